@@ -1,0 +1,33 @@
+"""What the parser returns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["exception", "warning", "crash", "message"]
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    path: str
+    function: str | None
+    code: str | None
+    module: str | None  # dotted for library code, None for the user's own
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    type: str | None
+    message: str
+    signature: str  # the message's core with volatile parts masked: the key for matching
+    kind: Kind
+    frames: tuple[Frame, ...]  # outermost first
+    failing_line: str | None  # the code of the deepest user frame
+
+
+@dataclass(frozen=True, slots=True)
+class Paste:
+    error: Error | None  # the root error
+    errors: tuple[Error, ...]  # distinct errors, root first
+    prose: str
+    code: str
+    text: str
