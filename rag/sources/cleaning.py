@@ -1,0 +1,18 @@
+"""A post's body, in any markup, as a document of prose, code and quotes."""
+
+from rag.document import Document, parse_markdown
+from rag.sources.cooked import parse_html
+from rag.sources.fields import printable
+from rag.sources.unfenced import parse_text
+from rag.threads import Post
+
+
+def clean(post: Post) -> Document:
+    body = printable(post.body)
+    if post.markup == "html":
+        document = parse_html(body, post.url)
+    elif post.markup == "markdown":
+        document = parse_markdown(body)
+    else:
+        document = parse_text(body)
+    return Document(document.blocks, tuple(dict.fromkeys((*document.links, *post.links))))

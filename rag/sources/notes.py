@@ -1,0 +1,90 @@
+"""A Markdown note, such as a team's runbook, read into a thread of one post."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import yaml
+
+from rag.document import parse_markdown
+from rag.errors import RagError, first_line
+from rag.sources import fields
+from rag.sources.skipped import Unreadable, no_readable_post, stray
+from rag.threads import Post, Thread
+
+MAX_NOTE_CHARS = 4 << 20
+
+_FRONT_MATTER = re.compile(
+    r"\s*^---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?$\n?", re.DOTALL | re.MULTILINE
+)
+_FIELD = re.compile(r"^[\w-]+:", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6} +(\S.*)|\A(\S.*)\n=+$", re.MULTILINE)
+
+
+def split_front_matter(text: str) -> tuple[dict[str, object], str]:
+    """The YAML fields between two `---` lines at the top, if any, and the text after them."""
+    text = text.removeprefix("\ufeff")
+    match = _FRONT_MATTER.match(text)
+    # Two horizontal rules around a paragraph are not front matter.
+    if not match or (match[1].strip() and not _FIELD.search(match[1])):
+        return {}, text
+    try:
+        matter = yaml.safe_load(match[1]) or {}
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise RagError(
+            f"The front matter is not valid YAML ({first_line(error)}). "
+            "Put quotes around values that hold a colon."
+        ) from None
+    if not isinstance(matter, dict):
+        return {}, text
+    return {str(key): value for key, value in matter.items()}, text[match.end() :].lstrip("\r\n")
+
+
+def read_note(path: Path, root: Path, pieces: Iterable[str]) -> Thread:
+    try:
+        matter, body = split_front_matter(_whole(pieces))
+    except RagError as error:
+        raise Unreadable("broken record", fields.one_line(str(error)) or "", broken=True) from None
+    if not body.strip():
+        raise no_readable_post()
+    name = _name(path, root)
+    url = fields.web_url(matter.get("url")) or path.resolve().as_uri()
+    date = fields.timestamp(matter.get("date"))
+    author = ", ".join(fields.tags(matter.get("author"))) or None
+    return Thread(
+        id=f"note/{name}",
+        url=url,
+        title=fields.one_line(matter.get("title")) or _heading(body) or name.rpartition("/")[2],
+        posts=(Post(1, url, body, "markdown", author=author, created_at=date, accepted=True),),
+        kind="note",
+        created_at=date,
+        updated_at=date,
+        tags=fields.tags(matter.get("tags")),
+    )
+
+
+def _whole(pieces: Iterable[str]) -> str:
+    text = ""
+    for piece in pieces:
+        text += piece
+        if len(text) > MAX_NOTE_CHARS:
+            detail = f"The note is over {MAX_NOTE_CHARS >> 20} MB. Split it into several."
+            raise Unreadable("too large", detail, broken=True)
+    if text.count("\x00") > max(8, len(text) // 1000):
+        raise stray("This holds binary data, not Markdown")
+    return fields.storable(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _name(path: Path, root: Path) -> str:
+    path, root = path.absolute(), root.absolute()
+    relative = path.relative_to(root) if path.is_relative_to(root) else Path(path.name)
+    if relative.suffix.lower() == ".gz":
+        relative = relative.with_suffix("")
+    return fields.one_line(relative.with_suffix("").as_posix()) or "untitled"
+
+
+def _heading(body: str) -> str | None:
+    for block in parse_markdown(body).blocks:
+        if block.kind == "prose" and (heading := _HEADING.search(block.text)):
+            return fields.one_line((heading[1] or heading[2]).rstrip("# "))
+    return None
