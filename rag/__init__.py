@@ -1,3 +1,20 @@
 """Paste a traceback, get the forum post that fixed it."""
 
+from typing import TYPE_CHECKING
+
+from rag.errors import RagError
+
+if TYPE_CHECKING:
+    from rag.assistant import Assistant
+
 __version__ = "0.1.0"
+__all__ = ["Assistant", "RagError"]
+
+
+def __getattr__(name: str) -> object:
+    # On first use, so that `rag --help` and `rag run` do not load FAISS.
+    if name == "Assistant":
+        from rag.assistant import Assistant
+
+        return Assistant
+    raise AttributeError(f"module 'rag' has no attribute {name!r}")

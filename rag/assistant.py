@@ -1,0 +1,131 @@
+"""The product: parse a paste, retrieve and rank threads, show their fixes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import cached_property
+from typing import Any, get_args
+
+from rag.config import LeastStatus, PathLike, Settings, load_settings
+from rag.embedding.base import Embedder
+from rag.embedding.loading import query_embedder
+from rag.embedding.models import DEFAULT_MODEL
+from rag.errors import RagError, first_line
+from rag.index.manifest import DamagedIndexError
+from rag.index.opening import open_index
+from rag.index.probe import check_model
+from rag.index.snapshot import Snapshot
+from rag.notes.index import open_notes
+from rag.results import Answer, Card, Result, ShownThread, UnderstoodError
+from rag.retrieval.cards import card
+from rag.retrieval.search import Hit, search
+from rag.sources.links import link_key
+from rag.tracebacks import Paste, parse
+
+
+class Assistant:
+    """Make one with `Assistant.open` and keep it: it holds the model. Threads may share it."""
+
+    def __init__(self, settings: Settings, index: Snapshot | None, embedder: Embedder) -> None:
+        self._settings = settings
+        self._index = index
+        self._embedder = embedder
+
+    @classmethod
+    def open(cls, index: PathLike | None = None, *, config: PathLike | None = None) -> "Assistant":
+        """With no index named and none built, answers come from the built-in notes."""
+        return open_assistant(load_settings(index, config))
+
+    def ask(
+        self,
+        text: str,
+        k: int | None = None,
+        status: LeastStatus | None = None,
+        *,
+        explain: bool = False,
+    ) -> Answer:
+        """`k` and `status` default to the config's, or else to 5 and "likely"."""
+        k, status = self._settings.k if k is None else k, status or self._settings.status
+        _check_request(text, k, status)
+        paste = parse(text)
+        index = self._index or self._notes
+        with _damage_named(index):
+            ranking = search(index, self._embedder, paste, k, status)
+            results = [_result(index, hit, explain) for hit in ranking.hits]
+        note = None
+        if self._index and ranking.confidence != "high":
+            note = self._matching_note(paste, explain)
+        return Answer(_understood(paste), ranking.confidence, results, note)
+
+    def thread(self, thread_id: str) -> ShownThread:
+        """By id or by URL."""
+        from rag.index.analysis import reply
+        from rag.sources.cleaning import clean
+
+        wanted = thread_id.strip().encode(errors="replace").decode()
+        index = self._notes if wanted.startswith("builtin/") else self._index or self._notes
+        with _damage_named(index):
+            row = index.entries.row_at(wanted)
+            row = index.entries.row_at(link_key(wanted) or "") if row is None else row
+            shown = None if row is None else card(index, row)
+            thread = index.thread(shown.id) if shown else None
+        if shown is None or thread is None:
+            raise RagError(f"There is no thread {wanted[:200]!r}. Use an id that `rag ask` gave.")
+        posts = [reply(post, clean(post)) for post in thread.posts]
+        return ShownThread(**_fields(shown), posts=posts)
+
+    @cached_property
+    def _notes(self) -> Snapshot:
+        return open_notes(self._embedder)
+
+    def _matching_note(self, paste: Paste, explain: bool) -> Result | None:
+        ranking = search(self._notes, self._embedder, paste, 1, "any")
+        matches = ranking.confidence == "high"
+        return _result(self._notes, ranking.hits[0], explain) if matches else None
+
+
+def open_assistant(settings: Settings) -> Assistant:
+    index = open_index(settings)
+    model = index.manifest.recipe.model if index else DEFAULT_MODEL
+    embedder = query_embedder(model, settings.backend)
+    if index:
+        check_model(embedder, index.manifest)
+    return Assistant(settings, index, embedder)
+
+
+def _check_request(text: str, k: int, status: str) -> None:
+    if not isinstance(text, str) or not text.strip():
+        raise RagError("There is nothing to ask. Give a traceback or a question, as text.")
+    if not isinstance(k, int) or k < 1:
+        raise RagError(f"k is {k!r}. Ask for one result or more.")
+    if status not in get_args(LeastStatus):
+        raise RagError(f"status is {status!r}. Choose accepted, likely or any.")
+
+
+@contextmanager
+def _damage_named(index: Snapshot) -> Iterator[None]:
+    """Opening checks only the files' sizes, so other damage shows when they are read."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in the keyword engine is not an Exception.
+        if index.is_damaged():
+            raise DamagedIndexError(index.folder, first_line(error)) from error
+        raise
+
+
+def _understood(paste: Paste) -> UnderstoodError | None:
+    error = paste.error
+    if error is None:
+        return None
+    return UnderstoodError(error.type, error.message, error.signature, error.failing_line)
+
+
+def _result(index: Snapshot, hit: Hit, explain: bool) -> Result:
+    parts = {name: round(part, 4) for name, part in hit.parts.items()} if explain else None
+    return Result(**_fields(card(index, hit.row)), score=round(hit.score, 4), explain=parts)
+
+
+def _fields(shown: Card) -> dict[str, Any]:
+    return {field.name: getattr(shown, field.name) for field in fields(shown)}

@@ -1,0 +1,77 @@
+"""rag ask"""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rag.cli import options
+from rag.cli.output import NO_MATCH, print_json, say
+from rag.config import load_settings
+from rag.errors import RagError, first_line
+
+NOTES_HINT = "These are built-in notes. To search a forum, index it: `rag build-index DUMP`."
+
+
+def ask(
+    text: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TEXT | -]", help="A traceback, an error or a question."),
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--file", metavar="FILE", help="Read a log or a traceback.")
+    ] = None,
+    k: Annotated[
+        int | None, typer.Option("-k", min=1, metavar="N", help="Threads to show.  [default: 5]")
+    ] = None,
+    status: options.Status = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show how scores add up.")] = False,
+    json: options.Json = False,
+    index: options.Index = None,
+    config: options.Config = None,
+) -> None:
+    """Find the threads that fixed this error.
+
+    \b
+      rag ask "RuntimeError: CUDA out of memory"
+      python train.py 2>&1 | rag ask
+      rag ask --file slurm-1234.out --json
+
+    Exits 0 on a match, 1 when nothing matches and 2 on a failure.
+    """
+    settings = load_settings(index, config).overridden(k=k, status=status and status.value)
+    paste = _read(text or [], file)
+    from rag.assistant import open_assistant
+
+    answer = open_assistant(settings).ask(paste, explain=explain)
+    if json:
+        print_json(answer.to_dict())
+    else:
+        from rag.terminal import Terminal
+
+        Terminal().answer(answer)
+        if any(result.kind == "builtin" for result in answer.results):
+            say(NOTES_HINT)
+    if answer.confidence == "none":
+        raise typer.Exit(NO_MATCH)
+
+
+def _read(words: list[str], file: Path | None) -> str:
+    from rag.tracebacks import read_paste
+
+    if file and words:
+        raise RagError("Both a text and --file were given. Give one of them.")
+    if file and str(file) != "-":
+        try:
+            with file.open("rb") as stream:
+                return read_paste(stream)
+        except OSError as error:
+            raise RagError(f"Cannot read {file}: {first_line(error)}. Check the path.") from error
+    if words and words != ["-"]:
+        return " ".join(words).encode(errors="replace").decode()
+    if sys.stdin is None:
+        raise RagError("There is nothing to ask. Give a text, a pipe or --file.")
+    if sys.stdin.isatty():
+        say("Paste the traceback, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
+    return read_paste(sys.stdin.buffer)

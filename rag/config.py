@@ -1,0 +1,129 @@
+"""Settings. A flag beats an environment variable, which beats the file, which beats a default."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from rag.errors import RagError, first_line
+
+Device = Literal["auto", "cpu", "cuda", "mps"]
+Backend = Literal["auto", "onnx", "torch"]
+Coverage = Literal["lean", "all"]
+LeastStatus = Literal["accepted", "likely", "any"]
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """For a build, None means "as the index has it", or the default for a new index."""
+
+    index: Path
+    # A missing default index means "use the built-in notes"; a missing chosen one is a mistake.
+    index_is_default: bool = False
+    sources: tuple[str, ...] = ()
+    base_url: str | None = None
+    model: str | None = None
+    query_prefix: str | None = None
+    passage_prefix: str | None = None
+    device: Device = "auto"
+    backend: Backend = "auto"
+    embed: Coverage | None = None
+    k: int = 5
+    status: LeastStatus = "likely"
+
+    def overridden(self, **flags: Any) -> "Settings":
+        return replace(self, **{name: flag for name, flag in flags.items() if flag is not None})
+
+
+def home() -> Path:
+    if chosen := os.environ.get("RAG_HOME"):
+        return Path(chosen).expanduser()
+    import platformdirs
+
+    return platformdirs.user_data_path("rag", appauthor=False)
+
+
+def load_settings(index: PathLike | None = None, config: PathLike | None = None) -> Settings:
+    data = home()
+    config = config or os.environ.get("RAG_CONFIG")
+    if not config and (data / "config.toml").is_file():
+        config = data / "config.toml"
+    values = _read(Path(config).expanduser()) if config else {}
+    configured = values.pop("index", None)
+    chosen = index or os.environ.get("RAG_INDEX") or configured
+    folder = Path(chosen).expanduser() if chosen else data / "index"
+    return Settings(index=folder, index_is_default=not chosen, **values)
+
+
+def parse_date(text: str, name: str) -> str:
+    try:
+        return date.fromisoformat(text[:10]).isoformat()
+    except ValueError:
+        raise RagError(
+            f"{name} is {text!r}, which is not a date. Write it as 2023-07-01."
+        ) from None
+
+
+_Check = tuple[str, Callable[[Any], bool]]
+_TEXT: _Check = ("a string", lambda value: isinstance(value, str))
+
+
+def _one_of(choices: Any) -> _Check:
+    return f"one of {', '.join(get_args(choices))}", lambda value: value in get_args(choices)
+
+
+_KEYS: dict[str, _Check] = {
+    "index": _TEXT,
+    "sources": (
+        "a list of paths",
+        lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
+    ),
+    "base_url": _TEXT,
+    "model": _TEXT,
+    "query_prefix": _TEXT,
+    "passage_prefix": _TEXT,
+    "device": _one_of(Device),
+    "backend": _one_of(Backend),
+    "embed": _one_of(Coverage),
+    "k": ("a whole number from 1 up", lambda value: type(value) is int and value > 0),
+    "status": _one_of(LeastStatus),
+}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        raw = path.read_bytes()
+        encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        values = tomllib.loads(raw.decode(encoding))
+    except OSError as error:
+        raise RagError(
+            f"Cannot read the config {path}: {first_line(error)}. Check the path."
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise RagError(f"{path} is not valid TOML: {first_line(error)}. Correct it.") from error
+    for key, value in values.items():
+        if key not in _KEYS:
+            raise RagError(f"{path} has the unknown key {key!r}. The keys are {', '.join(_KEYS)}.")
+        expected, check = _KEYS[key]
+        if not check(value):
+            raise RagError(f"In {path}, {key} is {value!r}. It must be {expected}.")
+    return _anchored(values, path.absolute().parent)
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Paths count from the file, so that a config works from any directory."""
+
+    def anchor(path: str) -> str:
+        return os.path.normpath(folder / Path(path).expanduser())
+
+    if "index" in values:
+        values["index"] = anchor(values["index"])
+    if values.get("model", "").startswith("."):
+        values["model"] = anchor(values["model"])
+    values["sources"] = tuple(anchor(source) for source in values.get("sources", ()))
+    return values

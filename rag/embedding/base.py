@@ -1,0 +1,53 @@
+"""What both back ends have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+Role = Literal["query", "passage"]
+
+
+@dataclass(frozen=True, slots=True)
+class OnnxExport:
+    repository: str
+    revision: str | None
+    file: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSpec:
+    """Everything that decides a vector space. A hub name has a revision; a folder has none."""
+
+    name: str
+    revision: str | None
+    pooling: str
+    max_tokens: int
+    query_prefix: str = ""
+    passage_prefix: str = ""
+    onnx: OnnxExport | None = None
+
+    def prefixed(self, texts: Sequence[str], role: Role) -> list[str]:
+        prefix = self.query_prefix if role == "query" else self.passage_prefix
+        return [prefix + text for text in texts]
+
+
+class Embedder(Protocol):
+    spec: ModelSpec
+
+    @property
+    def description(self) -> str:
+        """The back end and the device, for a build's report."""
+
+    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+        """One unit vector a text, in order. Text past the model's limit is ignored."""
+
+    def count_tokens(self, text: str) -> int: ...
+
+
+def normalised(vectors: Vectors) -> Vectors:
+    lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return np.asarray(vectors / lengths, dtype=np.float32)

@@ -1,0 +1,81 @@
+"""Chooses a back end and a device."""
+
+import logging
+import platform
+import shutil
+import sys
+from pathlib import Path
+
+from rag import extras
+from rag.config import Backend, Device
+from rag.embedding.base import Embedder, ModelSpec
+from rag.errors import RagError
+
+log = logging.getLogger(__name__)
+
+
+def query_embedder(spec: ModelSpec, backend: Backend = "auto") -> Embedder:
+    """On the CPU: a GPU takes longer to start than a query takes, and the user's job needs it."""
+    return _load(spec, "cpu", backend, bulk=False)
+
+
+def bulk_embedder(spec: ModelSpec, device: Device = "auto", backend: Backend = "auto") -> Embedder:
+    if backend == "onnx" and device in ("cuda", "mps"):
+        raise RagError(f"The onnx back end runs on the CPU. For {device}, use --backend torch.")
+    return _load(spec, "cpu" if backend == "onnx" else choose_device(device), backend, bulk=True)
+
+
+def choose_device(device: Device) -> str:
+    if device == "cpu":
+        return "cpu"
+    if device != "auto":
+        extras.require("torch", f"--device {device}")
+        if not _torch_can_use(device):
+            raise RagError(
+                f"--device {device}: torch finds no such GPU. Pass --device cpu, "
+                f"or install a driver and a build of torch with {device} support."
+            )
+        return device
+    gpu = _gpu_present()
+    if gpu is None:
+        return "cpu"
+    if not extras.installed("torch"):
+        log.info("There is a %s GPU here. To use it, %s.", gpu, extras.install_hint("torch"))
+    elif _torch_can_use(gpu):
+        return gpu
+    else:
+        log.info(
+            "There is a %s GPU here that this torch cannot use. "
+            "To enable it, install a build that fits the driver: https://pytorch.org/get-started",
+            gpu,
+        )
+    return "cpu"
+
+
+def _load(spec: ModelSpec, device: str, backend: Backend, *, bulk: bool) -> Embedder:
+    if backend == "onnx" and spec.onnx is None:
+        raise RagError(f"{spec.name} has no ONNX export. Use --backend torch, or another model.")
+    if spec.onnx and device == "cpu" and backend != "torch":
+        from rag.embedding.onnx import OnnxEmbedder
+
+        return OnnxEmbedder(spec, spec.onnx, bulk=bulk)
+    reason = "The torch back end" if spec.onnx else f"{spec.name} has no ONNX export, so it"
+    extras.require("torch", reason)
+    from rag.embedding.torch import TorchEmbedder
+
+    return TorchEmbedder(spec, device)
+
+
+def _gpu_present() -> str | None:
+    """Asks the system, not torch, whose import takes seconds."""
+    if sys.platform == "darwin" and platform.machine() == "arm64":
+        return "mps"
+    if shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists() or Path("/dev/kfd").exists():
+        return "cuda"
+    return None
+
+
+def _torch_can_use(device: str) -> bool:
+    import torch
+
+    return bool((torch.cuda if device == "cuda" else torch.backends.mps).is_available())

@@ -1,0 +1,101 @@
+"""The CPU back end: ONNX Runtime and a Rust tokenizer, with no torch."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from rag import hub
+from rag.embedding.base import ModelSpec, OnnxExport, Role, Vectors, normalised
+from rag.embedding.models import supplied_folder
+from rag.errors import RagError, first_line
+
+# Read at import. Nothing may leave the machine, and that includes the runtime's usage reports.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+# Small batches keep the activations in the CPU's cache.
+_BATCH_TOKENS = 256
+_MOST_QUERY_THREADS = 4
+
+
+def cpu_count() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class OnnxEmbedder:
+    """With `bulk`, each core runs batches of its own; without, all cores share one text."""
+
+    description = "ONNX Runtime on cpu"
+
+    def __init__(self, spec: ModelSpec, export: OnnxExport, *, bulk: bool) -> None:
+        self.spec = spec
+        self._workers = cpu_count() if bulk else 1
+        graph, vocabulary = _file(export, export.file), _file(export, "tokenizer.json")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1 if bulk else min(cpu_count(), _MOST_QUERY_THREADS)
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.log_severity_level = 3
+        onnxruntime.disable_telemetry_events()
+        try:
+            self._session = onnxruntime.InferenceSession(
+                str(graph), options, providers=["CPUExecutionProvider"]
+            )
+            self._tokenizer = Tokenizer.from_file(str(vocabulary))
+        except Exception as error:  # Both libraries raise bare exceptions.
+            raise RagError(
+                f"The model in {vocabulary.parent} cannot be loaded ({first_line(error)}). "
+                "Delete that folder and download the model again."
+            ) from error
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(spec.max_tokens)
+        self._inputs = [node.name for node in self._session.get_inputs()]
+
+    def count_tokens(self, text: str) -> int:
+        """Stops counting at the model's limit."""
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+        tokens = [self._tokenizer.encode(text).ids for text in self.spec.prefixed(texts, role)]
+        order = sorted(range(len(tokens)), key=lambda position: len(tokens[position]))
+        batches = _batches([tokens[position] for position in order])
+        if self._workers > 1:
+            with ThreadPoolExecutor(self._workers) as pool:
+                pooled = list(pool.map(self._run, batches))
+        else:
+            pooled = [self._run(batch) for batch in batches]
+        return normalised(np.concatenate(pooled)[np.argsort(order)])
+
+    def _run(self, batch: list[list[int]]) -> Vectors:
+        ids = np.array(batch, dtype=np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        states: Vectors = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+        return states[:, 0] if self.spec.pooling == "cls" else states.mean(axis=1)
+
+
+def _batches(by_length: list[list[int]]) -> Iterator[list[list[int]]]:
+    """Texts of equal length only: padding wastes work and shifts a quantised model's ranges."""
+    batch: list[list[int]] = []
+    for tokens in by_length:
+        if batch and (len(tokens) > len(batch[0]) or len(tokens) * len(batch) >= _BATCH_TOKENS):
+            yield batch
+            batch = []
+        batch.append(tokens)
+    yield batch
+
+
+def _file(export: OnnxExport, name: str) -> Path:
+    location = supplied_folder() or export.repository
+    path = hub.model_file(location, export.revision, name)
+    if path is None:
+        raise RagError(f"{location} has no {name}. Copy it there from {export.repository}.")
+    return path

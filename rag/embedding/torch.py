@@ -1,0 +1,87 @@
+"""The back end for GPUs, and for any sentence-transformers model."""
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+from rag.embedding.base import ModelSpec, Role, Vectors, normalised
+from rag.embedding.models import supplied_folder
+from rag.errors import RagError, first_line
+
+if sys.platform == "darwin":
+    # torch and FAISS each ship an OpenMP runtime, and the second to start would abort.
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+import torch
+import transformers
+from sentence_transformers import SentenceTransformer
+
+log = logging.getLogger(__name__)
+_CPU_BATCH = 32
+_GPU_BATCH = 512
+
+
+class TorchEmbedder:
+    def __init__(self, spec: ModelSpec, device: str) -> None:
+        self.spec = spec
+        self.description = f"sentence-transformers on {device}"
+        self._batch_size = _CPU_BATCH if device == "cpu" else _GPU_BATCH
+        self._model = _load(spec, device)
+        self._model.max_seq_length = spec.max_tokens
+        if device != "cpu":
+            self._model.half()
+        # The model reconfigures its tokenizer at each call, so counting uses a copy.
+        tokenizer = self._model.tokenizer.backend_tokenizer
+        self._counter = type(tokenizer).from_str(tokenizer.to_str())
+        self._counter.no_padding()
+        self._counter.enable_truncation(spec.max_tokens)
+        self._lock = threading.Lock()
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._counter.encode(text, add_special_tokens=False))
+
+    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+        with self._lock:
+            vectors = self._encode(self.spec.prefixed(texts, role))
+        return normalised(np.asarray(vectors, dtype=np.float32))
+
+    def _encode(self, texts: list[str]) -> object:
+        while True:
+            try:
+                # The empty prompt stops the model from adding a prefix of its own.
+                return self._model.encode(
+                    texts, prompt="", batch_size=self._batch_size, show_progress_bar=False
+                )
+            except RuntimeError as error:
+                # MPS has no exception class for this.
+                if "out of memory" not in str(error):
+                    raise
+                if self._batch_size == 1:
+                    raise RagError(
+                        "The GPU has too little free memory for one text. "
+                        "Free some, or pass --device cpu."
+                    ) from error
+            self._batch_size //= 2
+            torch.cuda.empty_cache()
+            log.info("The GPU ran out of memory; going on in batches of %d.", self._batch_size)
+
+
+def _load(spec: ModelSpec, device: str) -> SentenceTransformer:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    location = supplied_folder() or spec.name
+    options = {"revision": spec.revision, "device": device}
+    try:
+        try:
+            return SentenceTransformer(location, local_files_only=True, **options)
+        except Exception:  # Not cached, or cached in part.
+            return SentenceTransformer(location, **options)
+    except Exception as error:
+        raise RagError(
+            f"The model {location} cannot be loaded ({first_line(error)}). Check the network, "
+            "or copy the model to a folder and set RAG_MODEL_DIR to it."
+        ) from error

@@ -1,0 +1,1 @@
+"""Building an index, and reading one. index/README.md describes what lies on disk."""

@@ -1,0 +1,58 @@
+"""What `rag info` reports. It loads no model and changes nothing."""
+
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from rag import __version__, notes
+from rag.config import Settings
+from rag.index.database import open_published
+from rag.index.durable import DURABLE_FILE, ThreadStore
+from rag.index.manifest import (
+    FORMAT_VERSION,
+    DamagedIndexError,
+    Manifest,
+    damaged_files,
+    is_stale,
+)
+from rag.index.opening import find_manifest
+from rag.sources.files import find_files
+
+
+def describe(settings: Settings, *, check: bool) -> dict[str, Any]:
+    manifest = find_manifest(settings)
+    return {
+        "version": __version__,
+        "path": str(settings.index.absolute()),
+        "builtin_notes": len(list(Path(notes.__file__).parent.glob("*.md"))),
+        "index": _index(settings.index, manifest, check) if manifest else None,
+    }
+
+
+def _index(folder: Path, manifest: Manifest, check: bool) -> dict[str, Any]:
+    if damaged := damaged_files(folder, manifest, checksums=check):
+        raise DamagedIndexError(folder, f"{', '.join(damaged[:3])} changed since the build")
+    with closing(open_published(folder / manifest.generation / DURABLE_FILE)) as connection:
+        store = ThreadStore(connection)
+        held = store.threads_by_source()
+        sources = [
+            asdict(source)
+            | {"threads": held.get(source.path, 0), "found": bool(find_files(source.path))}
+            for source in store.sources()
+        ]
+    recipe = manifest.recipe
+    return {
+        "format_version": FORMAT_VERSION,
+        "parser_version": manifest.parser_version,
+        "built_at": manifest.built_at,
+        "model": recipe.model.name,
+        "model_revision": recipe.model.revision,
+        "needs_torch": recipe.model.onnx is None,
+        "embed": recipe.embed,
+        "until": recipe.until,
+        "counts": manifest.counts,
+        "bytes": sum(size for size, _ in manifest.files.values()),
+        "stale": is_stale(manifest),
+        "sources": sources,
+    }

@@ -1,0 +1,150 @@
+"""Brings the durable layer in line with the sources, without losing what they cannot vouch for."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rag.errors import RagError
+from rag.index.durable import Source, ThreadStore
+from rag.progress import Progress
+from rag.sources.files import find_files
+from rag.sources.reader import Skipped, read_source
+from rag.threads import Thread
+
+log = logging.getLogger(__name__)
+# A dump with a million broken lines gets a count, not a million warnings.
+_MOST_WARNINGS = 10
+
+
+@dataclass(slots=True)
+class Intake:
+    files: int = 0
+    threads: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+def ingest(
+    store: ThreadStore,
+    named: Sequence[Source],
+    *,
+    index_folder: Path,
+    strict: bool,
+    progress: Progress,
+) -> Intake:
+    """Reads the named sources, which must exist, and those remembered, which may have moved."""
+    remembered = {source.path: source for source in store.sources()}
+    sources = remembered | {
+        source.path: source if source.base_url else remembered.get(source.path, source)
+        for source in named
+    }
+    files = {path: _files_outside(path, index_folder) for path in sources}
+    for path in sources:
+        if not files[path] and path not in remembered:
+            raise RagError(f"No file found at {path}. Check the path or the pattern.")
+    run = _Run(store, strict)
+    size = sum(file.stat().st_size for found in files.values() for file in found)
+    with progress("Reading", size) as advance:
+        for source in sources.values():
+            found = files[source.path]
+            run.read(source, read_source(source.path, found, source.base_url, advance))
+            run.intake.files += len(found)
+    run.settle()
+    return run.intake
+
+
+def forget(store: ThreadStore, path: str) -> None:
+    if not store.connection.execute("DELETE FROM sources WHERE path = ?", (path,)).rowcount:
+        raise RagError(f"{path} is not a source of this index. `rag info` lists the sources.")
+    store.connection.execute("DELETE FROM origins WHERE source = ?", (path,))
+
+
+def _files_outside(source: str, index_folder: Path) -> list[Path]:
+    inside = f"{index_folder.resolve()}{os.sep}"
+    return [file for file in find_files(source) if not str(file.resolve()).startswith(inside)]
+
+
+class _Run:
+    """Bookkeeping lives in temporary tables, so that memory does not follow the dump."""
+
+    def __init__(self, store: ThreadStore, strict: bool) -> None:
+        self.intake = Intake()
+        self._store = store
+        self._sql = store.connection.execute
+        self._strict = strict
+        self._warnings = 0
+        self._first_skip: str | None = None
+        self._remembered = {source.path for source in store.sources()}
+        self._sql("CREATE TEMP TABLE newest (thread TEXT PRIMARY KEY, age TEXT) WITHOUT ROWID")
+        self._sql("CREATE TEMP TABLE seen (thread TEXT, source TEXT, file TEXT)")
+        self._sql("CREATE TEMP TABLE broken (file TEXT PRIMARY KEY)")
+
+    def read(self, source: Source, records: Iterable[tuple[Path, Thread | Skipped]]) -> None:
+        before, self._first_skip = self.intake.threads, None
+        for path, record in records:
+            file = os.fsencode(path).decode(errors="replace")
+            if isinstance(record, Skipped):
+                self._skip(record, file)
+            else:
+                self.intake.threads += 1
+                self._keep_if_newest(record, source, file)
+                self._sql("INSERT INTO seen VALUES (?, ?, ?)", (record.id, source.path, file))
+        if self.intake.threads > before:
+            self._sql("REPLACE INTO sources VALUES (?, ?)", (source.path, source.base_url))
+        elif source.path in self._remembered:
+            log.warning(
+                "%s has moved or holds no thread now. Its threads stay; --remove drops them.",
+                source.path,
+            )
+        else:
+            why = self._first_skip or "It is empty."
+            raise RagError(f"No thread found in {source.path}, so the index is unchanged. {why}")
+
+    def settle(self) -> None:
+        """Drops the threads that left their sources. A broken file cannot show that one left."""
+        self._sql(
+            "DELETE FROM origins WHERE source IN (SELECT source FROM seen) AND file NOT IN broken"
+        )
+        self._sql("INSERT OR IGNORE INTO origins SELECT * FROM seen")
+        self._sql("DELETE FROM threads WHERE id NOT IN (SELECT thread FROM origins)")
+        self._sql("DELETE FROM posts WHERE thread NOT IN (SELECT id FROM threads)")
+        self._store.connection.commit()
+
+    def _keep_if_newest(self, thread: Thread, source: Source, file: str) -> None:
+        rival = self._sql("SELECT age FROM newest WHERE thread = ?", (thread.id,)).fetchone()
+        if rival:
+            self.intake.skipped["older copy of a thread"] += 1
+            if _age(thread) < rival[0]:
+                return
+        stored = self._store.get(thread.id)
+        if stored and _age(thread) < _age(stored) and self._may_lie_elsewhere(thread, source, file):
+            thread = stored
+        self._sql("REPLACE INTO newest VALUES (?, ?)", (thread.id, _age(thread)))
+        if thread != stored:
+            self._store.put(thread)
+
+    def _may_lie_elsewhere(self, thread: Thread, source: Source, file: str) -> bool:
+        """If this file was the thread's only one, an older look means that a post was deleted."""
+        query = "SELECT 1 FROM origins WHERE thread = ? AND (source != ? OR file != ?)"
+        return bool(self._sql(query, (thread.id, source.path, file)).fetchone())
+
+    def _skip(self, skipped: Skipped, file: str) -> None:
+        place = f"{file}, {skipped.position}" if skipped.position else file
+        line = f"{place}: {skipped.detail}"
+        self.intake.skipped[skipped.reason] += 1
+        self._first_skip = self._first_skip or line
+        if not skipped.broken:
+            return
+        if self._strict:
+            raise RagError(f"{line} (--strict; the index is unchanged)")
+        self._sql("INSERT OR IGNORE INTO broken VALUES (?)", (file,))
+        self._warnings += 1
+        if self._warnings <= _MOST_WARNINGS:
+            log.warning("Skipped %s", line)
+
+
+def _age(thread: Thread) -> str:
+    """Sorts copies of one thread, oldest first."""
+    return f"{thread.updated_at or '':20}{len(thread.posts):09d}"

@@ -1,0 +1,26 @@
+"""The notes' files as threads: the message in its wordings, then the note as the accepted fix."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rag.document import Block, Document
+from rag.sources.notes import split_front_matter
+from rag.threads import Post, Thread
+
+
+def builtin_threads() -> Iterator[Thread]:
+    for path in sorted(Path(__file__).parent.glob("*.md")):
+        fields, body = split_front_matter(path.read_text(encoding="utf-8"))
+        errors = fields.get("errors")
+        listed = errors if isinstance(errors, list) else []
+        wordings = Document(tuple(Block("code", str(error), "text") for error in listed))
+        yield Thread(
+            id=f"builtin/{path.stem}",
+            url=None,
+            title=str(fields["title"]),
+            kind="builtin",
+            posts=(
+                Post(1, None, wordings.markdown(), "markdown"),
+                Post(2, None, body.strip(), "markdown", accepted=True),
+            ),
+        )

@@ -1,0 +1,87 @@
+"""What `Assistant` returns. `to_dict()` gives exactly what `--json` prints."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from rag.threads import Kind
+
+Status = Literal["accepted", "likely", "unresolved"]
+Confidence = Literal["high", "low", "none"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A post, as Markdown. `text` is None when the dump lacks the post."""
+
+    url: str | None
+    author: str | None
+    text: str | None
+    created_at: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Card:
+    """What is shown of any thread."""
+
+    id: str
+    title: str
+    url: str | None
+    kind: Kind
+    status: Status
+    created_at: str | None
+    license: str | None
+    fix: Reply | None
+    # What the asker changed about the fix to make it work.
+    correction: Reply | None = None
+    # The thread's own answer, when that only points to the post in `fix`.
+    via: Reply | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result(Card):
+    score: float
+    # Each signal's part in the score. Its keys follow the ranker and may change.
+    explain: dict[str, float] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ShownThread(Card):
+    posts: list[Reply]
+
+
+@dataclass(frozen=True, slots=True)
+class UnderstoodError:
+    type: str | None
+    message: str
+    signature: str
+    failing_line: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    label: int
+    url: str | None
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    text: str
+    citations: list[Citation]
+    method: Literal["llm", "extractive"]
+    fallback_reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    error: UnderstoodError | None
+    confidence: Confidence
+    results: list[Result]
+    note: Result | None = None
+    summary: Summary | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,1 @@
+"""A paste to ranked threads: candidates, signals, a weighted sum, and a confidence."""
