@@ -1,15 +1,83 @@
-import re
+"""Condense, clean, scan, choose the root."""
 
+from dataclasses import replace
+
+from rag.tracebacks.cleaning import clean_lines
 from rag.tracebacks.model import Error, Paste
-from rag.tracebacks.signatures import mask
+from rag.tracebacks.pytest_reports import as_plain_tracebacks
+from rag.tracebacks.reading import GAP, condense
+from rag.tracebacks.roots import root_first
+from rag.tracebacks.scanner import Sighting, scan
+from rag.tracebacks.signatures import signature_of
+
+MAX_ERRORS = 8
+MAX_SIGHTINGS = 64  # distinct messages that are masked and compared
+MAX_TEXT_CHARS = 20_000  # for each of text, prose and code
 
 
 def parse(text: str) -> Paste:
-    text = re.sub(r"\x1b\[[\d;]*m", "", text[-200_000:])
-    pattern = re.compile(r"\b([\w.]{0,80}(?:Error|Exception)): (.+)")
-    errors = tuple(
-        Error(found[1], found[2], mask(found[2])[:300], "exception", (), None)
-        for found in pattern.finditer(text)
-    )[:8]
-    prose = [line for line in text.splitlines() if line[:1].isalpha() and not pattern.search(line)]
-    return Paste(errors[0] if errors else None, errors, "\n".join(prose), "", text)
+    """Understand a traceback, a log, a forum post, a title or a plain question."""
+    lines = clean_lines(condense(text))
+    found = scan(as_plain_tracebacks(lines))
+    errors = _distinct(root_first(found.sightings))
+    return Paste(
+        error=errors[0] if errors else None,
+        errors=errors,
+        prose="\n".join(found.prose)[:MAX_TEXT_CHARS],
+        code="\n".join(found.code)[:MAX_TEXT_CHARS],
+        text=_excerpt("\n".join(line.text for line in lines).strip(), errors),
+    )
+
+
+def _distinct(sightings: list[Sighting]) -> tuple[Error, ...]:
+    errors: list[Error] = []
+    signatures: dict[str, str] = {}
+    for seen in sightings:
+        if seen.message not in signatures:
+            if len(signatures) == MAX_SIGHTINGS:
+                break
+            signatures[seen.message] = signature_of(seen.message)
+        own_code = (frame.code for frame in reversed(seen.frames) if frame.module is None)
+        failing_line = next((code for code in own_code if code), None)
+        error = Error(
+            seen.type, seen.message, signatures[seen.message], seen.kind, seen.frames, failing_line
+        )
+        twin = next((index for index, known in enumerate(errors) if _same(known, error)), None)
+        if twin is not None:
+            errors[twin] = _fuller(errors[twin], error)
+        elif len(errors) < MAX_ERRORS and (error.type or error.signature):
+            errors.append(error)
+    return tuple(errors)
+
+
+def _same(known: Error, other: Error) -> bool:
+    """People quote the start of a message, then paste all of it."""
+    if known.type and other.type and known.type.split(".")[-1] != other.type.split(".")[-1]:
+        return False
+    short, long = sorted((known, other), key=lambda error: len(error.signature))
+    if short.signature == long.signature:
+        return True
+    if not short.signature:
+        return bool(short.type and long.type) and not short.frames
+    return not short.frames and long.signature.startswith(short.signature)
+
+
+def _fuller(known: Error, other: Error) -> Error:
+    if other.type and len(other.signature) > len(known.signature):
+        known = replace(known, message=other.message, signature=other.signature)
+    if (other.frames and not known.frames) or (other.failing_line and not known.failing_line):
+        known = replace(known, frames=other.frames, failing_line=other.failing_line)
+    return known
+
+
+def _excerpt(text: str, errors: tuple[Error, ...]) -> str:
+    """Of a long text, the start and the stretch that leads up to the root error."""
+    if len(text) <= MAX_TEXT_CHARS:
+        return text
+    head = MAX_TEXT_CHARS // 4
+    rest = MAX_TEXT_CHARS - head - len(GAP)
+    at = text.find(errors[0].message.partition("\n")[0][:60]) if errors else -1
+    end = len(text) if at < 0 else min(len(text), at + head)
+    if end <= MAX_TEXT_CHARS:
+        return text[:MAX_TEXT_CHARS]
+    return text[:head] + GAP + text[end - rest : end]

@@ -1,0 +1,71 @@
+"""Stack frames, as Python, IPython, pytest and rich print them."""
+
+import re
+
+from rag.tracebacks.model import Frame
+from rag.tracebacks.patterns import lazy
+
+_PATH = r"(?:[A-Za-z]:[\\/]|[~/.])[^:\"]{0,300}?\.pyx?c?|[^\s:\"]{1,300}?\.pyx?c?"
+_FORMATS = (
+    lazy(
+        r"File [\"'](?P<path>[^\"']{0,400})[\"'], line \d+"
+        r"(?:,? in ?(?P<function>\S*)(?P<code>.*))?"
+    ),
+    lazy(r"(?:Cell|Input) (?P<path>In ?\[\d*\])(?:, line \d+|, in (?P<function><[^>]*>|\w+)|$)"),
+    lazy(r"File (?P<path>[^\"]{1,300}?):\d+(?:, in (?P<function>[\w.<>]+).*)?$"),
+    lazy(
+        rf"(?P<path><ipython-input[\w-]*>|<\w[\w ]*>|{_PATH})(?::\d+:?)? in"
+        r"(?: (?P<function><cell line: \d+>|[\w.<>]*)(?:\(.*)?)?$"
+    ),
+)
+# What is left of "<ipython-input-3> in train(model)" once a forum has taken it for a tag.
+_NAMELESS = lazy(r"in(?: (\w*)\(.*\))?$")
+_NUMBERED = lazy(r"(?P<arrow>[-–—]{0,6}>|[❱→])? *\d{1,6}(?: |$)(?P<code>.*)")
+_PACKAGES = lazy(r".*(?:site|dist)-packages/(?:[^/]*\.egg/)?")
+_STANDARD = lazy(
+    r".*(?:/lib(?:64)?/python\d[\d.]*t?|(?:python[\d.-]*|conda\d?|forge\d?|envs/[^/]+)/lib)/",
+    re.IGNORECASE,
+)
+# Source checkouts, shortened paths and Cython modules have no site-packages in their path.
+_BARE_PACKAGE = lazy(
+    r"(?:^|/)(?=torch/(?:nn|autograd|utils|optim|cuda|jit|distributed|_\w+)/|pandas/_libs/)"
+)
+_LAUNCHER = lazy(r"/(?:bin|Scripts)/(torchrun|accelerate|deepspeed|pytest)\b")
+
+
+def read_frame(line: str, in_traceback: bool = False) -> Frame | None:
+    """The frame that a stripped line starts, with its code if that is on the same line."""
+    if in_traceback and (nameless := _NAMELESS.match(line)):
+        return Frame("", nameless[1] or None, None, None)
+    if " in" not in line and not line.startswith(("File ", "Cell ")):
+        return None
+    for pattern in _FORMATS:
+        if found := pattern.match(line):
+            parts = found.groupdict()
+            code = (parts.get("code") or "").strip()
+            return Frame(
+                parts["path"], parts["function"] or None, code or None, module_of(parts["path"])
+            )
+    return None
+
+
+def numbered_source(line: str) -> tuple[bool, str] | None:
+    """For a line of a numbered listing: whether the arrow points at it, and its code."""
+    found = _NUMBERED.match(line)
+    return (bool(found["arrow"]), found["code"].strip(" │")) if found else None
+
+
+def module_of(path: str) -> str | None:
+    path = re.sub(r"[\\/]+", "/", path)
+    if path.startswith("<frozen "):
+        return path[8:].rstrip(">")
+    if path.startswith("<__array_function__"):
+        return "numpy"
+    if launcher := _LAUNCHER.search(path):
+        return launcher[1]
+    root = _PACKAGES.match(path) or _STANDARD.match(path) or _BARE_PACKAGE.search(path)
+    if not root:
+        return None
+    parts = path[root.end() :].rsplit(".", 1)[0].split("/")
+    # A forum renders __init__.py as a bold "init".
+    return ".".join(parts[:-1] if parts[-1] in ("__init__", "init") else parts) or None

@@ -1,0 +1,251 @@
+"""The line that states an error: typed, a crash, or a bare message."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from rag.tracebacks.asides import aside_start, closing_quote
+from rag.tracebacks.model import Kind
+from rag.tracebacks.patterns import lazy
+from rag.tracebacks.shapes import as_code, is_asker, is_output, is_sentence
+
+MAX_TITLE_CHARS = 160
+
+
+class Evidence(IntEnum):
+    GUESSED = 0  # only the words around it say that this is an error
+    MENTIONED = 1  # inside a sentence or a comment
+    PRINTED = 2
+
+
+class Headline(NamedTuple):
+    type: str | None
+    message: str
+    kind: Kind
+    evidence: Evidence
+    before: str = ""  # the rest of the line, which may be prose
+    after: str = ""
+
+
+# Every line that could state an error holds one of these; most lines stop here.
+_HINT = lazy(
+    r"rror|RROR|xception|arning|atal|ailed|fault|Killed|Abort|Illegal|Interrupt|Exit|StopIt|memory"
+    r"|what\(\)|atchdog|exit code|Signal|free|ernel|crashed|oom|mismatch|key\(s\)|No module"
+    r"|not found|denied|No such|\*\*\* |ERR!|CONFLICT"
+)
+_TYPED = lazy(
+    r"(?<![\w.])(?:\d\.)?(?P<type>(?:[A-Za-z_]\w*+\.)*+(?=[A-Z_])\w*?"
+    r"(?:Error|Exception|Warning|Interrupt|SystemExit|StopIteration)"
+    r"|(?:Runtime|Syntax|Value|Type|Attribute|Index|Key|Import|Name|Assertion) ?[Ee]rror)"
+    r"(?:[`*]{0,2} ?:(?!:)[`*]{0,2}(?<!\s`)| - (?=\w)|(?= [\"'`]\w+ )|$)"
+)
+_ANY_TYPE = lazy(
+    r"((?:[A-Za-z_]\w*+\.)++(?:[A-Z]\w*+|\w*error|timeout)|[A-Z][A-Za-z0-9]*+)(?:: ?(.*)|$)"
+)
+_LABELS = frozenset({"Note", "Edit", "EDIT", "Update", "UPDATE", "Code", "Output", "PS", "Thanks"})
+_IN_CODE = lazy(
+    r"^except[ (][\w., (]*$|\b(?:except|raise|class) $|\w\((?:[rf]?[\"'])[^\"')]*$|= ?f?[\"']$"
+)
+_GARBLED = lazy(r"^([A-Z]\w{1,40}?Error)(?:(?:: )?\1)+(?:: ?)+")
+_CRASH = lazy(
+    r"(?:^|: |\d +|[\"'`(]|\b(?:a|get|got|with"
+    r"|gives) )(?P<signal>[Ss]egmentation [Ff]ault(?: \(core dumped\)|: 11)?"
+    r"|(?:Bus error|Illegal instruction|Floating point exception)(?: \(core dumped\))?"
+    r"|Aborted \(core dumped\))|(?:^|\d +)(?P<killed>Killed|Aborted)(?:$|: \d|  | python)"
+    r"|(?P<assertion>Assertion [`'].{1,300}failed)|^(?:Fatal Python error|what\(\)): +(?P<fatal>.+)"
+    r"|(?P<other>Watchdog caught collective.*|Unexpected (?:bus error|segmentation fault) enc.*"
+    r"|Process finished with exit code (?:-\d+|13[2-9])(?: \([^)]{1,60}\))?"
+    r"|Signal \d+ \(SIG\w+\) received by PID.*"
+    r"|^(?:double free or corruption|free\(\): |malloc\(\): |Windows fatal exception).*"
+    r"|[Tt]he [Kk]ernel (?:appears to have died|crashed).*|Your session crashed.*"
+    r"|Detected \d+ oom.kill.*)"
+)
+_TOOL = lazy(
+    r"(?:\S{1,300}: ?){0,2}?(?:fatal error|fatal|error|ERROR|Error"
+    r"|FATAL)(?: [A-Z]{1,3}\d+)? ?: +(?=\S)"
+)
+_SHELL = lazy(
+    r"[\w./-]++: .*(?:command not found|Permission denied|No such file or directory)"
+    r"|make(?:\[\d+\])?: \*\*\* |Makefile:\d+: \*\*\* |npm ERR! |CONFLICT \("
+)
+_STOCK = lazy(
+    r"(?:^|: |[\"'`])(?P<message>(?:(?:CUDA|cuda|cuDNN|CUDNN|cuBLAS|NCCL"
+    r"|HIP) (?:runtime )?error(?::| \(| in: )"
+    r"|(?:CUDA|MPS backend|HIP) out of memory(?:[.\"'`]| \(|$)|size mismatch(?: for |, )"
+    r"|No module named |Error\(s\) in loading|(?:Missing|Unexpected) key\(s\) in|CMake Error"
+    r"|error while loading shared).*)"
+)
+_CUE = lazy(
+    r"\b(?:[Ee]rror|[Ee]xception|[Ww]arning|fails with"
+    r"|failed with)s?(?: message)?(?: (?:is|was|says|saying|that says|like|like this|below|I get"
+    r"|I get is|as follows|is as follows))?(?: ?: *| (?=[\"'`]))"
+)
+_COMPLAINT = lazy(
+    r"\b(?:[Ee]xpected|[Cc]annot|[Cc]an't|[Cc]ould not|[Cc]ouldn't|must|[Ii]nvalid|[Uu]nable"
+    r"|[Ff]ailed|not|[Nn]o|mismatch|out of|[Uu]nexpected|[Uu]nsupported|[Uu]ndefined|missing"
+    r"|[Oo]nly|should|doesn't|denied|too)\b"
+)
+_BARE_WORDING = lazy(
+    r"^[Ee]xpected |\bbut (?:got|found|expected)\b|\bmust (?:match|be|have)\b|has no attribute"
+    r"|is not defined|\bcan(?:not| only) be\b|^[Cc]an't (?:convert|call|pickle)"
+    r"|out of (?:range|bounds|memory)|is invalid for"
+    r"|not (?:implemented for|callable|iterable|subscriptable|compiled with)|should be the same"
+    r"|does not require grad|unexpected keyword|required positional|^Trying to backward"
+    r"|has been modified by"
+)
+_EXPLANATION = lazy(r"^(?:Your|You are|It|The (?:error|problem|issue|reason))\b|\byou've\b")
+_QUOTATION = lazy(r"([\"`])([^\"`]{10,300})\1")
+_QUESTION = lazy(r"(?:how|why|what|when|is|are|does|do|can|should|which|where) ", re.IGNORECASE)
+_TITLE_TAIL = lazy(
+    r" (?:when|while|after) (?:using|trying|running|implementing) "
+    r"| ?(?:[-|(\[]|\bin|\bwith|\busing) ?[Pp]y[Tt]orch\b"
+)
+
+
+def read_headline(line: str, after_frames: bool = False) -> Headline | None:
+    """The error that a stripped line states. Right after frames, any class name will do."""
+    if after_frames and (found := _ANY_TYPE.match(_GARBLED.sub(r"\1: ", line))):
+        name, message = found[1], found[2]
+        bare_word = message is None and "." not in name and name[1:].islower()
+        if name not in _LABELS and not (bare_word and name not in ("Exception", "Empty")):
+            return Headline(name, (message or "").strip(), _kind(name), Evidence.PRINTED)
+    if not _HINT.search(line):
+        return None
+    return _typed(line) or _crash(line) or _untyped(line)
+
+
+def announces_error(line: str) -> bool:
+    """As in "I get this error:", with the error on a later line."""
+    cues = list(_CUE.finditer(line, max(0, len(line) - 50))) if line.endswith(":") else []
+    return bool(cues) and cues[-1].end() == len(line)
+
+
+def announced_message(line: str) -> Headline | None:
+    message = line.strip('"`*')
+    if is_asker(message) or as_code(message) or is_output(message) or message.endswith((":", "?")):
+        return None
+    if len(message.split()) < 3 or not _COMPLAINT.search(message) or _EXPLANATION.search(message):
+        return None
+    return Headline(None, message, "message", Evidence.GUESSED)
+
+
+def bare_message(line: str) -> Headline | None:
+    """For input of one line: a message pasted without its type, as opposed to a question."""
+    if as_code(line):
+        return None
+    for quoted in _QUOTATION.finditer(line):
+        found = announced_message(quoted[2])
+        if found and ("rror" in line or _BARE_WORDING.search(quoted[2])):
+            return found._replace(before=line[: quoted.start()], after=line[quoted.end() :])
+    if _QUESTION.match(line) or not _BARE_WORDING.search(line):
+        return None
+    headline = announced_message(line)
+    return headline and headline._replace(message=line, evidence=Evidence.PRINTED)
+
+
+def without_title_tail(headline: Headline) -> Headline:
+    """Titles add their circumstances to a message: "... when using LSTM"."""
+    tail = _TITLE_TAIL.search(headline.message)
+    if not tail or tail.start() < 10 or len(headline.message) > MAX_TITLE_CHARS:
+        return headline
+    message, rest = headline.message[: tail.start()], headline.message[tail.start() :]
+    if len(rest.split()) > 8 or rest.endswith("."):
+        return headline
+    return headline._replace(message=message.rstrip(" ,("), after=f"{rest} {headline.after}")
+
+
+def _kind(name: str) -> Kind:
+    return "warning" if name.endswith("Warning") else "exception"
+
+
+def _typed(line: str) -> Headline | None:
+    line = _GARBLED.sub(r"\1: ", line)
+    for found in _TYPED.finditer(line):
+        name, before, rest = found["type"], line[: found.start()], line[found.end() :].strip()
+        if name == "Error" or (
+            name in ("Exception", "Warning") and (before[-1:] == " " != before[-2:-1] != ":")
+        ):
+            continue
+        if _IN_CODE.search(before[-120:]):
+            return None
+        if not rest and (
+            name == "Warning" or before.strip("*` ") or not found[0].endswith((":", name))
+        ):
+            continue
+        if " " in name or name.endswith("error"):
+            if not rest:
+                continue
+            name = name[:-5].strip() + "Error"
+        if (inner := _TYPED.match(rest.lstrip("\"'`"))) and inner["type"] == name:
+            continue
+        if name == "Warning" and not before and is_asker(rest):
+            return None
+        return _framed(name, _kind(name), before, rest)
+    return None
+
+
+def _framed(name: str | None, kind: Kind, before: str, rest: str) -> Headline:
+    """Find where the message ends, when a sentence or quotes are wrapped around it."""
+    lead = before.rstrip("*")
+    quote = lead[-1:] if lead.endswith(("`", '"', "'")) else ""
+    if not quote and lead.count("`") % 2:
+        quote = "`"
+    if not quote and name != "KeyError" and rest[:1] in ('"', "`") and is_sentence(before):
+        end = rest.find(rest[0], 1)
+        if " " in rest[: max(end, 0)]:
+            quote, rest = rest[0], rest[1:]
+    after = ""
+    if quote and (end := closing_quote(rest, quote)) > 0:
+        rest, after = rest[:end], rest[end + 1 :]
+    elif end := aside_start(rest):
+        rest, after = rest[:end], rest[end:].lstrip(", -")
+    before = before.rstrip("\"'`*( ")
+    printed = (
+        not before
+        or (not before.startswith("#") and not is_sentence(before))
+        or before.endswith(":")
+    )
+    rest = rest.removesuffix("```").removesuffix("**").strip()
+    return Headline(
+        name, rest, kind, Evidence.PRINTED if printed else Evidence.MENTIONED, before, after
+    )
+
+
+def _crash(line: str) -> Headline | None:
+    found = _CRASH.search(line)
+    if not found or not found.lastgroup or (found.lastgroup == "signal" and as_code(line)):
+        return None
+    message = found[found.lastgroup]
+    before, after = line[: found.start(found.lastgroup)], line[found.end() :]
+    if (
+        len(f"{before} {after}".split()) > 2
+        and is_sentence(f"{before} {after}")
+        and "line " not in before
+    ):
+        return Headline(None, message, "crash", Evidence.MENTIONED, before, after)
+    return Headline(None, message, "crash", Evidence.PRINTED)
+
+
+def _untyped(line: str) -> Headline | None:
+    if as_code(line):
+        return None
+    if found := _STOCK.search(line):
+        start = found.start("message")
+        return _framed(None, "message", line[:start], line[start:])
+    if (found := _TOOL.match(line)) and is_sentence(line[found.end() :]):
+        if is_asker(line[found.end() :][:20]):
+            return None
+        start = line.lower().rfind("fatal", 0, found.end())
+        return _framed(
+            None, "message", "", line[start if start >= 0 else found[0].lower().rfind("error") :]
+        )
+    if _SHELL.match(line):
+        return _framed(None, "message", "", line)
+    if found := _CUE.search(line):
+        before, rest = line[: found.end()], line[found.end() :]
+        if rest[:1] in ('"', "'", "`"):
+            before, rest = before + rest[0], rest[1:]
+        headline = _framed(None, "message", before, rest)
+        if announced_message(headline.message):
+            return headline._replace(evidence=Evidence.GUESSED)
+    return None

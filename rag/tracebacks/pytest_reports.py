@@ -1,0 +1,60 @@
+"""Rewrite pytest's account of a failure as the plain traceback that it stands for."""
+
+import re
+
+from rag.tracebacks.cleaning import Line
+from rag.tracebacks.frames import read_frame
+from rag.tracebacks.patterns import lazy
+from rag.tracebacks.shapes import indent
+
+MAX_LINES_TO_LOCATION = 60
+
+_TITLE = lazy(r"_{3,}+ \S.* _{3,}$")
+_DEFINITION = lazy(r" +(?:async )?def (\w+)")
+_LOCATION = lazy(r"(\S{1,300}\.py):\d+:(?: [A-Z][\w.]*)?$")
+
+
+def as_plain_tracebacks(lines: list[Line]) -> list[Line]:
+    if not any(line.text.startswith("E   ") for line in lines):
+        return lines
+    plain: list[str | Line] = []
+    in_report = False
+    function = ""
+    margin: int | None = None  # the indent of the first of a run of "E" lines
+    for at, line in enumerate(lines):
+        text = line.text
+        if text == "E" or text.startswith("E  "):
+            if margin is None:
+                margin = indent(text[1:])
+                plain.append(re.sub(r"^(?=assert )", "AssertionError: ", text[1:].strip()))
+            else:
+                plain.append(" " + text[1 + min(margin, indent(text[1:])) :])
+            continue
+        margin = None
+        if _TITLE.match(text):
+            in_report = True
+            plain.append("Traceback (most recent call last):")
+        elif text.startswith(">  "):
+            in_report = True
+            plain += [f'  File "{_path_below(lines, at)}", line 0, in {function}', f" {text[1:]}"]
+        elif text.startswith(("===", "--- ", "FAILED ", "ERROR ")):
+            in_report = False  # the closing summary repeats each error, cut short
+            plain.append("=====")
+        elif not in_report or "above exception" in text or _shows_frame(lines, at):
+            plain.append(line)
+        elif definition := _DEFINITION.match(text):
+            function = definition[1]
+        elif not line.fenced and lines[at - 1].fenced:
+            in_report = False
+    return [Line(line, fenced=True) if isinstance(line, str) else line for line in plain]
+
+
+def _shows_frame(lines: list[Line], at: int) -> bool:
+    """The short format prints a location, then one line of source."""
+    return any(read_frame(line.text) for line in lines[max(at - 1, 0) : at + 1])
+
+
+def _path_below(lines: list[Line], at: int) -> str:
+    """The long format prints a frame's path after its source."""
+    below = (_LOCATION.match(line.text) for line in lines[at + 1 : at + MAX_LINES_TO_LOCATION])
+    return next((found[1] for found in below if found), "")

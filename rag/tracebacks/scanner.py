@@ -1,0 +1,226 @@
+"""One pass over cleaned lines that sorts them into errors, code and prose."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from rag.tracebacks import details, headlines, shapes
+from rag.tracebacks.cleaning import Line
+from rag.tracebacks.frames import numbered_source, read_frame
+from rag.tracebacks.headlines import Evidence, Headline
+from rag.tracebacks.model import Frame, Kind
+from rag.tracebacks.patterns import lazy
+
+MAX_FRAMES = 200  # the innermost are kept
+MIN_PROSE_WORDS = 5
+
+Link = Literal["cause", "context"]
+
+_HEADER = lazy(r"Traceback \((?:most recent call|innermost) last\):?|Traceback of TorchScript.*")
+_HEADER_TYPE = lazy(r"(?:^|-{5} ?)([A-Z]\w*+(?:\.\w++)*+) *+$")
+_DECORATION = lazy(r"[\^~ ]+$|[-_=─╭╮╰╯ ]+$|\(\.\.\.\)|\[\.\.\. skipp|\[Previous line|\.\.\.$|[╭─]")
+_RAISE = lazy(r"raise ([A-Z][\w.]*)\(\s*f?([\"'])(.{8,}?)(?:\2|$)")
+_FIXED = lazy(r"(?<!not )(?<!n't )(?<!be )\b(?:fixed|solved|resolved|went away|got past)\b")
+_NOW = lazy(r"\b[Nn]ow\b|\b(?:new|another|different) error")
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """An error where it appears, with what the lines before it say about its role."""
+
+    type: str | None
+    message: str
+    kind: Kind
+    evidence: Evidence
+    frames: tuple[Frame, ...] = ()
+    link: Link | None = None  # how it follows from the sighting before it
+    ignored: bool = False  # Python printed "Exception ignored in"
+    logs_before: int = 0  # log lines since the last sighting, if no prose came between
+    supersedes: bool = False  # the asker says that the earlier error is gone
+    stream: str = ""
+
+
+@dataclass(slots=True)
+class Scan:
+    sightings: list[Sighting] = field(default_factory=list)
+    prose: list[str] = field(default_factory=list)
+    code: list[str] = field(default_factory=list)
+
+
+def scan(lines: list[Line]) -> Scan:
+    return _Scanner(lines).run()
+
+
+def _interrupts(text: str) -> bool:
+    """Whether the asker's words have taken over from a traceback that was cut off."""
+    wordy = len(text.split()) >= MIN_PROSE_WORDS and not shapes.as_code(text)
+    return shapes.is_sentence(text) and (wordy or shapes.is_asker(text))
+
+
+class _Scanner:
+    def __init__(self, lines: list[Line]) -> None:
+        self.lines = lines
+        self.result = Scan()
+        self.one_line = sum(1 for line in lines if line.text.strip()) == 1
+        self.prose_seen = 0
+        self.announced = False
+        self.traced = False  # has seen frames
+        self.human = False  # has seen a sentence that only a person would write
+        self.stream = ""
+        self._reset()
+
+    def _reset(self) -> None:
+        self.frames: list[Frame] = []
+        self.in_traceback = False
+        self.listing = False  # the last frame shows numbered source
+        self.header_type: str | None = None
+        self.link: Link | None = None
+        self.ignored = False
+        self.logs = 0
+
+    def run(self) -> Scan:
+        at = 0
+        while at < len(self.lines):
+            line = self.lines[at]
+            text = line.text.strip()
+            if text and line.stream != self.stream and line.stream:
+                self._cut_off()
+                self.stream = line.stream
+            if not text or self._structure(line, text):
+                at += 1
+            else:
+                at = self._error(at, text) or self._other(at, text)
+        self._cut_off()
+        if self.traced and not self.human:
+            # Short lines among a program's output are its own: "Loading the model".
+            self.result.prose = [x for x in self.result.prose if len(x.split()) >= MIN_PROSE_WORDS]
+        return self.result
+
+    def _structure(self, line: Line, text: str) -> bool:
+        """Take a line that is part of a traceback, but is not its error."""
+        if "raceback" in text and (header := _HEADER.search(text)):
+            self._header(line, text[: header.start()])
+            return not headlines.read_headline(text[header.end() :].strip())
+        if text.startswith(("During handling of the above", "The above exception was")):
+            self.link = "context" if "During" in text else "cause"
+            return True
+        if frame := read_frame(text, self.in_traceback):
+            inline = headlines.read_headline(frame.code) if frame.code else None
+            if inline and inline.type:
+                frame = replace(frame, code=inline.before or None)
+            self.frames.append(frame)
+            self.traced = True
+            self.in_traceback, self.listing = True, False
+            return not (inline and inline.type)
+        if (self.in_traceback or ">" in text[:7]) and (source := numbered_source(text)):
+            return self._listing(text, *source)
+        return self.in_traceback and _DECORATION.match(text) is not None
+
+    def _listing(self, text: str, pointed_at: bool, code: str) -> bool:
+        if not (self.in_traceback or (pointed_at and text[0] != ">")):
+            return False
+        if pointed_at and not self.frames:
+            self.frames.append(Frame("", None, None, None))  # a forum ate the <...> heading
+        if pointed_at and not (self.listing and self.frames[-1].code):
+            self.frames[-1] = replace(self.frames[-1], code=code)
+        self.in_traceback = self.listing = True
+        # A paste that lost its line breaks has the error at the end of the listing.
+        found = headlines.read_headline(text) if "Error: " in text else None
+        return not (found and found.type and "#" not in found.before)
+
+    def _header(self, line: Line, before: str) -> None:
+        named = _HEADER_TYPE.search(before[-150:])
+        self.header_type = named[1] if named and named[1] != "Original" else None
+        self.frames, self.in_traceback, self.listing = [], True, False
+        if not self.header_type and len(before.split()) > 3:
+            self._sort(line, before)
+
+    def _error(self, at: int, text: str) -> int | None:
+        """Record the error that starts at this line, and return the line after it."""
+        line = self.lines[at]
+        awaits_code = bool(self.frames) and self.frames[-1].code is None and not self.listing
+        outdented = not line.text.startswith("    ") or not awaits_code
+        ends_traceback = self.in_traceback and outdented and not line.logged
+        found = headlines.read_headline(text, ends_traceback and bool(self.frames))
+        if found and self.in_traceback and not found.type and found.evidence < Evidence.PRINTED:
+            found = None
+        if not found and self.announced and not self.in_traceback:
+            found = headlines.announced_message(text)
+        if not found and self.one_line:
+            found = headlines.bare_message(text)
+        if not found or self._is_docstring(at):
+            return None
+        if self.one_line and not self.frames:
+            found = headlines.without_title_tail(found)
+        message, end = details.joined([found.message]), at + 1
+        if found.kind == "warning" and ".py:" in found.before:
+            message, end = details.read_warning(self.lines, at, found.message)
+        elif not found.after and found.kind != "crash":
+            verbatim = line.fenced or (self.in_traceback and not self.human)
+            message, end = details.read_message(self.lines, at, found.message, verbatim)
+        if not (message or self.in_traceback or self.one_line or text == found.type):
+            return None
+        around = f"{found.before} {found.after}".strip(" .,:")
+        if around and not read_frame(text):
+            self._sort(line, around)
+        self._record(found._replace(message=message))
+        return end
+
+    def _is_docstring(self, at: int) -> bool:
+        return at > 0 and self.lines[at - 1].text.strip() == "Raises:"
+
+    def _record(self, found: Headline) -> None:
+        since = " ".join(self.result.prose[self.prose_seen :])
+        self.prose_seen = len(self.result.prose)
+        ends_traceback = found.kind == "exception" or not self.in_traceback
+        self.result.sightings.append(
+            Sighting(
+                found.type,
+                found.message,
+                found.kind,
+                Evidence.PRINTED if self.frames and ends_traceback else found.evidence,
+                tuple(self.frames[-MAX_FRAMES:]) if ends_traceback else (),
+                self.link if ends_traceback else None,
+                self.ignored,
+                0 if since else self.logs,
+                bool(_FIXED.search(since) and _NOW.search(since)),
+                self.stream,
+            )
+        )
+        self.announced = False
+        if found.kind == "exception":
+            self._reset()
+
+    def _cut_off(self) -> None:
+        """A traceback that lost its last line may still name its error."""
+        raised = _RAISE.match(self.frames[-1].code or "") if self.frames else None
+        if raised or self.header_type:
+            name, message = (raised[1], raised[3]) if raised else (self.header_type, "")
+            self._record(Headline(name, message, "exception", Evidence.PRINTED))
+        self._reset()
+
+    def _other(self, at: int, text: str) -> int:
+        line = self.lines[at]
+        if text.startswith(("Exception ignored", "Error in atexit", "Error in sys.excepthook")):
+            self.ignored = True
+        elif self.in_traceback and not line.logged:
+            if self.frames and self.frames[-1].code is None and not self.listing:
+                self.frames[-1] = replace(self.frames[-1], code=text)
+            elif not line.fenced and line.text[0] != " " and _interrupts(text):
+                self.in_traceback = False
+                self._sort(line, line.text)
+        else:
+            self._sort(line, line.text)
+        self.announced = headlines.announces_error(text) and not line.fenced
+        return at + 1
+
+    def _sort(self, line: Line, text: str) -> None:
+        if (line.logged or line.stream or shapes.is_output(text)) and not self.one_line:
+            self.logs += 1
+        elif code := shapes.as_code(text):
+            self.result.code.append(code)
+        elif line.fenced or (text[0] == " " and text.lstrip().startswith("#")):
+            if text[0] in " \t#":
+                self.result.code.append(text)
+        elif shapes.is_sentence(text) or self.one_line:
+            self.result.prose.append(text.strip())
+            self.human = self.human or "?" in text or shapes.is_asker(text)

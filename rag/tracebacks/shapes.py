@@ -1,0 +1,69 @@
+"""Tell source code, human sentences and a program's output apart, one line at a time."""
+
+from rag.tracebacks.patterns import lazy
+
+_CODE = lazy(
+    r"import [\w.]++(?:$|,| as |;| +#)|from [\w.]++ import |(?:async )?def \w++ ?\("
+    r"|class \w++ ?[:(]|(?:if|elif|while|with)\b[^=(\[.<>]{0,60}+[=(\[.<>].*:(?: *#.*)?$"
+    r"|(?:if|elif|while) (?:not )?\w++:$|for [\w, ()]{1,80} in \S*[(\[.:]\S*(?: .*:)?$"
+    r"|(?:else|try|finally) ?:$|except\b[\w., ()]*+:"
+    r"|(?:return|yield|del|assert)(?: (?:not )?[\w.]++ ?(?:$|[-+*/,(\[=<>@])| [-(\[{]|$)"
+    r"|raise [\w.]++(?:\(|$)|(?:pass|break|continue)$|@[\w.]++(?:\(|$)|#include|[)\]}]++[,;:]?$"
+    r"|[A-Za-z_(][\w.]*+(?:\[[^=]{0,80}\][\w.]*+)?(?:, ?[\w.()]++){0,9}"
+    r"(?:: [\w.\[\]]++)? *+[-+*/|@]?=(?!=) ?\S"
+    r"|[A-Za-z_][\w.]*+(?:\[[^ ]{0,40}\][\w.]*+)?\(.*[(),;\\](?: *#.*)?$|[A-Za-z_][\w.]*+\((?:\)|$)"
+    r"|[!%$]? ?(?:pip3?|conda|python3?|torchrun|export|sudo|git) (?:install|-|clone|apt|\S+\.py"
+    r"|\w+=)|(?:auto|torch::|std::|at::).*[;{]$"
+)
+_PROMPT = lazy(r"(?:>>>|\.\.\.:?|In \[\d*\]:) ")
+_OUTPUT = lazy(
+    r"\[?(?:[Ee]poch|[Ss]tep|[Ii]ter(?:ation)?|[Bb]atch|Train Epoch|[Ll]oss)\b[ :=\[#]{0,4}\d"
+    r"|tensor\(\[|torch\.Size\(|array\(\[|[\[(]*+ ?-?\d[\d.e+-]*+[,\]]|[|+][-=| ]|[-=_*#~^─╭╰ ]{5}"
+    r"|\(\S{1,40}\) \S*[$>@]|\[?[\w.-]++@[\w.-]++[: ]|(?:PS )?[A-Z]:\\|\$ "
+    r"|Process (?:finished|\w+-\d)|Requirement already|Collecting \S+(?:$| \()"
+    r"|Downloading \S+(?:$| \()|frame #\d|(?:FAILED|PASSED|ERROR|INFO|DEBUG|WARNING)\b"
+    r"|\d+ (?:failed|passed)|-- |\[\.\.\.\]$|platform \w+ --|rootdir:|plugins:|collected \d"
+    r"|Root Cause \(|Failures:$|\w++ {2,}+:|[A-Z][\w ]{0,30}+: [\d.]++ ?[a-z%]{0,3}$"
+    r"|[.FEsx]++ ++\[ *\d+%\]|\(\w++\): |(?:Sequential|DataParallel)\($|(?:error_file|traceback) ?:"
+    r"|\S++ FAILED$|\S+\.py(?:::|:\d| [.FE]+ )|terminate called|Setting OMP_NUM"
+    r"|Exception (?:ignored|in thread)"
+)
+_WORD = lazy(r"(?<!\S)[(\"'*]{0,2}[^\W\d_][^\W\d_]*+(?:['-][a-z]++)*+[.,:;?!)\"'*]{0,3}(?!\S)")
+_INLINE_CODE = lazy(r"`[^`]{1,200}`")
+_ASKER = lazy(
+    r"\b(?:I(?!/)|i'm|i (?:am|have|get|got|tried|use|was|do|don't|think|can|run)|[Mm]y|me"
+    r"|[Aa]ny(?:one|body| idea| help| suggestion)s?|some(?:one|body)|[Tt]hanks?|[Hh]ere is"
+    r"|[Hh]ere's|EDIT|Edit|[Pp]lease help)(?![\w/.=\]-])"
+    r"|^(?:How|What|Why|Where|Is|Does|Can you|Could you)\b.*\?"
+)
+
+
+def as_code(line: str) -> str | None:
+    """The line without its prompt, if it is source code."""
+    stripped = line.strip()
+    if prompt := _PROMPT.match(stripped):
+        return stripped[prompt.end() :]
+    return line if _CODE.match(stripped) and not _OUTPUT.match(stripped) else None
+
+
+def is_output(line: str) -> bool:
+    return _OUTPUT.match(line.strip()) is not None
+
+
+def is_sentence(line: str) -> bool:
+    """Mostly plain words."""
+    if "`" in line:
+        line = _INLINE_CODE.sub("code", line)
+    tokens = line[:300].split()
+    words = len(_WORD.findall(line[:300]))
+    return words >= 8 or (words > 0 and words * 2 >= len(tokens))
+
+
+def is_asker(line: str) -> bool:
+    """Sounds like the person asking, as a library's message does not."""
+    return _ASKER.search(line.strip()) is not None
+
+
+def indent(line: str) -> int:
+    line = line.expandtabs(4)
+    return len(line) - len(line.lstrip())
