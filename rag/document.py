@@ -8,8 +8,9 @@ from typing import Literal
 
 IMAGE = "[image]"
 
-_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_FENCE_START = re.compile(r"^( *)(?=```[^\n]*$|~~~)", re.MULTILINE)
+# Tildes followed by carets are Python's marks under a failing line, not a fence.
+_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}(?![~^]))(.*)")
+_FENCE_START = re.compile(r"^( *)(?=`{3,}[^`\n]*$|~~~)", re.MULTILINE)
 _LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
 _LIST_ITEM = re.compile(r" *(?:[-*+]|\d{1,9}[.)]) ")
 _URL = re.compile(r"""https?://(?:[^\s<>"'`“”‘’()\[\]]|\([^\s<>()]{0,200}\))+""", re.IGNORECASE)
@@ -19,7 +20,7 @@ _LINK = re.compile(
     r"\((?P<target>(?:https?://|mailto:|file:|\.{0,2}/|#|[\w/-]{1,200}\.(?:md|html|png|jpg|gif|svg))"
     r'(?:[^\s()]|\([^\s()]{0,200}\)){0,4000})(?: "[^"\n]{0,200}")?\)'
 )
-_QUOTE_MARKS = re.compile(r"^(?:>(?: |$))+", re.MULTILINE)
+_LINE_MARKS = re.compile(r"^(?:>(?: |$))*(?:#{1,6} )?", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +89,7 @@ def _link_text(link: re.Match[str]) -> str:
 def _words(prose: str) -> str:
     if "](" in prose:
         prose = _LINK.sub(_link_text, prose)
-    prose = _without_urls(_QUOTE_MARKS.sub("", prose).replace(IMAGE, ""))
+    prose = _without_urls(_LINE_MARKS.sub("", prose).replace(IMAGE, ""))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(map(str.rstrip, prose.split("\n")))).strip()
 
 

@@ -19,6 +19,7 @@ MARKER_NAME = "forum.json"
 MAX_TOPICS_TO_BORROW = 20
 
 _HOST = re.compile(r"(?:[\w-]+(?:\.[\w-]+)*|\[[0-9a-f:.]+\])(?::[0-9]+)?")
+_PATH = re.compile(r"[\w%./~+-]*")
 _FORUM_PAGE = re.compile(r"/(?:t/.*[0-9].*|c/.+|(?:latest|top|categories)(?:\.json)?)$")
 # The host after user_avatar is the forum's, even when a CDN serves the picture.
 _AVATAR = re.compile(r"/user_avatar/([\w-]+(?:\.[\w-]+)*)/")
@@ -33,11 +34,7 @@ def normalise_base_url(url: str) -> str:
     parts = split_url(text if "://" in text else f"https://{text}")
     if parts and (parts.username or parts.password):
         raise RagError("The forum's address holds a user name or password. Give it without them.")
-    if (
-        not parts
-        or not _HOST.fullmatch(host_of(parts))
-        or fields.web_url(f"https://x/{text}") != (f"https://x/{text}")
-    ):
+    if not parts or not _HOST.fullmatch(host_of(parts)) or not _PATH.fullmatch(parts.path):
         raise RagError(
             f"{url!r} is not a forum's address. Give one like https://discuss.pytorch.org."
         )
@@ -55,8 +52,8 @@ class _Evidence:
     avatar_hosts: set[str] = field(default_factory=set)
     # Subfolders seen in relative avatar paths; "" is the top of the host.
     folders: set[str] = field(default_factory=set)
-    # The addresses that the forum's links to itself start with, by host name.
-    linked: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # The scheme, host with port, and subfolder of the forum's links to itself, by host name.
+    linked: dict[str, set[tuple[str, str, str]]] = field(default_factory=lambda: defaultdict(set))
     # Hosts that a forum which has moved still counts as its own, with its present one.
     former_hosts: dict[str, str] = field(default_factory=dict)
 
@@ -73,16 +70,14 @@ class _Evidence:
 
     def address(self, host: str) -> str | None:
         """None if the clues disagree about the subfolder."""
-        linked = self.linked.get(host, set())
-        folders = {"".join(url.split("://")[1].partition("/")[1:]) for url in linked}
-        if self.folders and (self.hosts() == {host} or not folders):
-            folders = self.folders if self.hosts() == {host} else {""}
+        links = self.linked.get(host, set())
+        from_avatars = self.folders if self.hosts() == {host} else set()
+        folders = from_avatars or {folder for _, _, folder in links} or {""}
         if len(folders) > 1:
             return None
         # Public forums have moved to https while their old links have not.
-        origins = sorted("/".join(url.split("/")[:3]) for url in linked)
-        local = [origin for origin in origins if _LOCAL_HOST.fullmatch(origin.split("/")[2])]
-        return (local[-1] if local else f"https://{host}") + next(iter(folders), "")
+        local = (f"{scheme}://{name}" for scheme, name, _ in links if _LOCAL_HOST.fullmatch(name))
+        return max(local, default=f"https://{host}") + min(folders)
 
 
 class Addresses:
@@ -90,7 +85,9 @@ class Addresses:
 
     def __init__(self, root: Path, files: Sequence[Path]) -> None:
         self._root = root
-        self._files = files
+        self._files: dict[Path, list[Path]] = defaultdict(list)
+        for path in files:
+            self._files[path.parent].append(path)
         self._markers: dict[Path, str | None] = {}
         self._in_folder: dict[Path, _Evidence] = {}
         self._last_file: tuple[Path, _Evidence] | None = None
@@ -137,7 +134,7 @@ class Addresses:
 
     def _evidence_in_folder(self, folder: Path) -> _Evidence:
         if folder not in self._in_folder:
-            self._in_folder[folder] = _search([f for f in self._files if f.parent == folder])
+            self._in_folder[folder] = _search(self._files[folder])
         return self._in_folder[folder]
 
 
@@ -176,7 +173,7 @@ def _evidence_in_topic(topic: Json) -> _Evidence:
                 evidence.folders.add(local[1])
     for parts in _links_to_own_forum(topic):
         if (link := match_topic(parts)) and _HOST.fullmatch(host_of(parts)):
-            address = f"{parts.scheme}://{host_of(parts)}{link['folder']}"
+            address = parts.scheme, host_of(parts), link["folder"]
             evidence.linked[parts.hostname or ""].add(address)
     if len(evidence.avatar_hosts) == 1:
         (host,) = evidence.avatar_hosts
@@ -192,5 +189,5 @@ def _links_to_own_forum(topic: Json) -> Iterator[SplitResult]:
         urls = [link.get("url") for link in links if fields.flag(link.get("internal"))]
         if isinstance(cooked := post.get("cooked"), str) and own_path in cooked:
             own = re.compile(re.escape(own_path) + r"(?![0-9])")
-            urls += filter(own.search, _HREF.findall(cooked))
+            urls += [url for url in _HREF.findall(cooked) if own.search(url)]
         yield from filter(None, (split_url(fields.web_url(url) or "") for url in urls))

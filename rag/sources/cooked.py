@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 
-from bs4 import BeautifulSoup, NavigableString, PageElement, Tag
+from bs4 import BeautifulSoup
+from bs4.element import NavigableString, PageElement, Tag
 
-from rag.document import IMAGE, Block, Document, backticks_around
+from rag.document import IMAGE, Block, Document
 from rag.sources import fields
 from rag.sources.links import match_topic, split_url
-
-# Markdown cannot show more, and a prefix per level would make deep nesting quadratic.
-_MAX_LEVELS = 6
+from rag.sources.prose import ProseWriter, inline_code, link
 
 _PARAGRAPHS = frozenset(
     {"p", "div", "details", "summary", "table", "section", "figure", "dl", "hr", "aside"}
@@ -25,7 +24,9 @@ _LANGUAGE = re.compile(r"\blang(?:uage)?-([\w+#.-]+)")
 _SPECIAL_NAMES = frozenset(
     {"init", "call", "getitem", "setitem", "getattr", "setattr", "len", "iter", "main", "name"}
 )
-_SPACES = re.compile(r"[^\S\n]+")
+_EMBEDDED_SOURCES = ("data-onebox-src", "data-video-src")
+_SLUG = re.compile(r"/(?:t|questions/[0-9]+)/([a-z0-9]+(?:-[a-z0-9]+)+)(?:[/?#]|$)")
+_NOT_IN_SLUG = re.compile(r"[^a-z0-9]")
 
 _Step = PageElement | Callable[[], None]
 
@@ -45,14 +46,10 @@ class _Walk:
         self.links: list[str] = []
         self._url = url
         self._in_quote = in_quote
+        self._in_link = False
         self._steps: list[_Step] = []
         self._blocks: list[Block] = []
-        self._lines: list[str] = []
-        self._inline: list[str] = []
-        self._quote_depth = 0
-        # The last number given in each open list; None in a list of bullets.
-        self._lists: list[int | None] = []
-        self._marker = ""
+        self._prose = ProseWriter()
 
     def blocks_of(self, root: Tag) -> tuple[Block, ...]:
         self._descend(root)
@@ -61,7 +58,7 @@ class _Walk:
             if isinstance(step, Tag):
                 self._visit(step)
             elif type(step) is NavigableString:
-                self._inline.append(step)
+                self._prose.write(step)
             elif not isinstance(step, PageElement):
                 step()
         self._end_prose()
@@ -77,97 +74,53 @@ class _Walk:
         if name in _UNSEEN or not _FURNITURE.isdisjoint(classes):
             return
         if name == "img" or not _PICTURES.isdisjoint(classes):
-            self._inline.append(IMAGE)
+            self._prose.write(IMAGE)
         elif name == "a":
             self._link(tag, classes)
         elif name == "br":
-            self._end_line()
+            self._prose.end_line()
         elif name in ("pre", "code"):
             self._code(tag)
         elif name == "aside" and "quote" in classes:
             self._quote(tag)
-        elif name == "iframe" or "data-onebox-src" in tag.attrs or _is_onebox(classes):
-            self._onebox(tag)
+        elif tag.attrs and (_is_onebox(classes) or _embedded_source(tag)):
+            self._paragraph(self._target(_embedded_source(tag) or _first_href(tag)))
         elif name == "strong" and _is_special_name(tag):
-            self._inline.append(f"__{tag.get_text()}__")
+            self._prose.write(f"__{tag.get_text()}__")
         else:
             self._structure(tag)
 
     def _structure(self, tag: Tag) -> None:
-        name = tag.name
+        name, prose = tag.name, self._prose
         if name in _PARAGRAPHS:
-            self._end_paragraph()
-            self._descend(tag, self._end_paragraph)
+            prose.end_paragraph()
+            self._descend(tag, prose.end_paragraph)
         elif name in _HEADINGS:
-            self._end_paragraph()
-            self._inline.append("#" * int(name[1]) + " ")
-            self._descend(tag, self._end_paragraph)
+            prose.end_paragraph()
+            prose.write("#" * int(name[1]) + " ")
+            self._descend(tag, prose.end_paragraph)
         elif name == "blockquote":
-            self._end_paragraph()
-            self._quote_depth += 1
-            self._descend(tag, self._leave_blockquote)
+            prose.start_quote()
+            self._descend(tag, prose.end_quote)
         elif name in ("ul", "ol"):
-            self._end_paragraph()
-            start = fields.positive(tag.get("start")) or 1
-            self._lists.append(start - 1 if name == "ol" else None)
-            self._descend(tag, self._leave_list)
+            prose.start_list((fields.positive(tag.get("start")) or 1) if name == "ol" else None)
+            self._descend(tag, prose.end_list)
         elif name == "li":
-            self._start_item()
-            self._descend(tag, self._end_line)
+            prose.start_item()
+            self._descend(tag, prose.end_line)
         elif name == "tr":
-            self._end_line()
-            cells = [cell for cell in tag.contents if isinstance(cell, Tag)]
-            self._steps.append(self._end_line)
-            for at, cell in enumerate(reversed(cells)):
-                self._steps += [lambda: self._inline.append(" | "), cell] if at else [cell]
+            prose.end_line()
+            self._steps.append(prose.end_line)
+            for at, cell in enumerate(reversed(list(_children(tag)))):
+                self._steps += [lambda: prose.write(" | "), cell] if at else [cell]
+        elif name in ("dt", "dd"):
+            self._descend(tag, prose.end_line)
         else:
             self._descend(tag)
 
-    def _start_item(self) -> None:
-        self._end_line()
-        if self._lists and (last := self._lists[-1]) is not None:
-            self._lists[-1] = last + 1
-            self._marker = f"{last + 1}. "
-        else:
-            self._marker = "- "
-
-    def _leave_list(self) -> None:
-        self._end_line()
-        self._lists.pop()
-        self._marker = ""
-        self._end_paragraph()
-
-    def _leave_blockquote(self) -> None:
-        self._end_line()
-        if self._lines and not self._lines[-1].strip("> "):
-            self._lines.pop()
-        self._quote_depth -= 1
-        self._end_paragraph()
-
-    def _end_line(self) -> None:
-        if not self._inline:
-            return
-        text = _SPACES.sub(" ", fields.printable("".join(self._inline)))
-        self._inline.clear()
-        quoted = "> " * min(self._quote_depth, _MAX_LEVELS)
-        for line in filter(None, map(str.strip, text.split("\n"))):
-            # After code, an indented line would be read as more code.
-            depth = min(len(self._lists), _MAX_LEVELS) - bool(self._marker) if self._lines else 0
-            self._lines.append(f"{quoted}{'   ' * depth}{self._marker}{line}")
-            self._marker = ""
-
-    def _end_paragraph(self) -> None:
-        self._end_line()
-        if not self._lists and self._lines and self._lines[-1].strip("> "):
-            self._lines.append(("> " * min(self._quote_depth, _MAX_LEVELS)).rstrip())
-
     def _end_prose(self) -> None:
-        self._end_line()
-        while self._lines and not self._lines[-1].strip("> "):
-            self._lines.pop()
-        if self._lines:
-            self._blocks.append(Block("prose", "\n".join(self._lines)))
-        self._lines = []
+        if text := self._prose.take():
+            self._blocks.append(Block("prose", text))
 
     def _target(self, href: str) -> str | None:
         url = None if href.startswith("#") else fields.web_url(href, self._url)
@@ -179,37 +132,37 @@ class _Walk:
         names_person = any(name.startswith("mention") for name in classes)
         url = None if names_person else self._target(_attribute(tag, "href"))
         if _is_onebox(classes):
-            self._inline.append(url or "")
-        elif url is None or _has(tag, ("pre", "img", "aside", "a")):
+            self._prose.write(url or "")
+        elif url is None or self._in_link:
             self._descend(tag)
+        elif _has(tag, ("pre", "img", "aside", "a")):
+            self._in_link = True
+            self._descend(tag, self._leave_link)
         else:
             text = fields.one_line(tag.get_text())
-            if text is None or text.startswith(("http://", "https://")):
-                self._inline.append(url)
+            if text is None or _repeats_target(text, url):
+                self._prose.write(url)
             else:
-                label = re.sub(r"[\[\]\\]", r"\\\g<0>", text)
-                if _has(tag, ("code",)) and len(tag.contents) == 1:
-                    label = _inline_code(label)
-                self._inline.append(f"[{label}]({url.replace('(', '%28').replace(')', '%29')})")
+                is_code = len(tag.contents) == 1 and _has(tag, ("code",))
+                self._prose.write(link(inline_code(text) if is_code else text, url))
+
+    def _leave_link(self) -> None:
+        self._in_link = False
 
     def _code(self, tag: Tag) -> None:
         code = fields.printable("".join(_verbatim(tag))).replace("\xa0", " ")
         if not code.strip():
             return
         if tag.name == "code" and "\n" not in code.strip():
-            self._inline.append(_inline_code(code.strip()))
+            self._prose.write(inline_code(code.strip()))
             return
         self._end_prose()
         self._blocks.append(Block("code", code.rstrip().lstrip("\n"), _language(tag)))
 
-    def _onebox(self, tag: Tag) -> None:
-        href = _attribute(tag, "data-onebox-src") or _attribute(tag, "src") or _first_href(tag)
-        self._paragraph(self._target(href))
-
     def _paragraph(self, text: str | None) -> None:
-        self._end_paragraph()
-        self._inline.append(text or "")
-        self._end_paragraph()
+        self._prose.end_paragraph()
+        self._prose.write(text or "")
+        self._prose.end_paragraph()
 
     def _quote(self, tag: Tag) -> None:
         body = next((child for child in _children(tag) if child.name == "blockquote"), None)
@@ -262,8 +215,27 @@ def _is_onebox(classes: list[str]) -> bool:
     return any("onebox" in name for name in classes)
 
 
+def _repeats_target(text: str, url: str) -> bool:
+    """Forums put the target's title in place of a pasted address, and do not always mark it."""
+    if text.startswith(("http://", "https://")):
+        return True
+    slug = _SLUG.search(url)
+    return bool(slug and _NOT_IN_SLUG.sub("", text.lower()).startswith(slug[1].replace("-", "")))
+
+
+def _embedded_source(tag: Tag) -> str:
+    if video := _attribute(tag, "data-youtube-id"):
+        return f"https://www.youtube.com/watch?v={video}"
+    keys = ("src",) if tag.name == "iframe" else _EMBEDDED_SOURCES
+    return next(filter(None, (_attribute(tag, key) for key in keys)), "")
+
+
 def _is_special_name(tag: Tag) -> bool:
-    if len(tag.contents) != 1 or tag.contents[0] not in tuple(_SPECIAL_NAMES):
+    if (
+        len(tag.contents) != 1
+        or not isinstance(word := tag.contents[0], str)
+        or word not in _SPECIAL_NAMES
+    ):
         return False
     after = tag.next_sibling
     return isinstance(after, str) and after.startswith(("(", ".py", " ==", "’:", "”:", "':", '":'))
@@ -276,11 +248,6 @@ def _verbatim(tag: Tag) -> Iterator[str]:
         elif isinstance(node, Tag) and node.name == "br":
             after = node.next_sibling
             yield "" if isinstance(after, str) and after.startswith("\n") else "\n"
-
-
-def _inline_code(code: str) -> str:
-    marks = backticks_around(code, at_least=1)
-    return f"{marks} {code} {marks}" if "`" in code else f"`{code}`"
 
 
 def _language(tag: Tag) -> str | None:

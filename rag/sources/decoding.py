@@ -14,7 +14,7 @@ from rag.sources.skipped import Unreadable, cut_off
 CHUNK_BYTES = 1 << 18
 # Forum JSON shrinks about tenfold; gzip's ceiling, which a bomb is near, is a thousandfold.
 MAX_EXPANSION = 250
-EXPANSION_ALLOWANCE = 16 << 20
+EXPANSION_ALLOWANCE = 8 << 20
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -9,7 +9,7 @@ from rag.sources.skipped import Unreadable, broken_record, no_readable_post
 from rag.threads import Markup, Post, Thread
 
 _SMALL_ACTION_OR_WHISPER = (3, 4)
-_MODERATOR_ACTION = 2
+_REMOVAL_MARKS = ("hidden", "cooked_hidden", "user_deleted")
 _SYSTEM_USER_ID = -1
 _LIKE = 2
 
@@ -36,7 +36,7 @@ def read_topic(topic: Json, address_of: Callable[[Json], str]) -> Thread:
     if not held:
         raise broken_record(f"Topic {topic_id} holds no posts")
     readable = {number: post for number, post in held.items() if _is_readable(post)}
-    if not readable or topic.get("deleted_at"):
+    if all(map(_is_by_system, readable.values())) or topic.get("deleted_at"):
         raise no_readable_post()
 
     base_url = address_of(topic)
@@ -81,19 +81,19 @@ def _body(post: Json) -> tuple[str, Markup]:
     return fields.storable(raw) if isinstance(raw, str) else "", "markdown"
 
 
+def _is_by_system(post: Json) -> bool:
+    user_id = fields.integer(post.get("user_id"))
+    return user_id == _SYSTEM_USER_ID or post.get("username") == "system"
+
+
 def _is_readable(post: Json) -> bool:
-    kind = fields.integer(post.get("post_type"))
-    by_system = fields.integer(post.get("user_id")) == _SYSTEM_USER_ID
-    # Staff answer with "staff colour" too: only the notices among moderator actions go.
-    is_notice = kind == _MODERATOR_ACTION and (by_system or post.get("action_code"))
-    removed = post.get("deleted_at") or any(
-        fields.flag(post.get(mark)) for mark in ("hidden", "cooked_hidden", "user_deleted")
-    )
-    if removed or is_notice or kind in _SMALL_ACTION_OR_WHISPER:
+    if post.get("deleted_at") or any(fields.flag(post.get(mark)) for mark in _REMOVAL_MARKS):
         return False
-    # The first post of a topic stays even then: without it, the replies would pose as the question.
-    is_question = fields.integer(post.get("post_number")) == 1
-    if (by_system or post.get("username") == "system") and not is_question:
+    # A moderator action without a code is a person's reply in staff colour.
+    if post.get("action_code") or fields.integer(post.get("post_type")) in _SMALL_ACTION_OR_WHISPER:
+        return False
+    # Imports give the system the questions of accounts that are gone.
+    if _is_by_system(post) and fields.integer(post.get("post_number")) != 1:
         return False
     return bool(_body(post)[0].strip())
 

@@ -9,7 +9,7 @@ import yaml
 from rag.document import parse_markdown
 from rag.errors import RagError, first_line
 from rag.sources import fields
-from rag.sources.skipped import Unreadable, no_readable_post, stray
+from rag.sources.skipped import Unreadable, stray
 from rag.threads import Post, Thread
 
 MAX_NOTE_CHARS = 4 << 20
@@ -46,7 +46,7 @@ def read_note(path: Path, root: Path, pieces: Iterable[str]) -> Thread:
     except RagError as error:
         raise Unreadable("broken record", fields.one_line(str(error)) or "", broken=True) from None
     if not body.strip():
-        raise no_readable_post()
+        raise Unreadable("no readable post", "The note is empty. Write or delete it.", broken=False)
     name = _name(path, root)
     url = fields.web_url(matter.get("url")) or path.resolve().as_uri()
     date = fields.timestamp(matter.get("date"))
@@ -55,7 +55,9 @@ def read_note(path: Path, root: Path, pieces: Iterable[str]) -> Thread:
         id=f"note/{name}",
         url=url,
         title=fields.one_line(matter.get("title")) or _heading(body) or name.rpartition("/")[2],
-        posts=(Post(1, url, body, "markdown", author=author, created_at=date, accepted=True),),
+        posts=(
+            Post(1, url, body.rstrip(), "markdown", author=author, created_at=date, accepted=True),
+        ),
         kind="note",
         created_at=date,
         updated_at=date,

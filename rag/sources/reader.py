@@ -12,7 +12,7 @@ from rag.sources.fields import Json
 from rag.sources.files import source_root
 from rag.sources.notes import read_note
 from rag.sources.records import read_records
-from rag.sources.skipped import Skipped, Unreadable, broken_record, stray
+from rag.sources.skipped import STRAY, Skipped, Unreadable, broken_record, stray
 from rag.sources.strays import format_suffix, looks_like_dump, name_other_record
 from rag.sources.thread_lines import is_thread, read_thread
 from rag.threads import Thread
@@ -84,7 +84,7 @@ def _read_markdown(path: Path, root: Path, dump_folders: set[Path]) -> Thread | 
     )
     if describes_dump:
         detail = "Markdown beside a dump is not a note. To index it, give it a folder of its own."
-        return Skipped(path, None, "not a thread file", detail, broken=False)
+        return Skipped(path, None, STRAY, detail, broken=False)
     try:
         with closing(read_text(path)) as pieces:
             return read_note(path, root, pieces)
@@ -107,14 +107,17 @@ def _read_dump(
             item = fault.at(path, position)
         if item is None:
             unknown.append(broken_record("This is not a topic or a thread").at(path, position))
-        is_dump = is_dump or item is not None
+            if not is_dump and len(unknown) >= MAX_UNKNOWN_RECORDS:
+                break
+        elif isinstance(item, Skipped) and item.reason == STRAY:
+            unknown.clear()
+        else:
+            is_dump = True
         if is_dump:
             yield from unknown
             unknown.clear()
         if item is not None:
             yield item
-        if len(unknown) >= MAX_UNKNOWN_RECORDS:
-            break
     if unknown:
         yield stray("This JSON holds neither Discourse topics nor threads").at(path)
 

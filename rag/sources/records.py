@@ -19,13 +19,15 @@ MAX_DEPTH = 100
 
 # A position, and either a JSON value or the Unreadable that stands in its place.
 Record = tuple[str | None, object]
+_Event = tuple[str, Any]
 
-_ARRAY_START = re.compile(r"\[\s*(?:[\[\]{]|null\b|$)")
-_RECORD_LINE = re.compile(r'^\{\s*"[^\n]*\}[ \t\r]*$', re.MULTILINE)
-_ESCAPE_CHARACTERS = "\\u0123456789abcdefABCDEF"
+_RECORD_LINE = re.compile(r'^\{ *"', re.MULTILINE)
 _SURROGATE_ESCAPE = re.compile(
-    r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+    r"\\(?:(\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
+# A quote straight after a letter closes a string, so what follows is outside any text.
+_NOT_A_NUMBER = re.compile(r'":(?<=\w":) ?(?:NaN|-?Infinity)')
+_LONG_INTEGER = re.compile(r'":(?<=\w":) ?(-?[0-9]{19,}+)(?![.eE])')
 
 
 def read_records(path: Path, on_offset: Callable[[int], None] | None = None) -> Iterator[Record]:
@@ -46,7 +48,7 @@ def read_records(path: Path, on_offset: Callable[[int], None] | None = None) -> 
 
 
 def _splitter(path: Path, head: str) -> Callable[[Iterable[str]], Iterator[Record]]:
-    if _ARRAY_START.match(head):
+    if head.startswith("["):
         return _streamed_records
     first, _, rest = head.partition("\n")
     if first.startswith("{"):
@@ -114,51 +116,70 @@ def _is_closed(line: str) -> bool:
 
 
 def _streamed_records(pieces: Iterable[str]) -> Iterator[Record]:
-    """ijson's own `items` names every level, which takes memory quadratic in the nesting."""
+    assembler = _Assembler()
     count, size = 0, 0
-    open_values: list[Any] = []
-    key = None
     try:
         for events, length in _events(pieces):
             size += length
-            for event, value in events:
-                if event == "map_key":
-                    key = value
-                    continue
-                if event in ("end_map", "end_array"):
-                    if not open_values:
-                        continue
-                    value = open_values.pop()
-                elif open_values or event != "start_array":
-                    opens = event in ("start_map", "start_array")
-                    if opens:
-                        value = {} if event == "start_map" else []
-                    if open_values and type(open_values[-1]) is dict:
-                        open_values[-1][key] = value
-                    elif open_values:
-                        open_values[-1].append(value)
-                    if opens:
-                        open_values.append(value)
-                        if len(open_values) > MAX_DEPTH:
-                            raise _too_deep()
-                else:
-                    continue
-                if not open_values:
-                    count, size = count + 1, 0
-                    yield f"topic {count}", value
+            for value in assembler.values(events):
+                count, size = count + 1, 0
+                yield f"topic {count}", value
             if size > MAX_RECORD_CHARS:
                 raise _too_large()
     except Unreadable as fault:
         yield f"topic {count + 1}", fault
 
 
-def _events(pieces: Iterable[str]) -> Iterator[tuple[list[tuple[str, Any]], int]]:
+class _Assembler:
+    """Builds values from events: ijson's own `items` needs memory quadratic in the nesting."""
+
+    def __init__(self) -> None:
+        self._open: list[Any] = []
+        self._key = None
+        # The arrays around the records are never built.
+        self._outer_arrays = 0
+
+    def values(self, events: list[_Event]) -> Iterator[object]:
+        stack = self._open
+        for event, value in events:
+            if event == "map_key":
+                self._key = value
+            elif not stack and event in ("start_array", "end_array"):
+                self._outer_arrays += 1 if event == "start_array" else -1
+                if self._outer_arrays > MAX_DEPTH:
+                    raise _too_deep()
+            elif event in ("end_map", "end_array"):
+                finished = stack.pop()
+                if not stack:
+                    yield finished
+            elif event in ("start_map", "start_array"):
+                container: object = {} if event == "start_map" else []
+                if len(stack) >= MAX_DEPTH:
+                    raise _too_deep()
+                if stack:
+                    self._attach(container)
+                stack.append(container)
+            elif stack:
+                self._attach(value)
+            else:
+                yield value
+
+    def _attach(self, value: object) -> None:
+        parent = self._open[-1]
+        if isinstance(parent, dict):
+            parent[self._key] = value
+        else:
+            parent.append(value)
+
+
+def _events(pieces: Iterable[str]) -> Iterator[tuple[list[_Event], int]]:
     """Batches of parser events, each with the length of the text it came from."""
     events = ijson.sendable_list()
+    # Without use_float, a number of thousands of digits raises SystemError in the C parser.
     parser = ijson.basic_parse_coro(events, multiple_values=True, use_float=True)
-    for piece in _without_lone_surrogates(pieces):
+    for piece in _whole_tokens(pieces):
         try:
-            parser.send(piece.encode())
+            parser.send(_strict_json(piece).encode())
         except (ijson.JSONError, ValueError) as error:
             yield events, 0
             cause = first_line(error).removeprefix("b'").partition("\\n")[0].rstrip(".")
@@ -172,18 +193,23 @@ def _events(pieces: Iterable[str]) -> Iterator[tuple[list[tuple[str, Any]], int]
     yield events, 0
 
 
-def _without_lone_surrogates(pieces: Iterable[str]) -> Iterator[str]:
-    """ijson gives up at half an emoji, which any text cut by JavaScript can hold."""
+def _strict_json(text: str) -> str:
+    """ijson gives up at what real writers emit: half an emoji, an integer past 64 bits, NaN."""
+    text = _SURROGATE_ESCAPE.sub(lambda escape: escape[0] if escape[1] else "\ufffd", text)
+    text = _LONG_INTEGER.sub(r'":"\1"', text)
+    return _NOT_A_NUMBER.sub('":null', text)
+
+
+def _whole_tokens(pieces: Iterable[str]) -> Iterator[str]:
+    """The same text, cut only where no escape or number can be split."""
     held: list[str] = []
     size = 0
     for piece in pieces:
-        # What may be the start of an escape waits for the next piece.
-        ready = piece.rstrip(_ESCAPE_CHARACTERS)
-        if ready:
-            text = "".join([*held, ready])
-            yield _SURROGATE_ESCAPE.sub(lambda escape: escape[1] or "\ufffd", text)
+        end = max(piece.rfind(","), piece.rfind("}")) + 1
+        if end:
+            yield "".join([*held, piece[:end]])
             held, size = [], 0
-        held.append(piece[len(ready) :])
+        held.append(piece[end:])
         size += len(held[-1])
         if size > MAX_RECORD_CHARS:
             raise _too_large()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+STRAY = "not a thread file"
+
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
@@ -39,7 +41,7 @@ def cut_off() -> Unreadable:
 
 def stray(cause: str) -> Unreadable:
     detail = f"{cause}. Move it out of the source to silence this."
-    return Unreadable("not a thread file", detail, broken=False)
+    return Unreadable(STRAY, detail, broken=False)
 
 
 def no_readable_post() -> Unreadable:

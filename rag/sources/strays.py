@@ -14,6 +14,8 @@ _REFUSAL = re.compile(
     r"|bad gateway|unavailable|just a moment|attention required",
     re.IGNORECASE,
 )
+_LIST_KEYS = frozenset({"topic_list", "grouped_search_result"})
+_ERROR_KEYS = frozenset({"errors", "error", "error_type", "extras", "status", "message"})
 _ARCHIVES = (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z")
 _SHORT = 300
 
@@ -63,24 +65,13 @@ def name_other_record(value: object) -> Unreadable | None:
     """The name of a forum's reply that is not a topic, if it is a well-known one."""
     if not isinstance(value, dict):
         return None
-    if "topic_list" in value or {"slug", "posts_count"} <= value.keys() or _is_search(value):
+    if not _LIST_KEYS.isdisjoint(value) or {"slug", "posts_count"} <= value.keys():
         detail = "This lists topics without their posts. Download each as /t/ID.json."
         return Unreadable("topic list", detail, broken=False)
     complaint = value.get("errors") or value.get("error") or value.get("error_type")
-    if complaint and value.keys() <= {
-        "errors",
-        "error",
-        "error_type",
-        "extras",
-        "status",
-        "message",
-    }:
+    if complaint and value.keys() <= _ERROR_KEYS:
         return _error_page(complaint[0] if isinstance(complaint, list) else complaint, broken=True)
     return None
-
-
-def _is_search(value: dict[str, object]) -> bool:
-    return "grouped_search_result" in value
 
 
 def _named_as_json(path: Path) -> bool:

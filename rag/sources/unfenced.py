@@ -35,6 +35,7 @@ _INSIDE_CODE = re.compile(
     r"[\w.]*(?:Error|Exception|Warning)(?::|$)|#|@\w|[\[\](){}]|\d+(?:$| )|[-^~.…]{3,}|…"
     r"|(?:pass|break|continue|return)$|(?:if|elif|while) \S+:$"
 )
+_BARE_FENCE = re.compile(r"^ *```[\w+]* *$", re.MULTILINE)
 _ERROR_LINE = re.compile(r"[\w.]*(?:Error|Exception)(?::|$)")
 _STRING_OR_COMMENT = re.compile(r"""["“][^"”]*["”]|['‘][^'’]*['’]|#.*""")
 _SENTENCE = re.compile(r"(?:(?<!\S)[A-Za-z’']+,? ){4}[A-Za-z]")
@@ -49,8 +50,9 @@ class _Line(Enum):
 
 def parse_text(text: str) -> Document:
     blocks: list[Block] = []
-    # Fences that did survive are the best evidence there is.
-    for block in parse_markdown(text).blocks if "```" in text else [Block("prose", text)]:
+    # Fences that did survive are the best evidence there is, unless text shares their line.
+    fenced = "```" in text and text.count("```") == len(_BARE_FENCE.findall(text))
+    for block in parse_markdown(text).blocks if fenced else [Block("prose", text)]:
         blocks += _split(block.text.split("\n")) if block.kind == "prose" else [block]
     return Document(tuple(blocks), tuple(dict.fromkeys(find_urls(text))))
 
@@ -80,10 +82,14 @@ def _code_runs(lines: list[str]) -> Iterator[tuple[int, int]]:
             if count >= MIN_CODE_LINES:
                 yield start, end
             count = 0
-        elif count and line.strip() and (end == at or _ERROR_LINE.match(line)):
+        elif count and line.strip() and (end == at or _ends_code(line.strip())):
             end = at + 1
     if count >= MIN_CODE_LINES:
         yield start, end
+
+
+def _ends_code(text: str) -> bool:
+    return text.startswith((")", "]", "}")) or bool(_ERROR_LINE.match(text))
 
 
 def _classify(line: str, previous: str) -> _Line:
@@ -96,7 +102,7 @@ def _classify(line: str, previous: str) -> _Line:
         return _Line.EITHER if line.startswith(("  ", "\t")) else _Line.PROSE
     if _STATEMENT.match(text):
         return _Line.CODE
-    continues = previous.rstrip().endswith((",", "(", "[", "{", "\\")) and " " not in text[:3]
+    continues = previous.rstrip().endswith((",", "(", "[", "{", "\\"))
     under_frame = previous.lstrip().startswith(('File "', "File “"))
     if continues or under_frame or line[0].isspace() or _INSIDE_CODE.match(text):
         return _Line.EITHER
