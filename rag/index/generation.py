@@ -28,7 +28,7 @@ from rag.index.manifest import (
 )
 from rag.index.probe import check_model, probe
 from rag.index.vector_cache import VectorCache
-from rag.index.vectors import VectorIndex
+from rag.index.vectors import VECTORS_FILE, VectorIndex
 from rag.progress import Progress
 from rag.tracebacks import PARSER_VERSION
 
@@ -59,7 +59,8 @@ def write_generation(
         if base:
             old, made_with = base.folder / base.manifest.generation, base.manifest.recipe
             shutil.copyfile(old / DURABLE_FILE, draft / DURABLE_FILE)
-            if not damaged and made_with.model == recipe.model:
+            same_space = made_with.model == recipe.model and VECTORS_FILE in base.manifest.files
+            if not damaged and same_space:
                 check_model(embedder, base.manifest)
                 vectors = VectorIndex(old)
             if not damaged and base.manifest.derived_version == DERIVED_VERSION:

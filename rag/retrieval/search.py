@@ -55,6 +55,13 @@ def search(
     signals["error_meaning"], signals["context_meaning"] = np.zeros((2, len(rows)))
     np.maximum.at(signals["error_meaning"], owners[stated], similarity[stated, 0])
     np.maximum.at(signals["context_meaning"], owners, similarity[:, 1])
+    signature = query.error.signature if query.error else None
+    signals["same_signature"] = 0.2 * np.array(
+        [
+            any(error.signature == signature for error in evidence.errors)
+            for evidence, _, _ in index.entries.evidence(rows)
+        ]
+    )
     totals = np.sum(list(signals.values()), axis=0) / 3.2
     order = np.argsort(-totals, kind="stable")[:k]
     hits = [

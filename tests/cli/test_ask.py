@@ -1,0 +1,119 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support import forum
+from support.commands import assert_one_clear_line, rag
+from support.discourse import BASE_URL, HOST, code, paragraph, topic, write_dump
+from support.indexes import index_of
+
+OFFLINE_AND_LIGHT = """
+import sys
+
+def refuse_network(event, arguments):
+    assert not event.startswith(("socket.connect", "socket.getaddrinfo")), event
+
+sys.addaudithook(refuse_network)
+from rag.cli import main
+try:
+    main()
+finally:
+    print("LOADED", *sys.modules, file=sys.stderr)
+"""
+
+
+def test_an_argument_a_pipe_and_a_file_give_the_apis_answer(tmp_path, forum_index, assistant):
+    paste = forum.traceback(forum.SHAPES)
+    (tmp_path / "job.log").write_text(paste)
+    common = ("ask", "--json", "--index", forum_index)
+    for finished in (
+        rag(*common, paste),
+        rag(*common, stdin=paste),
+        rag(*common, "--file", tmp_path / "job.log"),
+    ):
+        assert (finished.returncode, finished.stderr) == (0, "")
+        assert json.loads(finished.stdout) == assistant.ask(paste).to_dict()
+
+
+def test_the_terminal_shows_the_error_the_fix_and_its_link(forum_index):
+    shown = rag("ask", "--index", forum_index, "--explain", forum.NO_GRAD).stdout
+    assert shown.startswith(forum.NO_GRAD)
+    assert "accepted answer · 2021-03-04 · grace" in shown
+    assert f"{BASE_URL}/t/backward-fails-on-my-averaged-loss/2/2\n" in shown
+    assert "loss = torch.stack(losses).mean()" in shown
+    assert "score " in shown
+
+
+def test_code_is_highlighted_on_a_terminal(forum_index):
+    colours = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": ""}
+    assert "m128\x1b[0m" in rag("ask", "--index", forum_index, forum.SHAPES, env=colours).stdout
+
+
+def test_no_match_says_so_and_exits_1(forum_index):
+    finished = rag("ask", "--index", forum_index, forum.UNRELATED)
+    assert finished.returncode == 1
+    assert "Nothing matches" in finished.stdout
+
+
+def test_with_no_index_the_notes_answer_and_say_what_they_are():
+    finished = rag("ask", "RuntimeError: mat1 and mat2 shapes cannot be multiplied")
+    assert finished.returncode == 0
+    assert "built-in note · builtin/mat1-mat2-shapes" in finished.stdout
+    assert "http" not in finished.stdout
+    assert "rag build-index" in finished.stderr
+
+
+def test_asking_uses_no_network_and_no_heavy_library(forum_index):
+    command = [sys.executable, "-c", OFFLINE_AND_LIGHT, "ask", "--index", forum_index, forum.SHAPES]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    loaded = set(finished.stderr.split())
+    assert "faiss" in loaded
+    assert not loaded & {"torch", "transformers", "sentence_transformers", "bs4", "httpx"}
+
+
+def test_escapes_and_markup_in_posts_and_pastes_stay_text(tmp_path):
+    hostile = "[bold red]x[/] :smile: \x1b]0;title\x07\x1b[2J \x9b31m \u202e"
+    posts = [paragraph("ValueError: odd widget count"), paragraph(hostile) + code(hostile)]
+    index = index_of(tmp_path, [topic(1, f"Odd widget count {hostile}", posts, accepted=2)])
+    for arguments in (("ask", f"ValueError: odd widget count {hostile}"), ("show", f"{HOST}/1")):
+        shown = rag(*arguments, "--index", index).stdout
+        assert shown.count("[bold red]x[/] :smile:") >= 3
+        assert not set(shown) & set("\x1b\x07\x9b\u202e")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        (["ask"], "empty"),
+        (["ask", "--file", "absent.log"], "Cannot read absent.log"),
+        (["ask", "x", "--index", "absent"], "no index in absent"),
+        (["ask", "x", "--status", "solved"], "rag ask --help"),
+        (["ask", "x", "--config", "absent.toml"], "absent.toml"),
+        (["show", "nothing/1"], "no thread"),
+        (["build-index"], "nothing to index"),
+        (["build-index", "x", "--until", "May"], "not a date"),
+    ],
+)
+def test_a_mistake_gets_one_clear_line(tmp_path, arguments, phrase):
+    assert_one_clear_line(rag(*arguments, cwd=tmp_path), phrase)
+
+
+def test_build_info_and_show_work_together_in_the_default_place(tmp_path, assistant):
+    write_dump(tmp_path / "dump" / "topics.json.gz", forum.topics())
+    (tmp_path / "dump" / "stray.txt").write_text("hello")
+    home = {"RAG_HOME": str(tmp_path / "home")}
+    built = rag("build-index", "dump", env=home, cwd=tmp_path).stdout
+    assert "4 threads: 3 accepted" in built
+    assert "Skipped   1 (" in built
+    facts = json.loads(rag("info", "--json", env=home).stdout)["index"]
+    assert [source["threads"] for source in facts["sources"]] == [4]
+    shown = json.loads(rag("show", f"{HOST}/1", "--json", env=home).stdout)
+    assert shown == assistant.thread(f"{HOST}/1").to_dict()
+
+
+def test_the_shell_completes_commands():
+    request = {"_RAG_COMPLETE": "complete_bash", "COMP_WORDS": "rag bu", "COMP_CWORD": "1"}
+    assert rag(env=request).stdout.split() == ["build-index"]

@@ -1,0 +1,112 @@
+import shutil
+
+import pytest
+
+from rag import Assistant, RagError
+from support import forum
+from support.discourse import HOST, paragraph, post, topic, write_dump
+from support.indexes import build, ids, index_of
+
+
+def stored(index):
+    return sorted(ids(Assistant.open(index).ask("anything", k=50, status="any")))
+
+
+def test_a_second_build_embeds_only_what_changed(tmp_path):
+    topics = forum.topics()
+    dump = write_dump(tmp_path / "dump.json", topics)
+    first = build(tmp_path / "index", dump).counts
+    assert (first["added"], first["accepted"], first["unresolved"]) == (4, 3, 1)
+    assert build(tmp_path / "index").counts["embedded"] == 0
+
+    topics[1]["title"] = "A new title"
+    write_dump(dump, [*topics[1:], topic(5, "Something else")])
+    counts = build(tmp_path / "index").counts
+    assert [counts[name] for name in ("added", "changed", "removed", "unchanged")] == [1, 1, 1, 2]
+    assert 0 < counts["embedded"] <= 4
+    assert stored(tmp_path / "index") == ["2", "3", "4", "5"]
+    assert ids(Assistant.open(tmp_path / "index").ask(forum.NO_GRAD))[0] == "2"
+
+
+@pytest.mark.parametrize("names", [("a.json", "b.json"), ("b.json", "a.json")])
+def test_a_topic_seen_twice_keeps_its_newest_copy(tmp_path, names):
+    later = post(paragraph("Later."), created_at="2022-01-01T00:00:00Z")
+    write_dump(tmp_path / "dump" / names[0], [topic(1, "Old", [paragraph("Q")])])
+    write_dump(tmp_path / "dump" / names[1], [topic(1, "New", [paragraph("Q"), later])])
+    report = build(tmp_path / "index", tmp_path / "dump")
+    assert report.intake.skipped == {"older copy of a thread": 1}
+    assert Assistant.open(tmp_path / "index").thread(f"{HOST}/1").title == "New"
+
+
+def test_a_deleted_post_leaves_though_the_thread_then_looks_older(tmp_path):
+    spam = post(paragraph("Spam."), created_at="2022-01-01T00:00:00Z")
+    index_of(tmp_path, [topic(1, "T", [paragraph("Q"), spam])])
+    index = index_of(tmp_path, [topic(1, "T", [paragraph("Q")])])
+    assert len(Assistant.open(index).thread(f"{HOST}/1").posts) == 1
+
+
+def test_sources_add_up_survive_a_move_and_can_be_removed(tmp_path, caplog):
+    index = tmp_path / "index"
+    one, two = (write_dump(tmp_path / f"{n}.json", [topic(n), topic(9)]) for n in (1, 2))
+    build(index, one)
+    one.unlink()
+    build(index, two)
+    assert "1.json has moved" in caplog.text
+    assert stored(index) == ["1", "2", "9"]
+    assert build(index, remove=[str(one)]).counts["removed"] == 1
+    assert stored(index) == ["2", "9"]
+    build(index, write_dump(tmp_path / "3.json", [topic(3)]), fresh=True)
+    assert stored(index) == ["3"]
+
+
+def test_a_file_that_breaks_keeps_its_threads_and_fails_a_strict_build(tmp_path):
+    index, dump = index_of(tmp_path, forum.topics()), tmp_path / "dump.json"
+    dump.write_bytes(dump.read_bytes()[:-200])
+    assert build(index).intake.skipped == {"cut off": 1}
+    assert stored(index) == ["1", "2", "3", "4"]
+    with pytest.raises(RagError, match=r"dump\.json.*--strict"):
+        build(index, strict=True)
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_a_source_with_no_thread_fails_and_leaves_the_index(tmp_path, fresh):
+    index = index_of(tmp_path, forum.topics())
+    (tmp_path / "empty.json").write_text("[]")
+    for source, complaint in (("empty.json", "No thread found"), ("typo", "No file found")):
+        with pytest.raises(RagError, match=complaint):
+            build(index, tmp_path / source, fresh=fresh)
+    assert stored(index) == ["1", "2", "3", "4"]
+
+
+def test_until_hides_later_posts_without_losing_them(tmp_path):
+    answer = post(paragraph("Later."), created_at="2022-06-01T00:00:00Z")
+    topics = [
+        topic(1, "Early", [paragraph("Q"), answer], accepted=2),
+        topic(2, "Late", created_at="2022-01-01T00:00:00Z"),
+    ]
+    index = index_of(tmp_path, topics, until="2022-01-01")
+    shown = Assistant.open(index).thread(f"{HOST}/1")
+    assert (stored(index), shown.status, len(shown.posts)) == (["1"], "unresolved", 1)
+    (tmp_path / "dump.json").unlink()
+    build(index, until="none")
+    assert stored(index) == ["1", "2"]
+
+
+def test_a_copied_folder_answers_without_its_sources(tmp_path):
+    index_of(tmp_path / "here", forum.topics())
+    shutil.copytree(tmp_path / "here" / "index", tmp_path / "thére now")
+    shutil.rmtree(tmp_path / "here")
+    assert ids(Assistant.open(tmp_path / "thére now").ask(forum.SHAPES))[0] == "1"
+
+
+def test_an_index_inside_its_source_folder_is_not_read_as_a_source(tmp_path):
+    write_dump(tmp_path / "dump.json", forum.topics())
+    build(tmp_path / "index", tmp_path)
+    assert not build(tmp_path / "index").intake.skipped
+
+
+def test_embedding_everything_adds_vectors_and_reuses_the_rest(tmp_path):
+    dump = write_dump(tmp_path / "dump.json", forum.topics())
+    lean = build(tmp_path / "index", dump).counts
+    everything = build(tmp_path / "index", embed="all").counts
+    assert 0 < everything["embedded"] <= everything["vectors"] - lean["vectors"]

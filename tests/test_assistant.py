@@ -1,0 +1,123 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rag import Assistant, RagError
+from rag.document import parse_markdown
+from rag.notes.loading import builtin_threads
+from support import forum
+from support.discourse import BASE_URL, HOST, paragraph, topic
+from support.indexes import build, ids, index_of
+
+
+def test_a_traceback_with_other_sizes_finds_the_fix_and_its_post(assistant):
+    error = "RuntimeError: mat1 and mat2 shapes cannot be multiplied (32x256 and 400x10)"
+    answer = assistant.ask(forum.traceback(error)).to_dict()
+    assert answer["error"]["type"] == "RuntimeError"
+    assert answer["error"]["message"] == error.partition(": ")[2]
+    assert answer["confidence"] == "high"
+    assert answer["note"] is answer["summary"] is None
+    best = answer["results"][0]
+    assert (best["id"], best["status"]) == (f"{HOST}/1", "accepted")
+    assert best["fix"]["url"] == f"{BASE_URL}/t/my-classifier-head-will-not-run/1/2"
+    assert best["fix"]["author"] == "grace"
+    assert "self.head = nn.Linear(128, 10)" in best["fix"]["text"]
+    assert json.loads(json.dumps(answer)) == answer
+
+
+def test_a_plain_question_works(assistant):
+    answer = assistant.ask("how can I keep the pretrained layers frozen while training?")
+    assert answer.error is None
+    assert ids(answer)[0] == "3"
+    assert answer.confidence != "none"
+
+
+def test_an_unrelated_error_matches_nothing_but_still_lists_the_nearest(assistant):
+    answer = assistant.ask(forum.traceback(forum.UNRELATED, "server.login(user, password)"))
+    assert (answer.confidence, answer.note) == ("none", None)
+    assert sorted(ids(answer)) == ["1", "2", "3"]
+
+
+def test_status_is_the_least_that_is_returned(assistant):
+    assert "4" not in ids(assistant.ask(forum.MEMORY))
+    answer = assistant.ask(forum.MEMORY, k=1, status="any")
+    assert ids(answer) == ["4"]
+    assert (answer.results[0].status, answer.results[0].fix) == ("unresolved", None)
+
+
+def test_a_builtin_note_steps_in_when_no_thread_is_a_confident_match(assistant):
+    answer = assistant.ask(forum.MEMORY)
+    assert answer.confidence != "high"
+    assert (answer.note.id, answer.note.url) == ("builtin/cuda-out-of-memory", None)
+    assert all(result.kind == "thread" for result in answer.results)
+
+
+def test_with_no_index_each_wording_of_each_note_finds_that_note():
+    assistant = Assistant.open()
+    missed = [
+        block.text
+        for note in builtin_threads()
+        for block in parse_markdown(note.posts[0].body).blocks
+        if assistant.ask(block.text, k=1).results[0].id != note.id
+    ]
+    assert missed == []
+
+
+def test_a_thread_is_shown_by_id_or_url(assistant):
+    shown = assistant.thread(f"{HOST}/2").to_dict()
+    assert [post["author"] for post in shown["posts"]] == ["ada", "grace"]
+    assert shown["fix"] == shown["posts"][1]
+    assert assistant.thread(f"{BASE_URL}/t/2/2?u=x").to_dict() == shown
+    with pytest.raises(RagError, match="no thread"):
+        assistant.thread(f"{HOST}/99")
+
+
+def test_an_accepted_post_that_the_dump_lacks_still_has_a_link(tmp_path):
+    long = topic(7, "Loss is stuck", accepted=31)
+    long["post_stream"]["stream"] += [7031]
+    fix = Assistant.open(index_of(tmp_path, [long])).ask("loss is stuck").results[0].fix
+    assert (fix.url, fix.text) == (f"{BASE_URL}/t/loss-is-stuck/7/31", None)
+
+
+def test_an_answer_that_is_only_a_link_shows_the_fix_it_points_to(tmp_path):
+    def pointing(topic_id, title, target):
+        link = f'<p>See <a href="{BASE_URL}/t/x/{target}">this topic</a>.</p>'
+        return topic(topic_id, title, [paragraph("Help."), link], accepted=2)
+
+    extra = [pointing(10, "A", 2), pointing(11, "B", 10), pointing(12, "C", 13)]
+    assistant = Assistant.open(index_of(tmp_path, [*forum.topics(), *extra, pointing(13, "D", 12)]))
+    for topic_id in (10, 11):
+        shown = assistant.thread(f"{HOST}/{topic_id}")
+        assert "torch.stack(losses)" in shown.fix.text
+        assert shown.fix.url.endswith("/2/2")
+        assert shown.via.url.endswith(f"/{topic_id}/2")
+    assert "this topic" in assistant.thread(f"{HOST}/12").fix.text
+
+
+def test_a_teams_notes_are_searched(tmp_path):
+    (tmp_path / "runbooks").mkdir()
+    (tmp_path / "runbooks" / "quota.md").write_text(
+        "# Scratch is full\n\n```\nOSError: [Errno 122] Disk quota exceeded\n```\n\nRun `purge`.\n"
+    )
+    build(tmp_path / "index", tmp_path / "runbooks")
+    answer = Assistant.open(tmp_path / "index").ask("OSError: [Errno 122] Disk quota exceeded: 'a'")
+    assert (answer.results[0].id, answer.confidence) == ("note/quota", "high")
+    assert answer.results[0].url.startswith("file://")
+
+
+@pytest.mark.parametrize("text", ['title:(a AND "b', "*", "+-!~^ [a TO", "\ud800 x", "漢字"])
+def test_query_syntax_is_only_text(assistant, text):
+    assert len(assistant.ask(text).results) == 3
+
+
+@pytest.mark.parametrize("arguments", [(" \n",), ("x", 0), ("x", 5, "solved")])
+def test_a_bad_request_is_refused(assistant, arguments):
+    with pytest.raises(RagError):
+        assistant.ask(*arguments)
+
+
+def test_threads_can_share_an_assistant(assistant):
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(assistant.ask, [forum.SHAPES, forum.NO_GRAD] * 20))
+    assert [ids(answer)[0] for answer in answers] == ["1", "2"] * 20
