@@ -1,12 +1,13 @@
 """The `rag` command: one file a command, each a thin front that imports its work late."""
 
+import gc
 import io
 import logging
 import os
 import sys
 from typing import NoReturn
 
-import typer
+import click
 
 from rag.cli.app import app
 from rag.cli.output import FAILURE, Notices, say
@@ -21,6 +22,8 @@ def main() -> NoReturn:
     logger.addHandler(Notices())
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    # Imports make many objects and no garbage; collecting would only slow the start.
+    gc.set_threshold(100_000)
     sys.exit(_run())
 
 
@@ -29,7 +32,7 @@ def _run() -> int:
         return int(app(prog_name="rag", standalone_mode=False) or 0)
     except RagError as error:
         say(f"rag: {error}")
-    except (KeyboardInterrupt, typer.Abort):
+    except (KeyboardInterrupt, click.Abort):
         return 130
     except Exception as error:
         if os.environ.get("RAG_DEBUG"):
@@ -39,10 +42,9 @@ def _run() -> int:
 
 
 def _explained(error: Exception) -> str:
-    # Typer's usage errors have no public class.
-    if usage := getattr(error, "format_message", None):
-        context = getattr(error, "ctx", None)
-        return f"{usage()} See `{context.command_path if context else 'rag'} --help`."
+    if isinstance(error, click.UsageError):
+        command = error.ctx.command_path if error.ctx else "rag"
+        return f"{error.format_message()} See `{command} --help`."
     if isinstance(error, OSError):
         return f"{error.filename or 'A file'}: {first_line(error)}. Check the path and its rights."
     if isinstance(error, MemoryError):

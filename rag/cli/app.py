@@ -1,31 +1,19 @@
-"""The list of commands."""
+"""The list of commands. On click, not typer, whose imports would be a fifth of a cold question."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from rag import __version__
-from rag.cli import ask, build_index, info, show
+from rag.cli import ask, build_index, completion, info, show
 
-app = typer.Typer(
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+
+@click.group(
+    commands=[ask.ask, show.show, build_index.build_index, info.info, completion.completion],
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command("ask")(ask.ask)
-app.command("show")(show.show)
-app.command("build-index")(build_index.build_index)
-app.command("info")(info.info)
-
-
-@app.callback(invoke_without_command=True)
-def root(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
+@click.version_option(__version__, message="rag %(version)s")
+@click.pass_context
+def app(context: click.Context) -> None:
     """Paste a traceback, get the forum post that fixed it."""
-    if version:
-        print(f"rag {__version__}")
-        raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())

@@ -2,9 +2,8 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from rag.cli import options
 from rag.cli.output import NO_MATCH, print_json, say
@@ -14,23 +13,23 @@ from rag.errors import RagError, first_line
 NOTES_HINT = "These are built-in notes. To search a forum, index it: `rag build-index DUMP`."
 
 
+@click.command()
+@click.argument("text", nargs=-1, metavar="[TEXT | -]")
+@click.option("--file", type=options.PATH, metavar="FILE", help="Read a log or a traceback.")
+@options.k
+@options.status
+@click.option("--explain", is_flag=True, help="Show how each score adds up.")
+@options.json
+@options.index_and_config
 def ask(
-    text: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[TEXT | -]", help="A traceback, an error or a question."),
-    ] = None,
-    file: Annotated[
-        Path | None, typer.Option("--file", metavar="FILE", help="Read a log or a traceback.")
-    ] = None,
-    k: Annotated[
-        int | None, typer.Option("-k", min=1, metavar="N", help="Threads to show.  [default: 5]")
-    ] = None,
-    status: options.Status = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Show how scores add up.")] = False,
-    json: options.Json = False,
-    index: options.Index = None,
-    config: options.Config = None,
-) -> None:
+    text: tuple[str, ...],
+    file: Path | None,
+    explain: bool,
+    json: bool,
+    index: Path | None,
+    config: Path | None,
+    **flags: object,
+) -> int:
     """Find the threads that fixed this error.
 
     \b
@@ -40,8 +39,8 @@ def ask(
 
     Exits 0 on a match, 1 when nothing matches and 2 on a failure.
     """
-    settings = load_settings(index, config).overridden(k=k, status=status and status.value)
-    paste = _read(text or [], file)
+    settings = load_settings(index, config).overridden(**flags)
+    paste = _read(list(text), file)
     from rag.assistant import open_assistant
 
     answer = open_assistant(settings).ask(paste, explain=explain)
@@ -53,8 +52,7 @@ def ask(
         Terminal().answer(answer)
         if any(result.kind == "builtin" for result in answer.results):
             say(NOTES_HINT)
-    if answer.confidence == "none":
-        raise typer.Exit(NO_MATCH)
+    return NO_MATCH if answer.confidence == "none" else 0
 
 
 def _read(words: list[str], file: Path | None) -> str:

@@ -2,62 +2,41 @@
 
 import time
 from collections.abc import Iterator
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
 
-import typer
+import click
 
 from rag.cli import options
 from rag.cli.info import statuses
 from rag.cli.output import progress
-from rag.config import load_settings, parse_date
+from rag.config import Backend, Device, load_settings, parse_date
 from rag.terminal_text import printable
 
 if TYPE_CHECKING:
     from rag.index.build import BuildReport
 
 
-class Device(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
-    mps = "mps"
-
-
-class Backend(StrEnum):
-    auto = "auto"
-    onnx = "onnx"
-    torch = "torch"
-
-
+@click.command("build-index")
+@click.argument("sources", nargs=-1, type=click.Path(readable=False), metavar="[SOURCE]...")
+@click.option("--base-url", metavar="URL", help="The forum's address, if the dump lacks it.")
+@click.option("--model", metavar="NAME", help="A sentence-transformers model: name or folder.")
+@click.option("--device", type=click.Choice(get_args(Device)), help="Where to embed.")
+@click.option("--backend", type=click.Choice(get_args(Backend)), help="auto: torch on a GPU only.")
+@click.option("--until", metavar="DATE", help="Leave out posts from this day on; 'none' lifts it.")
+@click.option("--remove", multiple=True, metavar="SOURCE", help="Drop a source and its threads.")
+@click.option("--fresh", is_flag=True, help="Start over.")
+@click.option("--strict", is_flag=True, help="Fail on a broken record.")
+@options.index_and_config
 def build_index(
-    sources: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[SOURCE]...", help="Files, folders or globs; plain or gzipped."),
-    ] = None,
-    base_url: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="The forum's address, if the dump does not show it."),
-    ] = None,
-    model: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="A sentence-transformers model: hub name or folder."),
-    ] = None,
-    device: Annotated[Device | None, typer.Option(help="Where to embed.  [default: auto]")] = None,
-    backend: Annotated[
-        Backend | None, typer.Option(help="auto is onnx on a CPU and torch on a GPU.")
-    ] = None,
-    until: Annotated[
-        str | None,
-        typer.Option(metavar="DATE", help="Leave out posts from this date on; 'none' lifts it."),
-    ] = None,
-    remove: Annotated[
-        list[str] | None, typer.Option(metavar="SOURCE", help="Drop a source and its threads.")
-    ] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Start over.")] = False,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on a broken record.")] = False,
-    index: options.Index = None,
-    config: options.Config = None,
+    sources: tuple[str, ...],
+    until: str | None,
+    remove: tuple[str, ...],
+    fresh: bool,
+    strict: bool,
+    index: Path | None,
+    config: Path | None,
+    **flags: object,
 ) -> None:
     """Index forum dumps, thread JSON Lines or Markdown notes.
 
@@ -69,19 +48,13 @@ def build_index(
       rag build-index
     """
     started = time.monotonic()
-    settings = load_settings(index, config).overridden(
-        sources=tuple(sources) if sources else None,
-        base_url=base_url,
-        model=model,
-        device=device and device.value,
-        backend=backend and backend.value,
-    )
+    settings = load_settings(index, config).overridden(sources=sources or None, **flags)
     from rag.index import build
 
     if until not in (None, build.NO_LIMIT):
         until = parse_date(str(until), "--until")
     report = build.build_index(
-        settings, remove=remove or (), until=until, fresh=fresh, strict=strict, progress=progress
+        settings, remove=remove, until=until, fresh=fresh, strict=strict, progress=progress
     )
     for label, value in _lines(report):
         print(printable(f"{label:10}{value}"))

@@ -1,9 +1,10 @@
 """rag info"""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 from rag.cli import options
 from rag.cli.output import print_json
@@ -11,12 +12,11 @@ from rag.config import load_settings
 from rag.terminal_text import printable
 
 
-def info(
-    check: Annotated[bool, typer.Option("--check", help="Verify every file's checksum.")] = False,
-    json: options.Json = False,
-    index: options.Index = None,
-    config: options.Config = None,
-) -> None:
+@click.command()
+@click.option("--check", is_flag=True, help="Verify every file's checksum.")
+@options.json
+@options.index_and_config
+def info(check: bool, json: bool, index: Path | None, config: Path | None) -> None:
     """Describe the index and list its sources."""
     from rag.index.info import describe
 

@@ -1,29 +1,29 @@
 """Options that several commands share."""
 
-from enum import StrEnum
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Any, TypeVar, get_args
 
-import typer
+import click
 
-Index = Annotated[
-    Path | None,
-    typer.Option("--index", metavar="DIR", help="The index's folder. Also RAG_INDEX."),
-]
-Config = Annotated[
-    Path | None,
-    typer.Option("--config", metavar="FILE", help="A TOML config. Also RAG_CONFIG."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+from rag.config import LeastStatus
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+# Whether a path can be read is reported by whatever reads it, with a remedy.
+PATH = click.Path(path_type=Path, readable=False)
+
+json = click.option("--json", is_flag=True, help="Print JSON.")
+status = click.option(
+    "--status",
+    type=click.Choice(get_args(LeastStatus)),
+    help="The least status to return.  [default: likely]",
+)
+k = click.option(
+    "-k", type=click.IntRange(min=1), metavar="N", help="Threads to show.  [default: 5]"
+)
+config = click.option("--config", type=PATH, metavar="FILE", help="A TOML config. Also RAG_CONFIG.")
+_index = click.option("--index", type=PATH, metavar="DIR", help="The index. Also RAG_INDEX.")
 
 
-class StatusChoice(StrEnum):
-    accepted = "accepted"
-    likely = "likely"
-    any = "any"
-
-
-Status = Annotated[
-    StatusChoice | None,
-    typer.Option("--status", help="The least status to return.  [default: likely]"),
-]
+def index_and_config(command: Command) -> Command:
+    return _index(config(command))

@@ -1,20 +1,19 @@
 """rag show"""
 
-from typing import Annotated
+from pathlib import Path
 
-import typer
+import click
 
 from rag.cli import options
 from rag.cli.output import print_json
 
 
-def show(
-    thread_id: Annotated[str, typer.Argument(metavar="THREAD-ID", help="An id, or a URL.")],
-    json: options.Json = False,
-    index: options.Index = None,
-    config: options.Config = None,
-) -> None:
-    """Read a whole thread or note.
+@click.command()
+@click.argument("thread_id", metavar="THREAD-ID")
+@options.json
+@options.index_and_config
+def show(thread_id: str, json: bool, index: Path | None, config: Path | None) -> None:
+    """Read a whole thread or note, by its id or URL.
 
     \b
       rag show discuss.pytorch.org/87638

@@ -46,7 +46,7 @@ def analyse(thread: Thread, embedder: Embedder, coverage: Coverage) -> Analysis:
     if fix and (start := opening(documents[fix].prose(), _FIX_TOKENS, embedder)):
         passages.append(Passage(Part.FIX, start))
     if coverage == "all":
-        passages += _every_chunk(documents, embedder)
+        passages += every_chunk(documents, embedder)
 
     return Analysis(
         card=_card(thread, documents, resolution),
@@ -118,7 +118,7 @@ def _stated_errors(
     return [error for error in distinct.values() if error.signature]
 
 
-def _every_chunk(documents: Sequence[Document], embedder: Embedder) -> Iterator[Passage]:
+def every_chunk(documents: Sequence[Document], embedder: Embedder) -> Iterator[Passage]:
     budget = embedder.spec.max_tokens - _RESERVED_TOKENS
     for document in documents:
         own = (block for block in document.blocks if block.kind != "quote")

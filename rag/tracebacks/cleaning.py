@@ -101,6 +101,9 @@ def clean_lines(text: str) -> list[Line]:
         if after_bar and not raw:
             continue
         after_bar = False
+        # People close a fence at the end of their last line.
+        closes = raw.rstrip().endswith("```") and raw.count("```") == 1
+        raw = raw.rstrip().rstrip("`") if closes else raw
         lines.extend(Line(piece, bool(fence), logged, stream) for piece in _unflattened(raw))
     return _deinterleaved(lines) if any(line.stream for line in lines) else lines
 

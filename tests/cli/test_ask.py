@@ -115,5 +115,6 @@ def test_build_info_and_show_work_together_in_the_default_place(tmp_path, assist
 
 
 def test_the_shell_completes_commands():
-    request = {"_RAG_COMPLETE": "complete_bash", "COMP_WORDS": "rag bu", "COMP_CWORD": "1"}
-    assert rag(env=request).stdout.split() == ["build-index"]
+    request = {"_RAG_COMPLETE": "bash_complete", "COMP_WORDS": "rag bu", "COMP_CWORD": "1"}
+    assert rag(env=request).stdout.split() == ["plain,build-index"]
+    assert "_RAG_COMPLETE=bash_complete" in rag("completion", "bash").stdout

@@ -307,3 +307,9 @@ def test_any_jumble_gives_a_bounded_printable_result(text):
     assert len(paste.errors) <= MAX_ERRORS
     assert all(len(error.signature) <= MAX_SIGNATURE_CHARS for error in paste.errors)
     assert not {"\x1b", "\r", "\x00"} & set(paste.text + paste.prose + paste.code)
+
+
+@pytest.mark.parametrize("last", ["KeyError: 'a'", "OSError: two causes:\n  first\n  second"])
+def test_a_fence_at_the_end_of_the_last_line_is_not_part_of_the_message(last):
+    paste = f'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\n{last}'
+    assert parse(f"{paste}```").error == parse(paste).error
