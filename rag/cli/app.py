@@ -3,11 +3,18 @@
 import click
 
 from rag import __version__
-from rag.cli import ask, build_index, completion, info, show
+from rag.cli import ask, build_index, completion, eval, info, show
 
 
 @click.group(
-    commands=[ask.ask, show.show, build_index.build_index, info.info, completion.completion],
+    commands=[
+        ask.ask,
+        show.show,
+        build_index.build_index,
+        info.info,
+        eval.evaluate,
+        completion.completion,
+    ],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -1,0 +1,53 @@
+"""rag eval"""
+
+from pathlib import Path
+
+import click
+
+from rag.cli import options
+from rag.cli.output import print_json, progress, say
+from rag.config import load_settings
+
+
+@click.command("eval")
+@click.argument("folder", required=False, type=options.PATH, metavar="[SET]")
+@click.option("--out", type=options.PATH, metavar="DIR", help="Write JSON, TREC runs and HTML.")
+@click.option("--no-baselines", is_flag=True, help="Skip BM25, dense chunks and their fusion.")
+@options.json
+@options.index_and_config
+def evaluate(
+    folder: Path | None,
+    out: Path | None,
+    no_baselines: bool,
+    json: bool,
+    index: Path | None,
+    config: Path | None,
+) -> None:
+    """Measure how well the right threads are found.
+
+    SET is a folder with queries.jsonl and qrels.txt. Without one, the queries come from the links
+    in your index; without an index too, the built-in notes are scored.
+
+    \b
+      rag eval
+      rag eval --no-baselines --json
+      rag eval sets/my-errors --out report
+    """
+    settings = load_settings(index, config)
+    from rag.evaluation.files import prepare_folder, write_files
+    from rag.evaluation.report import make_report
+    from rag.evaluation.run import choose_set, run_set
+    from rag.evaluation.tables import as_text
+
+    query_set = choose_set(settings, folder)
+    if out:
+        prepare_folder(out)
+    run = run_set(settings, query_set, baselines=not no_baselines, progress=progress)
+    report = make_report(run)
+    if json:
+        print_json(report.to_dict())
+    else:
+        print(as_text(report))
+    if out:
+        write_files(out, report, run)
+        say(f"Wrote {out / 'report.html'}, with the JSON and the TREC runs beside it.")

@@ -1,0 +1,1 @@
+"""Labelled queries to a report: the product and the baselines, scored side by side."""

@@ -1,0 +1,38 @@
+"""One query's scores, as trec_eval defines them."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from rag.evaluation.query_set import Grades
+
+# How many results every system is scored on.
+DEPTH = 20
+CUTOFFS = (1, 5, 10, 20)
+NDCG = "ndcg@10"
+METRICS = (NDCG, "mrr", *(f"{name}@{k}" for name in ("hit", "recall") for k in CUTOFFS))
+
+
+def scores(ranking: Sequence[str], grades: Grades) -> dict[str, float]:
+    first = first_relevant(ranking, grades) or math.inf
+    gains = [grades.get(thread_id, 0) for thread_id in ranking[:10]]
+    recall = recall_curve(ranking, grades)
+    return {
+        NDCG: _discounted(gains) / _discounted(sorted(grades.values(), reverse=True)[:10]),
+        "mrr": 1 / first,
+        **{f"hit@{k}": float(first <= k) for k in CUTOFFS},
+        **{f"recall@{k}": recall[k - 1] for k in CUTOFFS},
+    }
+
+
+def first_relevant(ranking: Sequence[str], grades: Grades) -> int | None:
+    ranks = (rank for rank, thread_id in enumerate(ranking[:DEPTH], 1) if thread_id in grades)
+    return next(ranks, None)
+
+
+def recall_curve(ranking: Sequence[str], grades: Grades) -> list[float]:
+    """Recall at 1, 2, ... DEPTH."""
+    return [len(grades.keys() & ranking[:k]) / len(grades) for k in range(1, DEPTH + 1)]
+
+
+def _discounted(gains: Iterable[int]) -> float:
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))

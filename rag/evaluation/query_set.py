@@ -1,0 +1,171 @@
+"""Queries and their labels, and the folder that holds them."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from rag.config import LeastStatus, parse_date
+from rag.errors import RagError, first_line
+from rag.sources.decoding import read_text
+from rag.sources.skipped import Unreadable
+
+log = logging.getLogger(__name__)
+QUERIES_FILE = "queries.jsonl"
+QRELS_FILE = "qrels.txt"
+_GRADE = re.compile(r"[-+]?[0-9]{1,6}")
+
+# A thread's id to its grade, which is above 0.
+Grades = dict[str, int]
+Origin = Literal["folder", "held-out", "built-in"]
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    id: str
+    text: str
+    status: LeastStatus | None = None
+    before: str | None = None
+    # The rest describes the case, for the report. No system sees it.
+    kind: str | None = None
+    error: str | None = None
+    in_domain: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class QuerySet:
+    name: str
+    origin: Origin
+    queries: list[Query]
+    # Of the answerable queries only.
+    grades: dict[str, Grades]
+
+
+def trec_id(thread_id: str) -> str:
+    """TREC's columns are split at white space, which a note's id may hold."""
+    return re.sub(r"\s", "%20", thread_id)
+
+
+def read_set(folder: Path) -> QuerySet:
+    for name in (QUERIES_FILE, QRELS_FILE):
+        if not (folder / name).is_file():
+            raise RagError(
+                f"There is no {folder / name}. Name a folder with {QUERIES_FILE} and {QRELS_FILE}."
+            )
+    queries = _read_queries(folder / QUERIES_FILE)
+    grades = _read_qrels(folder / QRELS_FILE)
+    if strangers := sorted(grades.keys() - queries.keys()):
+        example = f"such as {strangers[0][:80]!r}"
+        if len(strangers) == len(grades):
+            raise RagError(
+                f"{folder / QRELS_FILE} labels only queries that {QUERIES_FILE} lacks, {example}. "
+                "Use the same ids in both."
+            )
+        log.warning("Ignoring the labels of %d unknown queries, %s.", len(strangers), example)
+    known = {query_id: grades[query_id] for query_id in queries if query_id in grades}
+    return QuerySet(folder.resolve().name, "folder", list(queries.values()), known)
+
+
+def builtin_set() -> QuerySet:
+    """A wheel has it beside this file, and a checkout in eval/."""
+    here = Path(__file__).parent
+    places = (here / "builtin-errors", here.parents[1] / "eval" / "builtin-errors")
+    return replace(read_set(next(filter(Path.is_dir, places), places[0])), origin="built-in")
+
+
+def write_set(query_set: QuerySet, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    queries = (
+        json.dumps({name: value for name, value in asdict(query).items() if value is not None})
+        for query in query_set.queries
+    )
+    qrels = (
+        f"{query_id} 0 {thread_id} {grade}"
+        for query_id, grades in query_set.grades.items()
+        for thread_id, grade in grades.items()
+    )
+    for name, lines in ((QUERIES_FILE, queries), (QRELS_FILE, qrels)):
+        (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def _lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that is not blank, after its place."""
+    try:
+        text = "".join(read_text(path))
+    except Unreadable as error:
+        raise RagError(f"Cannot read {path}: {error.detail}") from error
+    # Not splitlines(), which also breaks at characters that a JSON string may hold.
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        if line.strip():
+            yield f"{path}, line {number}", line.strip()
+
+
+def _read_queries(path: Path) -> dict[str, Query]:
+    queries: dict[str, Query] = {}
+    for place, line in _lines(path):
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else first_line(error)
+            raise RagError(f"{place} is not JSON ({cause}). Write one object a line.") from error
+        query = _query(record, place)
+        if queries.setdefault(query.id, query) is not query:
+            raise RagError(f"{place} repeats the id {query.id[:80]!r}. Give each query its own.")
+    if not queries:
+        raise RagError(f"{path} holds no query. Write one object a line, with `id` and `text`.")
+    return queries
+
+
+def _query(record: Any, place: str) -> Query:
+    if not isinstance(record, dict):
+        raise RagError(f"{place} is not an object. Write one a line, with `id` and `text`.")
+    query_id, text = record.get("id"), record.get("text")
+    if type(query_id) not in (str, int) or len(str(query_id).split()) != 1:
+        raise RagError(f"{place} has no usable `id`. Give it one without spaces.")
+    if not isinstance(text, str) or not text.strip():
+        raise RagError(f"{place} has no `text`. Give it the paste, as a string.")
+    for name in ("status", "before", "kind", "style", "error"):
+        if not isinstance(record.get(name), str | None):
+            raise RagError(f"{place}: `{name}` is not a string. Correct it, or leave it out.")
+    if not isinstance(record.get("in_domain"), bool | None):
+        raise RagError(f"{place}: `in_domain` must be true or false. Correct it, or leave it out.")
+    status, before = record.get("status") or None, record.get("before")
+    if status not in (None, *get_args(LeastStatus)):
+        raise RagError(f"{place}: `status` is {status!r:.80}. Choose accepted, likely or any.")
+    return Query(
+        id=_encodable(str(query_id).strip()),
+        text=_encodable(text),
+        status=status,
+        before=parse_date(before[:80], f"{place}: `before`") if before else None,
+        kind=record.get("kind") or record.get("style") or None,
+        error=record.get("error") or None,
+        in_domain=record.get("in_domain") is not False,
+    )
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no file or tokenizer takes."""
+    return text.encode(errors="replace").decode()
+
+
+def _read_qrels(path: Path) -> dict[str, Grades]:
+    judged: dict[tuple[str, str], int] = {}
+    for place, line in _lines(path):
+        if line.startswith("#"):
+            continue
+        columns = line.split()
+        if len(columns) != 4 or not _GRADE.fullmatch(columns[3]):
+            raise RagError(
+                f"{place} is not a label. Write `QUERY-ID 0 THREAD-ID GRADE`, with a whole grade."
+            )
+        grade = int(columns[3])
+        if judged.setdefault((columns[0], columns[2]), grade) != grade:
+            raise RagError(f"{place} grades a thread a second time, differently. Keep one line.")
+    grades: dict[str, Grades] = {}
+    for (query_id, thread_id), grade in judged.items():
+        if grade > 0:
+            grades.setdefault(query_id, {})[thread_id] = grade
+    return grades

@@ -1,0 +1,195 @@
+"""A run's figures. `to_dict()` gives what `--json` prints; the table and the page show the same."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from rag import __version__
+from rag.evaluation.metrics import METRICS, NDCG, first_relevant, recall_curve, scores
+from rag.evaluation.query_set import Origin, Query
+from rag.evaluation.run import PRODUCT, Corpus, Outcome, Run
+from rag.evaluation.uncertainty import Estimate, Scores, bootstrap, paired_p_values
+from rag.results import Confidence
+from rag.tracebacks import parse
+
+# Not a system: the labels that can be reached, in the best order.
+BEST = "best_possible"
+
+
+@dataclass(frozen=True, slots=True)
+class SetFacts:
+    name: str
+    origin: Origin
+    labels: int
+    labels_missing: int
+    labels_below_status: int
+
+
+@dataclass(frozen=True, slots=True)
+class SystemScores:
+    metrics: dict[str, Estimate]
+    recall_curve: list[float]
+    # Of a baseline's difference from the product.
+    p_values: dict[str, float] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    queries: int
+    answerable: int
+    # Empty if no query is answerable.
+    systems: dict[str, SystemScores]
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    count: int
+    of: int
+    rate: float | None
+
+    @classmethod
+    def true_in(cls, flags: Iterable[bool]) -> "Share":
+        seen = list(flags)
+        return cls(sum(seen), len(seen), round(sum(seen) / len(seen), 4) if seen else None)
+
+
+@dataclass(frozen=True, slots=True)
+class ConfidenceQuality:
+    labels: dict[str, int]
+    right_when_high: Share
+    answerable_right_and_high: Share
+    high_when_unanswerable: Share
+    high_when_out_of_domain: Share
+
+
+@dataclass(frozen=True, slots=True)
+class QueryScores:
+    id: str
+    kind: str
+    confidence: Confidence
+    first_relevant: int | None
+    # None if the query has no answer, and if it names no error.
+    ndcg: float | None
+    root_error_found: bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    version: str
+    set: SetFacts
+    corpora: list[Corpus]
+    overall: Group
+    kinds: dict[str, Group]
+    confidence: ConfidenceQuality
+    root_error_found: Share
+    latency_ms: dict[str, float]
+    queries: list[QueryScores]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def make_report(run: Run) -> Report:
+    outcomes = run.outcomes
+    rows = [_query_scores(outcome) for outcome in outcomes]
+    by_kind: dict[str, list[Outcome]] = {}
+    for row, outcome in zip(rows, outcomes, strict=True):
+        by_kind.setdefault(row.kind, []).append(outcome)
+    largest_first = sorted(by_kind, key=lambda kind: (-len(by_kind[kind]), kind))
+    times = np.percentile([1000 * outcome.seconds for outcome in outcomes], [50, 95, 100])
+    return Report(
+        version=__version__,
+        set=_set_facts(run),
+        corpora=run.corpora,
+        overall=_group(outcomes),
+        kinds={kind: _group(by_kind[kind]) for kind in largest_first},
+        confidence=_confidence(outcomes),
+        root_error_found=Share.true_in(
+            row.root_error_found for row in rows if row.root_error_found is not None
+        ),
+        latency_ms=dict(zip(("median", "p95", "max"), times.round(1).tolist(), strict=True)),
+        queries=rows,
+    )
+
+
+def _set_facts(run: Run) -> SetFacts:
+    labels = [label for outcome in run.outcomes for label in outcome.labels]
+    missing = sum(label.title is None for label in labels)
+    below_status = sum(not label.reachable for label in labels) - missing
+    return SetFacts(run.query_set.name, run.query_set.origin, len(labels), missing, below_status)
+
+
+def _group(outcomes: Sequence[Outcome]) -> Group:
+    answerable = [outcome for outcome in outcomes if outcome.labels]
+    systems: dict[str, SystemScores] = {}
+    tables: dict[str, Scores] = {}
+    for name in (*answerable[0].rankings, BEST) if answerable else ():
+        cases = [(_ranking(outcome, name), outcome.grades) for outcome in answerable]
+        scored = [scores(*case) for case in cases]
+        tables[name] = np.array([[line[metric] for metric in METRICS] for line in scored])
+        p_values = None
+        if name not in (PRODUCT, BEST):
+            tested = paired_p_values(tables[PRODUCT], tables[name])
+            p_values = dict(zip(METRICS, tested, strict=True))
+        systems[name] = SystemScores(
+            dict(zip(METRICS, bootstrap(tables[name]), strict=True)),
+            np.mean([recall_curve(*case) for case in cases], axis=0).round(4).tolist(),
+            p_values,
+        )
+    return Group(len(outcomes), len(answerable), systems)
+
+
+def _ranking(outcome: Outcome, system: str) -> list[str]:
+    if system == BEST:
+        return [label.id for label in outcome.labels if label.reachable]
+    return outcome.rankings[system]
+
+
+def _confidence(outcomes: Sequence[Outcome]) -> ConfidenceQuality:
+    def high(outcome: Outcome) -> bool:
+        return outcome.answer.confidence == "high"
+
+    def right(outcome: Outcome) -> bool:
+        return first_relevant(outcome.rankings[PRODUCT], outcome.grades) == 1
+
+    given = [outcome.answer.confidence for outcome in outcomes]
+    return ConfidenceQuality(
+        labels={label: given.count(label) for label in get_args(Confidence)},
+        right_when_high=Share.true_in(right(o) for o in outcomes if high(o)),
+        answerable_right_and_high=Share.true_in(right(o) and high(o) for o in outcomes if o.labels),
+        high_when_unanswerable=Share.true_in(high(o) for o in outcomes if not o.labels),
+        high_when_out_of_domain=Share.true_in(high(o) for o in outcomes if not o.query.in_domain),
+    )
+
+
+def _query_scores(outcome: Outcome) -> QueryScores:
+    ranking, grades = outcome.rankings[PRODUCT], outcome.grades
+    return QueryScores(
+        id=outcome.query.id,
+        kind=_kind(outcome.query),
+        confidence=outcome.answer.confidence,
+        first_relevant=first_relevant(ranking, grades),
+        ndcg=round(scores(ranking, grades)[NDCG], 4) if grades else None,
+        root_error_found=_root_error_found(outcome),
+    )
+
+
+def _kind(query: Query) -> str:
+    if query.kind:
+        return query.kind
+    error = parse(query.text).error
+    return "question" if error is None else "traceback" if error.frames else "error only"
+
+
+def _root_error_found(outcome: Outcome) -> bool | None:
+    """A message may run on past the labelled line, and a paste may end in the middle of it."""
+    error = outcome.answer.error
+    if outcome.query.error is None:
+        return None
+    if error is None:
+        return False
+    wanted = " ".join(outcome.query.error.split())
+    found = " ".join((f"{error.type}: {error.message}" if error.type else error.message).split())
+    return wanted in found or (wanted.startswith(found) and 2 * len(found) >= len(wanted))

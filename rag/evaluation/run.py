@@ -1,0 +1,201 @@
+"""Puts every query to every system, on the index as it stood at the query's date."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rag.assistant import open_assistant
+from rag.config import Settings
+from rag.embedding.loading import query_embedder
+from rag.embedding.models import DEFAULT_MODEL
+from rag.errors import RagError
+from rag.evaluation.baselines import run_baselines
+from rag.evaluation.held_out import day_of, held_out_set
+from rag.evaluation.metrics import DEPTH
+from rag.evaluation.query_set import Grades, Query, QuerySet, builtin_set, read_set, trec_id
+from rag.index.build import cut_copy
+from rag.index.opening import open_index
+from rag.index.records import STATUS_LEVELS
+from rag.index.snapshot import Snapshot
+from rag.notes.index import open_notes
+from rag.progress import Progress, silent
+from rag.results import Answer
+
+log = logging.getLogger(__name__)
+PRODUCT = "rag"
+# Matches nothing, so that the notes get opened too before anything is timed.
+_WARM_UP = "zqxj"
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    id: str
+    grade: int
+    # None if the index lacks the thread.
+    title: str | None
+    # Whether the thread is there, with the status that the query asks for.
+    reachable: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    query: Query
+    # Best first.
+    labels: list[Label]
+    answer: Answer
+    seconds: float
+    # Each system's thread ids, the product's first.
+    rankings: dict[str, list[str]]
+
+    @property
+    def grades(self) -> Grades:
+        return {label.id: label.grade for label in self.labels}
+
+
+@dataclass(frozen=True, slots=True)
+class Corpus:
+    """What a group of queries was put to. The built-in notes have no path."""
+
+    path: str | None
+    model: str
+    before: str | None
+    threads: int
+    # They stay in whatever the date, so they are counted where there is one.
+    undated_threads: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    query_set: QuerySet
+    corpora: list[Corpus]
+    outcomes: list[Outcome]
+
+
+def choose_set(settings: Settings, folder: Path | None) -> QuerySet:
+    if folder:
+        return read_set(folder)
+    index = open_index(settings)
+    return held_out_set(index) if index else builtin_set()
+
+
+def run_set(
+    settings: Settings, query_set: QuerySet, *, baselines: bool = True, progress: Progress = silent
+) -> Run:
+    by_date: dict[str | None, list[Query]] = {}
+    for query in query_set.queries:
+        by_date.setdefault(query.before, []).append(query)
+    whole = open_index(settings)
+    if whole and len(by_date) > 1:
+        log.warning("The set has %d `before` dates; each takes its own index.", len(by_date))
+    corpora = []
+    outcomes: dict[str, Outcome] = {}
+    for before, queries in by_date.items():
+        with _as_of(settings, whole, before, progress) as (then, index):
+            corpora.append(_corpus(index, settings.index if whole else None, before))
+            asked = _ask(then, index, queries, query_set, progress)
+            if baselines and query_set.grades:
+                asked = _with_baselines(asked, then, index, progress)
+            outcomes |= {outcome.query.id: outcome for outcome in asked}
+    run = Run(query_set, corpora, [outcomes[query.id] for query in query_set.queries])
+    _warn_of_missing_labels(run)
+    return run
+
+
+@contextmanager
+def _as_of(
+    settings: Settings, whole: Snapshot | None, before: str | None, progress: Progress
+) -> Iterator[tuple[Settings, Snapshot]]:
+    """Filtering results would not do: later posts also shape statuses, links and word counts."""
+    if whole is None:
+        yield settings, open_notes(query_embedder(DEFAULT_MODEL, settings.backend))
+    elif before is None or ((until := whole.manifest.recipe.until) and until <= before):
+        yield settings, whole
+    else:
+        if all((day := day_of(thread)) and str(day) >= before for thread in whole.store):
+            raise RagError(
+                f"The set asks for threads from before {before}, and the index has none. "
+                "Check the set's `before`, and that this is its index."
+            )
+        log.info("Making a temporary index of what was posted before %s.", before)
+        with tempfile.TemporaryDirectory(prefix="rag-eval-", ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            cut_copy(settings, before, folder, progress)
+            yield replace(settings, index=folder, index_is_default=False), Snapshot.open(folder)
+
+
+def _corpus(index: Snapshot, path: Path | None, before: str | None) -> Corpus:
+    manifest = index.manifest
+    return Corpus(
+        path=str(path) if path else None,
+        model=manifest.recipe.model.name,
+        before=before,
+        threads=manifest.counts["threads"],
+        undated_threads=sum(day_of(thread) is None for thread in index.store) if before else None,
+    )
+
+
+def _ask(
+    settings: Settings,
+    index: Snapshot,
+    queries: Sequence[Query],
+    query_set: QuerySet,
+    progress: Progress,
+) -> list[Outcome]:
+    assistant, outcomes = open_assistant(settings), []
+    assistant.ask(_WARM_UP)
+    with progress("Asking", len(queries)) as advance:
+        for query in queries:
+            started = time.perf_counter()
+            answer = assistant.ask(query.text, DEPTH, query.status)
+            seconds = time.perf_counter() - started
+            labels = _labels(index, query_set.grades.get(query.id, {}), _level(query, settings))
+            ranking = [trec_id(result.id) for result in answer.results]
+            outcomes.append(Outcome(query, labels, answer, seconds, {PRODUCT: ranking}))
+            advance(1)
+    return outcomes
+
+
+def _with_baselines(
+    outcomes: Sequence[Outcome], settings: Settings, index: Snapshot, progress: Progress
+) -> list[Outcome]:
+    texts = [outcome.query.text for outcome in outcomes]
+    levels = [_level(outcome.query, settings) for outcome in outcomes]
+    found = run_baselines(index, settings, texts, levels, progress)
+    return [
+        replace(
+            outcome,
+            rankings=outcome.rankings
+            | {name: list(map(trec_id, found[name][at][:DEPTH])) for name in found},
+        )
+        for at, outcome in enumerate(outcomes)
+    ]
+
+
+def _level(query: Query, settings: Settings) -> int:
+    return STATUS_LEVELS[query.status or settings.status]
+
+
+def _labels(index: Snapshot, grades: Grades, level: int) -> list[Label]:
+    labels = []
+    for label, grade in sorted(grades.items(), key=lambda pair: -pair[1]):
+        entry = index.entries.entry(label) or index.entries.entry(label.replace("%20", " "))
+        thread = index.thread(entry.id) if entry else None
+        reachable = entry is not None and entry.level >= level
+        labels.append(Label(label, grade, thread.title if thread else None, reachable))
+    return labels
+
+
+def _warn_of_missing_labels(run: Run) -> None:
+    labels = [label for outcome in run.outcomes for label in outcome.labels]
+    if missing := [label.id for label in labels if label.title is None]:
+        log.warning(
+            "%d of %d labels name a thread that %s, such as %s. They count as misses. %s",
+            *(len(missing), len(labels)),
+            "the index lacks" if run.corpora[0].path else "is not a built-in note",
+            missing[0][:200],
+            "Is this the set's index? See --index." if len(missing) == len(labels) else "",
+        )

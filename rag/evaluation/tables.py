@@ -1,0 +1,121 @@
+"""A report as rows of text, for the terminal and the page alike."""
+
+from collections.abc import Iterator, Sequence
+
+from rag.evaluation.metrics import DEPTH, NDCG
+from rag.evaluation.report import BEST, Group, Report, Share
+from rag.evaluation.run import PRODUCT, Corpus
+from rag.terminal_text import printable
+
+# The first row is the header.
+Table = list[list[str]]
+
+LEGEND = (
+    "Brackets: 95% bootstrap interval. *: differs from rag at p < 0.05 (paired randomisation test)."
+)
+_SIGNIFICANT = 0.05
+_NAMES = {BEST: "best possible", NDCG: "nDCG@10", "mrr": "MRR"}
+_MOST_CORPORA = 3
+# Resampling fewer queries gives an interval that looks far surer than it is.
+_FEWEST_FOR_AN_INTERVAL = 5
+
+
+def title_of(name: str) -> str:
+    return _NAMES.get(name, name)
+
+
+def set_facts(report: Report) -> Iterator[tuple[str, str]]:
+    facts, overall = report.set, report.overall
+    yield "Set", f"{facts.name}: {overall.queries:,} queries, {overall.answerable:,} answerable"
+    labels = [f"{facts.labels:,}"]
+    if facts.labels_missing:
+        labels.append(f"{facts.labels_missing:,} not in the index")
+    if facts.labels_below_status:
+        labels.append(f"{facts.labels_below_status:,} below their query's status")
+    yield "Labels", ", ".join(labels)
+    for corpus in report.corpora[:_MOST_CORPORA]:
+        yield "Index", _corpus(corpus)
+    if len(report.corpora) > _MOST_CORPORA:
+        yield "Index", f"and at {len(report.corpora) - _MOST_CORPORA} more dates"
+
+
+def product_facts(report: Report) -> Iterator[tuple[str, str]]:
+    quality, times = report.confidence, report.latency_ms
+    yield "Confidence", ", ".join(f"{count:,} {label}" for label, count in quality.labels.items())
+    for label, share in (
+        ("First result relevant when high", quality.right_when_high),
+        ("Answerable, right and high", quality.answerable_right_and_high),
+        ("High with no answer", quality.high_when_unanswerable),
+        ("High out of domain", quality.high_when_out_of_domain),
+        ("Root error found", report.root_error_found),
+    ):
+        if share.of:
+            yield label, _share(share)
+    spread = ", ".join(f"{name} {value:,.0f} ms" for name, value in times.items())
+    yield f"Latency (warm, {DEPTH} results)", spread
+
+
+def systems_table(group: Group, *, every_interval: bool) -> Table:
+    """A row a metric. A terminal has room for only the product's intervals."""
+    rows = [["", *map(title_of, group.systems)]]
+    with_interval = group.systems.keys() - {BEST} if every_interval else {PRODUCT}
+    for metric in group.systems[PRODUCT].metrics:
+        cells = (_cell(group, name, metric, name in with_interval) for name in group.systems)
+        rows.append([title_of(metric), *cells])
+    if len(group.systems) > 2:
+        tests = (system.p_values for system in group.systems.values())
+        rows.append([f"p, {title_of(NDCG)}", *(f"{p[NDCG]:.4f}" if p else "" for p in tests)])
+    return rows
+
+
+def kinds_table(report: Report) -> Table:
+    """The product by kind of query, beside the best recall that the labels allow."""
+    metrics = ("mrr", "hit@1", "hit@5", "recall@10")
+    rows = [["Kind", "Answerable", title_of(NDCG), *map(title_of, metrics), "best possible"]]
+    for kind, group in report.kinds.items():
+        cells = [""] * (len(metrics) + 2)
+        if group.systems:
+            means = (_cell(group, PRODUCT, metric) for metric in metrics)
+            best = _cell(group, BEST, "recall@10")
+            cells = [_cell(group, PRODUCT, NDCG, interval=True), *means, best]
+        rows.append([" ".join(kind.split())[:24], f"{group.answerable}/{group.queries}", *cells])
+    return rows
+
+
+def as_text(report: Report) -> str:
+    parts = [_aligned(list(set_facts(report)))]
+    if report.overall.systems:
+        parts.append(_aligned(systems_table(report.overall, every_interval=False)))
+        if len(report.kinds) > 1:
+            parts.append(_aligned(kinds_table(report)))
+        parts[-1] += f"\n{LEGEND}"
+    parts.append(_aligned(list(product_facts(report))))
+    return printable("\n\n".join(parts))
+
+
+def _corpus(corpus: Corpus) -> str:
+    if corpus.path is None:
+        return f"none, so the {corpus.threads:,} built-in notes"
+    text = f"{corpus.path}: {corpus.threads:,} threads"
+    if corpus.before:
+        text += f" before {corpus.before}, {corpus.undated_threads:,} of them undated"
+    return text
+
+
+def _cell(group: Group, name: str, metric: str, interval: bool = False) -> str:
+    system = group.systems[name]
+    differs = system.p_values is not None and system.p_values[metric] < _SIGNIFICANT
+    estimate = system.metrics[metric]
+    text = f"{estimate.mean:.3f}{'*' if differs else ''}"
+    if interval and group.answerable >= _FEWEST_FOR_AN_INTERVAL:
+        text += f" [{estimate.low:.2f}, {estimate.high:.2f}]"
+    return text
+
+
+def _share(share: Share) -> str:
+    return f"{share.count / share.of:.2f} ({share.count:,} of {share.of:,})"
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
