@@ -57,6 +57,8 @@ def read_set(folder: Path) -> QuerySet:
             )
     queries = _read_queries(folder / QUERIES_FILE)
     grades = _read_qrels(folder / QRELS_FILE)
+    if not grades:
+        log.warning("%s names no relevant thread: no query is answerable.", folder / QRELS_FILE)
     if strangers := sorted(grades.keys() - queries.keys()):
         example = f"such as {strangers[0][:80]!r}"
         if len(strangers) == len(grades):

@@ -30,7 +30,7 @@ def bootstrap(scores: Scores) -> list[Estimate]:
     sums = [random.multinomial(count, chances, _BATCH) @ scores for _ in range(_BATCHES)]
     lows, highs = np.percentile(np.concatenate(sums) / count, [2.5, 97.5], axis=0)
     columns = zip(scores.mean(axis=0), lows, highs, strict=True)
-    return [Estimate(*(round(float(value), 4) for value in column)) for column in columns]
+    return [Estimate(*(round(float(value), 6) for value in column)) for column in columns]
 
 
 def paired_p_values(ours: Scores, theirs: Scores) -> list[float]:
