@@ -17,7 +17,7 @@ from rag.threads import Thread
 
 FEWEST_QUERIES = 20
 # More would narrow the intervals little, and an earlier split leaves less of the index.
-_ENOUGH_QUERIES = 300
+_ENOUGH_QUERIES = 200
 _LINK_TEXT = re.compile(r"\[(?:[^\[\]\\\n]|\\.){0,500}\](?=\((?:https?://|\.{0,2}/))")
 
 
