@@ -64,7 +64,7 @@ def main() -> None:
     except RagError as error:
         sys.exit(str(error))
     if not solved:
-        sys.exit(f"{arguments.dump} has no accepted answers. Name a dump with solved topics.")
+        sys.exit(f"No solved topic was read from {arguments.dump}. Name a dump that has some.")
     print("| Topics | Solved | Called `likely` | Of those, right post | Most-liked reply |")
     print("|---|--:|--:|--:|--:|")
     for name, digits in (("Even ids", "02468"), ("Odd ids", "13579")):

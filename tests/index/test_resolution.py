@@ -170,6 +170,8 @@ def test_marks_decide():
         ("Thanks! That should really be `nn.Linear(8, 2)`.", True),
         ("I think you meant optim.SGD there.", True),
         ("One small correction: the rate is the second argument.", True),
+        ("Nearly. It should be:\n```\nlr = 0.1\n```", True),
+        ("I found the paper too. It should be: Smith, 2019.", False),
         ("Thanks, it should be fine now.", False),
         ("Do you think it should be `lr=0.1`?", False),
         ("It should be `0.5`, but I still get NaN.", False),

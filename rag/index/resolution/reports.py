@@ -102,7 +102,10 @@ def read_report(document: Document) -> Report:
 
 def corrects(document: Document) -> bool:
     text = own_words(document)
-    if not phrases.CORRECTS.search(text) or read_report(document).fails:
+    amendment = phrases.CORRECTS.search(text)
+    if not amendment or read_report(document).fails:
+        return False
+    if amendment[0].endswith(":") and all(block.kind != "code" for block in document.blocks):
         return False
     return any(clause and phrases.CORRECTS.search(clause) for clause, _ in _statements(text))
 
