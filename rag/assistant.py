@@ -18,7 +18,9 @@ from rag.index.snapshot import Snapshot
 from rag.notes.index import open_notes
 from rag.results import Answer, Card, Result, ShownThread, UnderstoodError
 from rag.retrieval.cards import card
-from rag.retrieval.search import Hit, search
+from rag.retrieval.query import Query, prepare
+from rag.retrieval.rewordings import Rewordings, find_rewordings
+from rag.retrieval.search import search
 from rag.sources.links import link_key
 from rag.tracebacks import Paste, parse
 
@@ -48,14 +50,15 @@ class Assistant:
         k, status = self._settings.k if k is None else k, status or self._settings.status
         _check_request(text, k, status)
         paste = parse(text)
-        index = self._index or self._notes
-        with _damage_named(index):
-            ranking = search(index, self._embedder, paste, k, status)
-            results = [_result(index, hit, explain) for hit in ranking.hits]
-        note = None
-        if self._index and ranking.confidence != "high":
-            note = self._matching_note(paste, explain)
-        return Answer(_understood(paste), ranking.confidence, results, note)
+        query = prepare(paste, self._embedder)
+        if self._index:
+            rewordings = find_rewordings(query, self._notes) if paste.error else None
+            results = _results(self._index, query, k, status, explain, rewordings)
+        else:
+            results = _results(self._notes, query, k, status, explain)
+        confidence = results[0].confidence if results else "none"
+        note = self._matching_note(query, explain) if self._index and confidence != "high" else None
+        return Answer(_understood(paste), confidence, results, note)
 
     def thread(self, thread_id: str) -> ShownThread:
         """By id or by URL."""
@@ -78,10 +81,9 @@ class Assistant:
     def _notes(self) -> Snapshot:
         return open_notes(self._embedder)
 
-    def _matching_note(self, paste: Paste, explain: bool) -> Result | None:
-        ranking = search(self._notes, self._embedder, paste, 1, "any")
-        matches = ranking.confidence == "high"
-        return _result(self._notes, ranking.hits[0], explain) if matches else None
+    def _matching_note(self, query: Query, explain: bool) -> Result | None:
+        (best,) = _results(self._notes, query, 1, "any", explain)
+        return best if best.confidence == "high" else None
 
 
 def open_assistant(settings: Settings) -> Assistant:
@@ -122,9 +124,24 @@ def _understood(paste: Paste) -> UnderstoodError | None:
     return UnderstoodError(error.type, error.message, error.signature, error.failing_line)
 
 
-def _result(index: Snapshot, hit: Hit, explain: bool) -> Result:
-    parts = {name: round(part, 4) for name, part in hit.parts.items()} if explain else None
-    return Result(**_fields(card(index, hit.row)), score=round(hit.score, 4), explain=parts)
+def _results(
+    index: Snapshot,
+    query: Query,
+    k: int,
+    status: LeastStatus,
+    explain: bool,
+    rewordings: Rewordings | None = None,
+) -> list[Result]:
+    with _damage_named(index):
+        return [
+            Result(
+                **_fields(card(index, hit.row)),
+                score=round(hit.score, 4),
+                confidence=hit.confidence,
+                explain={name: round(x, 4) for name, x in hit.parts.items()} if explain else None,
+            )
+            for hit in search(index, query, k, status, rewordings)
+        ]
 
 
 def _fields(shown: Card) -> dict[str, Any]:

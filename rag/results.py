@@ -43,6 +43,7 @@ class Card:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result(Card):
     score: float
+    confidence: Confidence
     # Each signal's part in the score. Its keys follow the ranker and may change.
     explain: dict[str, float] | None = None
 

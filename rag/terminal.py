@@ -47,8 +47,8 @@ class Terminal:
             self.line("Confidence: low. These are related, but may have another cause.", "yellow")
         for rank, result in enumerate(answer.results, 1):
             leads = rank == 1 and not answer.note
-            if result.kind == "builtin" and rank > 1:
-                # Each note is about another error, so the runners-up are only named.
+            # Each note is about another error, so the runners-up are only named.
+            if result.confidence == "none" or (result.kind == "builtin" and rank > 1):
                 self._runner_up(rank, result)
             else:
                 self._result(f"{rank}.", result, _FIRST_FIX_LINES if leads else _OTHER_FIX_LINES)

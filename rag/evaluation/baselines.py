@@ -29,7 +29,7 @@ def run_baselines(
 
 def bm25(index: Snapshot, text: str, level: int) -> list[str]:
     keywords = index.keywords
-    query = keywords.query("thread", dict.fromkeys(words(text)))
+    query = keywords.query(dict.fromkeys(words(text)))
     rows = keywords.search(query, _FUSED_DEPTH, keywords.with_level(level))
     return [index.entries.card(row)[0].id for row in rows]
 

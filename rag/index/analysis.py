@@ -1,19 +1,20 @@
 """One thread to everything that is derived from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rag.config import Coverage
 from rag.document import Document
 from rag.embedding.base import Embedder
 from rag.index.chunking import chunks
-from rag.index.passages import calls, opening
-from rag.index.records import Analysis, Evidence, Link, Part, Passage, StatedError
+from rag.index.dtypes import unusual_dtypes
+from rag.index.passages import error_text, error_words, opening
+from rag.index.records import Analysis, Link, Part, Passage, Statement
 from rag.index.resolution import Resolution, resolve
 from rag.results import Card, Reply
 from rag.sources.cleaning import clean
 from rag.sources.links import link_key
 from rag.threads import Post, Thread
-from rag.tracebacks import Paste, mask, parse
+from rag.tracebacks import Error, Paste, mask, parse
 
 _QUESTION_ERRORS = 3
 _REPLY_ERRORS = 3
@@ -21,8 +22,6 @@ _QUESTION_TOKENS = 96
 _FIX_TOKENS = 64
 # Room for the special tokens and a model's prefix.
 _RESERVED_TOKENS = 16
-_MESSAGE_CHARACTERS = 400
-_GIST_CHARACTERS = 600
 _POINTER_WORDS = 25
 
 
@@ -31,16 +30,15 @@ def analyse(thread: Thread, embedder: Embedder, coverage: Coverage) -> Analysis:
     texts = [document.plain() for document in documents]
     resolution = resolve(thread, documents)
     question = parse(texts[0])
-    errors = _stated_errors(thread, documents[0], question, texts[1:])
+    errors = _stated_errors(thread, documents[0], question)
+    quoted = _distinct(parse(text).error for text in texts[1:])[:_REPLY_ERRORS]
     fix = resolution.fix
     title = mask(thread.title)
     prose = question.prose if thread.kind != "builtin" else documents[-1].prose()
 
     passages = [Passage(Part.TITLE, title)]
-    passages += [
-        Passage(Part.ERROR if error.in_question else Part.REPLY_ERROR, error.signature)
-        for error in errors
-    ]
+    passages += [Passage(Part.ERROR, error) for error in errors]
+    passages += [Passage(Part.REPLY_ERROR, error) for error in quoted if error not in errors]
     if start := opening(prose, _QUESTION_TOKENS, embedder):
         passages.append(Passage(Part.QUESTION, f"{title}. {start}"))
     if fix and (start := opening(documents[fix].prose(), _FIX_TOKENS, embedder)):
@@ -50,28 +48,18 @@ def analyse(thread: Thread, embedder: Embedder, coverage: Coverage) -> Analysis:
 
     return Analysis(
         card=_card(thread, documents, resolution),
-        evidence=Evidence(
-            title=title,
-            errors=errors,
-            calls=calls(question.error),
-            question_likes=thread.posts[0].likes,
-            fix_likes=thread.posts[fix].likes if fix is not None else 0,
-            replies=len(thread.posts) - 1,
-        ),
+        statements=[
+            Statement(error_words(text), unusual_dtypes(text), is_error=at < len(errors))
+            for at, text in enumerate([*errors, title])
+        ],
         passages=list(dict.fromkeys(passages)),
-        keywords={
-            "title": thread.title,
-            "errors": "\n".join([title, *(error.signature for error in errors)]),
-            "question": f"{thread.title}\n{prose}",
-            "thread": "\n".join([thread.title, *thread.tags, *texts]),
-        },
+        text="\n".join([thread.title, *thread.tags, *texts]),
         addresses=_addresses([thread.url, *(post.url for post in thread.posts)]) | {thread.id},
         links={
             Link(address, in_reply=position > 0)
             for position, document in enumerate(documents)
             for address in _addresses(document.links)
         },
-        gist=f"{thread.title}\n{prose[:_GIST_CHARACTERS]}",
         pointer=_pointer(thread, documents[fix]) if fix else None,
     )
 
@@ -98,24 +86,18 @@ def _card(thread: Thread, documents: Sequence[Document], resolution: Resolution)
     )
 
 
-def _stated_errors(
-    thread: Thread, first: Document, question: Paste, replies: Sequence[str]
-) -> list[StatedError]:
+def _stated_errors(thread: Thread, first: Document, question: Paste) -> list[str]:
     if thread.kind == "thread":
-        asked = [*question.errors[:_QUESTION_ERRORS], *parse(thread.title).errors[:1]]
-    else:
-        # A note lists the errors that it is about, each of which counts.
-        blocks = [block.text for block in first.blocks if block.kind == "code"]
-        asked = [error for text in (*blocks, thread.title) if (error := parse(text).error)]
-        asked += question.errors
-    quoted = [error for text in replies if (error := parse(text).error)][:_REPLY_ERRORS]
-    distinct: dict[str, StatedError] = {}
-    for in_question, errors in ((True, asked), (False, quoted)):
-        for error in errors:
-            message = error.message[:_MESSAGE_CHARACTERS]
-            stated = StatedError(error.type, error.signature, message, in_question)
-            distinct.setdefault(error.signature, stated)
-    return [error for error in distinct.values() if error.signature]
+        return _distinct([*question.errors[:_QUESTION_ERRORS], parse(thread.title).error])
+    # A note lists the errors that it is about, each of which counts.
+    blocks = [block.text for block in first.blocks if block.kind == "code"]
+    listed = [parse(text).error for text in (*blocks, thread.title)]
+    return _distinct([*listed, *question.errors])
+
+
+def _distinct(errors: Iterable[Error | None]) -> list[str]:
+    texts = (error_text(error) for error in errors if error)
+    return list(dict.fromkeys(filter(None, texts)))
 
 
 def every_chunk(documents: Sequence[Document], embedder: Embedder) -> Iterator[Passage]:

@@ -78,7 +78,7 @@ def derive(
         table = np.frombuffer(passages, PASSAGE)
         with progress("Writing", 2) as advance:
             writer.finish()
-            write_keywords(draft / KEYWORDS_FOLDER, Entries(connection).keyword_documents())
+            write_keywords(draft / KEYWORDS_FOLDER, Entries(connection).texts())
             advance(1)
             write_vectors(draft, table, dimensions, lambda keys: cache.get(keys, dimensions))
             advance(1)

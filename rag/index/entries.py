@@ -7,29 +7,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from rag.index.records import STATUS_LEVELS, Analysis, Evidence, StatedError
+from rag.index.records import STATUS_LEVELS, Analysis, Facts, Statement
 from rag.results import Card, Reply
 
 ENTRIES_FILE = "entries.sqlite"
 _SCHEMA = """
 CREATE TABLE entries (
     row INTEGER PRIMARY KEY, id TEXT UNIQUE, digest BLOB, level INTEGER, inbound INTEGER,
-    evidence TEXT
+    year REAL, statements TEXT
 );
-CREATE TABLE details (row INTEGER PRIMARY KEY, card BLOB, pointer TEXT, gist TEXT, rest BLOB);
+CREATE TABLE details (row INTEGER PRIMARY KEY, card BLOB, pointer TEXT, rest BLOB);
 CREATE TABLE addresses (address TEXT PRIMARY KEY, row INTEGER) WITHOUT ROWID;
 CREATE TABLE pending_links (source INTEGER, address TEXT, in_reply INTEGER);
 """
 _LINK = """
-CREATE TABLE links (target INTEGER, source INTEGER, in_reply INTEGER, PRIMARY KEY (target, source))
+CREATE TABLE links (target INTEGER, source INTEGER, in_reply INTEGER, PRIMARY KEY (source, target))
     WITHOUT ROWID;
 INSERT INTO links SELECT row, source, max(in_reply)
     FROM pending_links JOIN addresses USING (address)
     WHERE row != source GROUP BY row, source;
 DROP TABLE pending_links;
+CREATE INDEX by_target ON links (target);
 UPDATE entries SET inbound = (SELECT count(*) FROM links WHERE target = row);
 """
-_MOST_REFERRALS = 50
 
 
 class Entry(NamedTuple):
@@ -38,24 +38,24 @@ class Entry(NamedTuple):
     id: str
     digest: bytes
     level: int
-    evidence: str
+    year: float | None
+    statements: str
     card: bytes
     pointer: str | None
-    gist: str
     rest: bytes
 
     @classmethod
     def of(cls, analysis: Analysis, digest: bytes, vector_keys: Sequence[int]) -> "Entry":
         rest = {
-            "keywords": analysis.keywords,
+            "text": analysis.text,
             "addresses": sorted(analysis.addresses),
             "links": sorted(analysis.links),
             "vectors": list(zip(vector_keys, (part for part, _ in analysis.passages), strict=True)),
         }
         card = analysis.card
         return cls(
-            *(card.id, digest, STATUS_LEVELS[card.status], json.dumps(analysis.evidence)),
-            *(_pack(asdict(card)), analysis.pointer, analysis.gist, _pack(rest)),
+            *(card.id, digest, STATUS_LEVELS[card.status], _year(card.created_at)),
+            *(json.dumps(analysis.statements), _pack(asdict(card)), analysis.pointer, _pack(rest)),
         )
 
 
@@ -69,8 +69,8 @@ class EntryWriter:
         """Returns the key and the part of each of the entry's vectors."""
         row, rest, sql = self.rows, _unpack(entry.rest), self._connection
         self.rows += 1
-        sql.execute("INSERT INTO entries VALUES (?, ?, ?, ?, 0, ?)", (row, *entry[:4]))
-        sql.execute("INSERT INTO details VALUES (?, ?, ?, ?, ?)", (row, *entry[4:]))
+        sql.execute("INSERT INTO entries VALUES (?, ?, ?, ?, 0, ?, ?)", (row, *entry[:5]))
+        sql.execute("INSERT INTO details VALUES (?, ?, ?, ?)", (row, *entry[5:]))
         sql.executemany(
             "INSERT OR IGNORE INTO addresses VALUES (?, ?)",
             ((address, row) for address in rest["addresses"]),
@@ -92,7 +92,7 @@ class Entries:
 
     def entry(self, thread_id: str) -> Entry | None:
         found = self._sql(
-            "SELECT id, digest, level, evidence, card, pointer, gist, rest "
+            "SELECT id, digest, level, year, statements, card, pointer, rest "
             "FROM entries JOIN details USING (row) WHERE id = ?",
             (thread_id,),
         ).fetchone()
@@ -115,34 +115,31 @@ class Entries:
         replies = {name: Reply(**fields[name]) for name in ("fix", "correction") if fields[name]}
         return Card(**fields | replies), pointer
 
-    def evidence(self, rows: Sequence[int]) -> Iterator[tuple[Evidence, int, int]]:
-        """For each row, in ascending order: its evidence, status level and inbound links."""
-        for text, level, inbound in self._sql(
-            "SELECT evidence, level, inbound FROM entries "
-            "WHERE row IN (SELECT value FROM json_each(?)) ORDER BY row",
-            (json.dumps(list(rows)),),
-        ):
-            title, errors, *others = json.loads(text)
-            yield (
-                Evidence(title, [StatedError(*error) for error in errors], *others),
-                level,
-                inbound,
-            )
+    def facts(self, rows: Sequence[int]) -> list[Facts]:
+        """In ascending order of row, as are `statements`."""
+        return [Facts(*found) for found in self._of_rows("inbound, year", rows)]
 
-    def keyword_documents(self) -> Iterator[tuple[int, int, dict[str, str]]]:
-        """Each row with its level and its fields, among them the questions that were sent to it."""
-        for row, level, inbound, rest in self._sql(
-            "SELECT row, level, inbound, rest FROM entries JOIN details USING (row) ORDER BY row"
-        ):
-            referrals = self.referrals(row) if inbound else ""
-            yield row, level, _unpack(rest)["keywords"] | {"referrals": referrals}
+    def statements(self, rows: Sequence[int]) -> list[list[Statement]]:
+        return [
+            [Statement(*fields) for fields in json.loads(text)]
+            for (text,) in self._of_rows("statements", rows)
+        ]
 
-    def referrals(self, row: int) -> str:
-        gists = self._sql(
-            "SELECT gist FROM links JOIN details ON row = source WHERE target = ? LIMIT ?",
-            (row, _MOST_REFERRALS),
-        )
-        return "\n".join(gist for (gist,) in gists)
+    def first_rows(self, limit: int, least_level: int) -> list[int]:
+        query = "SELECT row FROM entries WHERE level >= ? LIMIT ?"
+        return [row for (row,) in self._sql(query, (least_level, limit))]
+
+    def links_from(self, rows: Sequence[int], least_level: int) -> list[tuple[int, int]]:
+        return self._sql(
+            "SELECT source, target FROM links JOIN entries ON row = target "
+            "WHERE source IN (SELECT value FROM json_each(?)) AND level >= ?",
+            (json.dumps(rows), least_level),
+        ).fetchall()
+
+    def texts(self) -> Iterator[tuple[int, int, str]]:
+        """Each row, with its level and the text for the keyword index."""
+        query = "SELECT row, level, rest FROM entries JOIN details USING (row) ORDER BY row"
+        return ((row, level, _unpack(rest)["text"]) for row, level, rest in self._sql(query))
 
     def reply_links(self) -> list[tuple[str, str]]:
         """Pairs of ids: a thread, and another that one of its replies links to."""
@@ -151,6 +148,17 @@ class Entries:
             "JOIN entries sources ON sources.row = source "
             "JOIN entries targets ON targets.row = target WHERE in_reply ORDER BY 1, 2"
         ).fetchall()
+
+    def _of_rows(self, columns: str, rows: Sequence[int]) -> list[Any]:
+        return self._sql(
+            f"SELECT {columns} FROM entries "
+            "WHERE row IN (SELECT value FROM json_each(?)) ORDER BY row",
+            (json.dumps(rows),),
+        ).fetchall()
+
+
+def _year(timestamp: str | None) -> float | None:
+    return int(timestamp[:4]) + int(timestamp[5:7]) / 12 if timestamp else None
 
 
 def _pack(value: object) -> bytes:

@@ -2,16 +2,16 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 import tantivy
 from tantivy import Filter, Occur, Query
 
 KEYWORDS_FOLDER = "keywords"
-FIELDS = ("title", "errors", "question", "thread", "referrals")
-# The fields that phrases are looked for in.
-_WITH_POSITIONS = {"thread"}
+_TEXT = "text"
 _ANALYZER_NAME = "rag"
 _ANALYZER = (
     tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
@@ -20,6 +20,8 @@ _ANALYZER = (
     .filter(Filter.stemmer("english"))
     .build()
 )
+_MOST_REPEATS = 4
+_CACHED_WORDS = 20_000
 _WRITER_BYTES = 256_000_000
 ENGINE = "tantivy index format " + re.sub(r".*index_format ", "", getattr(tantivy, "__version__"))  # noqa: B009
 
@@ -31,25 +33,22 @@ def words(text: str) -> list[str]:
     return _ANALYZER.analyze(text)
 
 
-def write_keywords(folder: Path, documents: Iterable[tuple[int, int, dict[str, str]]]) -> None:
+def write_keywords(folder: Path, documents: Iterable[tuple[int, int, str]]) -> None:
     builder = tantivy.SchemaBuilder()
     builder.add_unsigned_field("row", indexed=True, fast=True)
     builder.add_unsigned_field("level", indexed=True)
-    for field in FIELDS:
-        option = "position" if field in _WITH_POSITIONS else "freq"
-        builder.add_text_field(field, tokenizer_name=_ANALYZER_NAME, index_option=option)
+    builder.add_text_field(_TEXT, tokenizer_name=_ANALYZER_NAME, index_option="position")
     folder.mkdir()
     try:
         index = tantivy.Index(builder.build(), str(folder))
         index.config_reader("manual")
         index.register_tokenizer(_ANALYZER_NAME, _ANALYZER)
         writer = index.writer(_WRITER_BYTES, num_threads=1)
-        for row, level, fields in documents:
+        for row, level, text in documents:
             document = tantivy.Document()
             document.add_unsigned("row", row)
             document.add_unsigned("level", level)
-            for field, text in fields.items():
-                document.add_text(field, text)
+            document.add_text(_TEXT, text)
             writer.add_document(document)
         writer.commit()
         writer.wait_merging_threads()
@@ -63,17 +62,22 @@ class Keywords:
         index.config_reader("manual")
         self._schema = index.schema
         self._searcher = index.searcher()
+        self._frequency = lru_cache(_CACHED_WORDS)(partial(self._searcher.doc_freq, _TEXT))
+        self.rarity = lru_cache(_CACHED_WORDS)(self._rarity)
 
-    def frequency(self, word: str, field: str = "thread") -> int:
-        return self._searcher.doc_freq(field, word)
+    def telling(self, text_words: Iterable[str], limit: int) -> dict[str, float]:
+        """The words that say most about a text, each weighted by how often the text repeats it."""
+        counts = Counter(filter(self._frequency, text_words))
+        weights = {word: float(min(count, _MOST_REPEATS)) for word, count in counts.items()}
+        best = sorted(weights, key=lambda word: -weights[word] * self.rarity(word))[:limit]
+        return {word: weights[word] for word in best}
 
-    def rarity(self, word: str, field: str = "thread") -> float:
-        """BM25's inverse document frequency."""
-        having = self.frequency(word, field)
-        return math.log(1 + (self._searcher.num_docs - having + 0.5) / (having + 0.5))
+    def query(self, terms: Iterable[Term]) -> Query:
+        return Query.boolean_query([(Occur.Should, self._term(term)) for term in terms])
 
-    def query(self, field: str, terms: Iterable[Term]) -> Query:
-        return Query.boolean_query([(Occur.Should, self._term(field, term)) for term in terms])
+    def weighted_query(self, weights: Mapping[str, float]) -> Query:
+        boosted = (Query.boost_query(self._term(word), weight) for word, weight in weights.items())
+        return Query.boolean_query([(Occur.Should, query) for query in boosted])
 
     def with_level(self, least: int) -> Query | None:
         return Query.term_set_query(self._schema, "level", range(least, 3)) if least else None
@@ -90,7 +94,12 @@ class Keywords:
         rows = self._searcher.fast_field_values("row", [address for _, address in hits])
         return {int(row or 0): score for row, (score, _) in zip(rows, hits, strict=True)}
 
-    def _term(self, field: str, term: Term) -> Query:
+    def _rarity(self, word: str) -> float:
+        """BM25's inverse document frequency."""
+        having = self._frequency(word)
+        return math.log(1 + (self._searcher.num_docs - having + 0.5) / (having + 0.5))
+
+    def _term(self, term: Term) -> Query:
         if isinstance(term, str):
-            return Query.term_query(self._schema, field, term, "freq")
-        return Query.phrase_query(self._schema, field, list(term))
+            return Query.term_query(self._schema, _TEXT, term, "freq")
+        return Query.phrase_query(self._schema, _TEXT, list(term))

@@ -3,17 +3,22 @@
 from rag.document import Block
 from rag.embedding.base import Embedder
 from rag.index.chunking import chunks
+from rag.index.keywords import words
 from rag.tracebacks import Error
 
-_INNER_FRAMES = 3
+# What the parser puts in place of volatile parts, as the keyword analyser spells it.
+_MASKS = {"n", "path", "key", "url"}
 
 
-def calls(error: Error | None) -> str:
-    """Where an error arose, in words that other people's tracebacks and code would share."""
-    if error is None:
-        return ""
-    inner = [frame for frame in error.frames if frame.module][-_INNER_FRAMES:]
-    return " ".join([error.failing_line or "", *(frame.function or "" for frame in inner)]).strip()
+def error_words(text: str) -> list[str]:
+    return [word for word in dict.fromkeys(words(text)) if word not in _MASKS]
+
+
+def error_text(error: Error) -> str:
+    """The signature. Types are shared by unrelated errors, so one is added only to a bare one."""
+    if len(error_words(error.signature)) > 1:
+        return error.signature
+    return f"{(error.type or '').rpartition('.')[2]} {error.signature}".strip()
 
 
 def opening(prose: str, tokens: int, embedder: Embedder) -> str:

@@ -25,23 +25,17 @@ class Passage(NamedTuple):
     text: str
 
 
-class StatedError(NamedTuple):
-    type: str | None
-    signature: str
-    message: str
-    in_question: bool
+class Statement(NamedTuple):
+    """An error in a thread's question, or, last, its title, which often quotes one."""
+
+    words: list[str]
+    dtypes: list[str]
+    is_error: bool
 
 
-class Evidence(NamedTuple):
-    """What ranking reads of every candidate, so it is kept small."""
-
-    title: str
-    errors: list[StatedError]
-    # The failing line and the innermost library functions of the question's traceback.
-    calls: str
-    question_likes: int
-    fix_likes: int
-    replies: int
+class Facts(NamedTuple):
+    inbound: int
+    year: float | None
 
 
 class Link(NamedTuple):
@@ -52,12 +46,10 @@ class Link(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Analysis:
     card: Card
-    evidence: Evidence
+    statements: list[Statement]
     passages: list[Passage]
-    keywords: dict[str, str]
+    text: str
     addresses: set[str]
     links: set[Link]
-    # What a thread that this one was sent to is remembered for.
-    gist: str
     # Where the fix points, if a link is all that it offers.
     pointer: str | None

@@ -15,7 +15,7 @@ from rag.index.vectors import VectorIndex
 from rag.threads import Thread
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Snapshot:
     folder: Path
     manifest: Manifest

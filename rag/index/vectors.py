@@ -48,10 +48,10 @@ class VectorIndex:
         self._bitmaps: dict[int, NDArray[np.uint8]] = {}
         self._on_gpu = _on_gpu(self._index)
 
-    def nearest_rows(self, queries: Vectors, limit: int, least_level: int) -> list[int]:
-        """The threads that own each query's `limit` nearest vectors."""
+    def nearest_rows(self, queries: Vectors, limit: int, least_level: int) -> list[list[int]]:
+        """For each query, the threads that own its `limit` nearest vectors, nearest first."""
         found = self.nearest(queries, limit, least_level)
-        return list(map(int, self._rows[found[found >= 0]]))
+        return [list(dict.fromkeys(self._rows[line[line >= 0]].tolist())) for line in found]
 
     def nearest(self, queries: Vectors, limit: int, least_level: int) -> Positions:
         """Positions of vectors, a line a query, padded with -1."""

@@ -1,47 +1,56 @@
-"""A parsed paste, in the forms that the index is searched with."""
+"""A parsed paste, in the forms that an index is searched with."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from rag.embedding.base import Embedder, Vectors
-from rag.index.keywords import Keywords, words
-from rag.index.passages import calls, opening
+from rag.index.keywords import words
+from rag.index.passages import error_text, error_words, opening
+from rag.retrieval.generic_errors import library_words
 from rag.tracebacks import Error, Paste
 
-_CONTEXT_TOKENS = 96
-# Bounds the work for a huge paste. The rarest words carry nearly all of a BM25 score.
-_MOST_WORDS = 48
-_MOST_CHARACTERS = 20_000
+# Of prose. With an error, that says most of it.
+_TOKENS_WITH_ERROR, _TOKENS_WITHOUT = 64, 96
+_INNER_FRAMES = 3
+_MOST_PHRASES = 24
+_HEADLINE_CHARACTERS = 200
+_CONTEXT_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
     error: Error | None
-    error_words: list[str]
-    prose_words: list[str]
-    call_words: list[str]
-    paste_words: list[str]
-    # The error, or else the question's first line; then both error and prose.
-    vectors: Vectors
+    error_words: frozenset[str]
+    error_phrases: list[tuple[str, str]]
+    # The first line of prose, which is usually the question in short.
+    headline_words: list[str]
+    context_words: list[str]
+    library_words: list[str]
+    # With no error, the context's vector again.
+    error_vector: Vectors
+    context_vector: Vectors
 
 
-def prepare(paste: Paste, keywords: Keywords, embedder: Embedder) -> Query:
+def prepare(paste: Paste, embedder: Embedder) -> Query:
     error = paste.error
     prose = paste.prose or ("" if error else paste.text)
-    headline = error.signature if error else prose.partition("\n")[0][:200]
-    context = opening(prose, _CONTEXT_TOKENS, embedder)
-    texts = [headline, f"{headline}. {context}" if error and context else context or headline]
-    distinct = list(dict.fromkeys(texts))
-    vectors = embedder.embed(distinct, "query")[[distinct.index(text) for text in texts]]
-
-    def rarest(text: str) -> list[str]:
-        counts = {word: keywords.frequency(word) for word in words(text[:_MOST_CHARACTERS])}
-        return sorted(filter(counts.__getitem__, counts), key=counts.__getitem__)[:_MOST_WORDS]
-
+    message, calls = (error_text(error), _calls(error)) if error else ("", "")
+    start = opening(prose, _TOKENS_WITH_ERROR if error else _TOKENS_WITHOUT, embedder)
+    texts = [message, f"{message} {calls}. {start}".rstrip(". ")] if error else [start]
+    vectors = embedder.embed(list(dict.fromkeys(texts)), "query")
     return Query(
         error=error,
-        error_words=words(headline),
-        prose_words=rarest(prose),
-        call_words=rarest(calls(error)),
-        paste_words=rarest(paste.text),
-        vectors=vectors,
+        error_words=frozenset(error_words(message)),
+        error_phrases=list(dict.fromkeys(pairwise(words(message))))[:_MOST_PHRASES],
+        headline_words=words(prose.partition("\n")[0][:_HEADLINE_CHARACTERS]),
+        context_words=words(f"{calls} {prose} {paste.code}"[:_CONTEXT_CHARACTERS]),
+        library_words=library_words(paste),
+        error_vector=vectors[0],
+        context_vector=vectors[-1],
     )
+
+
+def _calls(error: Error) -> str:
+    """Where an error arose, in words that other people's tracebacks and code would share."""
+    inner = [frame for frame in error.frames if frame.module][-_INNER_FRAMES:]
+    return " ".join([error.failing_line or "", *(frame.function or "" for frame in inner)]).strip()

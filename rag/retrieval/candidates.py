@@ -1,0 +1,104 @@
+"""The few hundred threads worth scoring, with what the index knows of each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rag.embedding.base import Vectors
+from rag.index.records import Facts, Part, Statement
+from rag.index.snapshot import Snapshot
+from rag.retrieval.query import Query
+from rag.retrieval.rewordings import Rewordings
+
+Scores = NDArray[np.float64]
+_DEPTH = 40
+_VECTORS_A_THREAD = 2
+# The most telling words carry nearly all of a BM25 score, and cost the least to look up.
+_MOST_WORDS = 48
+# The lookups that nominate threads. The others only score them.
+_NOMINATING = ("error_words", "headline_words", "context_words")
+_NEIGHBOUR_HALF_RANK = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    """Lists and arrays have one item a thread, but for those that describe `vectors`."""
+
+    rows: list[int]
+    facts: list[Facts]
+    statements: list[list[Statement]]
+    bm25: dict[str, Scores]
+    # Votes from similar threads that link here.
+    referrals: Scores
+    vectors: Vectors
+    owners: NDArray[np.int64]
+    parts: NDArray[np.uint8]
+
+    def cosine(self, queries: Vectors, parts: Iterable[Part] = Part) -> Scores:
+        """For each thread, the best cosine between any query and any of these parts."""
+        cosines = (self.vectors @ np.atleast_2d(queries).T).max(axis=1)
+        wanted = np.isin(self.parts, list(parts))
+        best = np.zeros(len(self.rows))
+        np.maximum.at(best, self.owners[wanted], cosines[wanted].astype(best.dtype))
+        return best
+
+
+def gather(
+    index: Snapshot, query: Query, rewordings: Rewordings | None, k: int, level: int
+) -> Candidates | None:
+    keywords, depth = index.keywords, max(k, _DEPTH)
+    lookups = {
+        "error_words": keywords.query(sorted(query.error_words)),
+        "error_phrases": keywords.query(query.error_phrases),
+        "library_words": keywords.query(query.library_words),
+        "headline_words": keywords.query(keywords.telling(query.headline_words, _MOST_WORDS)),
+        "context_words": keywords.weighted_query(
+            keywords.telling(query.context_words, _MOST_WORDS)
+        ),
+    }
+    allowed = keywords.with_level(level)
+    by_words = {name: keywords.search(lookups[name], depth, allowed) for name in _NOMINATING}
+    probes = [query.context_vector, query.error_vector] if query.error else [query.context_vector]
+    if rewordings:
+        probes.append(rewordings.vectors.mean(axis=0))
+    by_meaning = index.vectors.nearest_rows(np.stack(probes), depth * _VECTORS_A_THREAD, level)
+
+    # A question that was sent elsewhere is seldom solved itself, so these ignore the status.
+    main = "error_words" if query.error else "context_words"
+    similar = keywords.search(lookups[main], depth) if level else by_words[main]
+    referrals = _referrals(index, [list(similar), by_meaning[0]], level)
+
+    rows = sorted(set(referrals).union(*by_words.values(), *by_meaning))
+    if len(rows) < k:  # One long thread can own all of the nearest vectors.
+        rows = sorted({*rows, *index.entries.first_rows(k, level)})
+    if not rows:
+        return None
+    among = keywords.among(rows)
+    scored = {name: keywords.search(lookup, len(rows), among) for name, lookup in lookups.items()}
+    positions, owners = index.vectors.positions_of(np.array(rows))
+    return Candidates(
+        rows=rows,
+        facts=index.entries.facts(rows),
+        statements=index.entries.statements(rows),
+        bm25={
+            name: np.array([hits.get(row, 0.0) for row in rows]) for name, hits in scored.items()
+        },
+        referrals=np.array([referrals.get(row, 0.0) for row in rows]),
+        vectors=index.vectors.at(positions),
+        owners=owners,
+        parts=index.vectors.passages["part"][positions],
+    )
+
+
+def _referrals(index: Snapshot, rankings: list[list[int]], level: int) -> dict[int, float]:
+    """People answer a repeated question with a link, so similar threads vote for their targets."""
+    say: dict[int, float] = {}
+    for ranking in rankings:
+        for rank, row in enumerate(ranking):
+            say[row] = say.get(row, 0.0) + _NEIGHBOUR_HALF_RANK / (_NEIGHBOUR_HALF_RANK + rank)
+    votes: dict[int, float] = {}
+    for source, target in index.entries.links_from(list(say), level):
+        votes[target] = votes.get(target, 0.0) + say[source]
+    return votes

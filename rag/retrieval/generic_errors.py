@@ -1,0 +1,51 @@
+"""Errors that Python says of any mistake in any program, where the same words prove little."""
+
+import builtins
+import re
+import sys
+
+from rag.index.keywords import words
+from rag.tracebacks import Error, Paste
+
+_SAID_BY_PYTHON = re.compile(
+    r"has no attribute|object is not|object does not support|object cannot be|has no len"
+    r"|unsupported operand|not supported between|values to unpack|cannot unpack|is not defined"
+    r"|referenced before|access local variable|positional argument|keyword argument"
+    r"|multiple values for|(?:list|tuple|string) (?:assignment )?ind(?:ex|ices)|unhashable type"
+    r"|division (?:or modulo )?by zero|invalid literal|could not convert string|recursion depth"
+    r"|can only concatenate|No module named|cannot import name|codec can't|invalid syntax"
+    r"|unexpected indent|Expecting value|not JSON serializable|changed size during"
+    r"|argument must be a|bytes-like object|math domain error|empty sequence|not in list"
+    r"|No such file|Permission denied|a directory|File exists|Broken pipe|already in use"
+    r"|Connection (?:refused|reset)|timed out|[Cc]an(?:'t|not) pickle|load key|Ran out of input"
+)
+_NAME = re.compile(r"(?<!\w)'([\w.]+)'|([\w.]+)\(\)")
+_IMPORT = re.compile(r"^[ \t]*(?:from|import) (\w+)", re.MULTILINE)
+_PYTHONS_OWN = {"NoneType", "function", "method", "module", "main", "init"}.union(
+    sys.stdlib_module_names, *map(dir, (builtins, dict, list, str, bytes, set))
+)
+# Frames that say where a program was run, and not what it is about.
+_HOSTS = {"IPython", "ipykernel", "_pytest", "pytest", "pluggy", "debugpy"}
+
+
+def is_generic(error: Error) -> bool:
+    if _SAID_BY_PYTHON.search(error.signature):
+        return True
+    if error.kind != "exception":
+        return False
+    # A bare type, or a KeyError's key.
+    return len(error.signature.split()) < 2 and "::" not in error.signature
+
+
+def named_words(error: Error) -> frozenset[str]:
+    """The classes, modules and functions that the message names, but for Python's own."""
+    names = map("".join, _NAME.findall(error.signature))
+    return frozenset(words(" ".join(name for name in names if name not in _PYTHONS_OWN)))
+
+
+def library_words(paste: Paste) -> list[str]:
+    """The packages in the paste's frames and imports."""
+    frames = paste.error.frames if paste.error else ()
+    packages = {frame.module.partition(".")[0] for frame in frames if frame.module}
+    packages.update(_IMPORT.findall(paste.code))
+    return words(" ".join(sorted(packages - _PYTHONS_OWN - _HOSTS)))

@@ -1,0 +1,92 @@
+"""The evidence for each candidate, as numbers of about 0 to 1. docs/ranking.md has the ablation."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rag.index.dtypes import unusual_dtypes
+from rag.index.records import Part
+from rag.retrieval.candidates import Candidates, Scores
+from rag.retrieval.overlap import overlap
+from rag.retrieval.query import Query
+from rag.retrieval.rewordings import Rewordings
+
+Rarity = Callable[[str], float]
+_YEARS_TO_ONE = 3
+# Added to a title's weight, so that one common word is no full match.
+_SHORT_TITLE = 3.0
+_LOG_COUNT_TO_ONE = 3
+
+
+def signals(
+    query: Query, rewordings: Rewordings | None, found: Candidates, rarity: Rarity
+) -> dict[str, Scores]:
+    # BM25 has no scale of its own, so each counts as a share of the best.
+    values = {name: scores / (scores.max() or 1) for name, scores in found.bm25.items()}
+    values |= {
+        "context_meaning": found.cosine(query.context_vector),
+        "fix_meaning": found.cosine(query.context_vector, (Part.TITLE, Part.FIX)),
+        "title_words": _title_covered(query, found, rarity),
+        "referrals": np.log1p(found.referrals),
+        "inbound_links": np.log1p([facts.inbound for facts in found.facts]) / _LOG_COUNT_TO_ONE,
+        "recency": _recency(found),
+    }
+    if query.error:
+        values |= _error_signals(query, rewordings, found, rarity)
+    return values
+
+
+def _error_signals(
+    query: Query, rewordings: Rewordings | None, found: Candidates, rarity: Rarity
+) -> dict[str, Scores]:
+    asked = set(unusual_dtypes(query.error.signature if query.error else ""))
+    same, dtypes = np.zeros((2, len(found.rows)))
+    for at, statements in enumerate(found.statements):
+        overlaps = [overlap(query.error_words, each.words, rarity) for each in statements]
+        same[at] = max(overlaps)
+        theirs = statements[overlaps.index(same[at])].dtypes
+        if asked and theirs:
+            dtypes[at] = 1 if asked.intersection(theirs) else -1
+    reworded, reworded_meaning = np.zeros((2, len(found.rows)))
+    if rewordings:
+        reworded = rewordings.belief * _best_overlap(rewordings.words, found, rarity)
+        # Other wordings matter as far as no thread has the user's own.
+        need = 2 * (1 - same.max()) * rewordings.belief
+        reworded_meaning = need * found.cosine(rewordings.vectors)
+    return {
+        "same_error": same,
+        "error_meaning": found.cosine(query.error_vector),
+        "reworded_error": np.maximum(reworded - same, 0),
+        "reworded_meaning": reworded_meaning,
+        "dtypes": dtypes,
+    }
+
+
+def _best_overlap(wordings: list[frozenset[str]], found: Candidates, rarity: Rarity) -> Scores:
+    return np.array(
+        [
+            max(overlap(wording, each.words, rarity) for each in statements for wording in wordings)
+            for statements in found.statements
+        ]
+    )
+
+
+def _title_covered(query: Query, found: Candidates, rarity: Rarity) -> Scores:
+    said = query.error_words.union(query.context_words)
+    titles = (statements[-1].words for statements in found.statements)
+    return np.array(
+        [
+            sum(map(rarity, filter(said.__contains__, title)))
+            / sum(map(rarity, title), _SHORT_TITLE)
+            for title in titles
+        ]
+    )
+
+
+def _recency(found: Candidates) -> Scores:
+    """Against the other candidates. An undated thread is neither new nor old."""
+    years = np.array([facts.year or np.nan for facts in found.facts])
+    if np.isnan(years).all():
+        return np.zeros(len(years))
+    newer: Scores = (years - np.nanmean(years)) / _YEARS_TO_ONE
+    return np.nan_to_num(newer.clip(-1, 1))
