@@ -6,6 +6,7 @@ import pytest
 from rag import Assistant, RagError
 from rag.document import parse_markdown
 from rag.notes.loading import builtin_threads
+from rag.tracebacks import mask
 from support import forum
 from support.discourse import BASE_URL, HOST, paragraph, topic
 from support.indexes import build, ids, index_of
@@ -55,13 +56,41 @@ def test_a_builtin_note_steps_in_when_no_thread_is_a_confident_match(assistant):
 
 def test_with_no_index_each_wording_of_each_note_finds_that_note():
     assistant = Assistant.open()
-    missed = [
-        block.text
-        for note in builtin_threads()
-        for block in parse_markdown(note.posts[0].body).blocks
-        if assistant.ask(block.text, k=1).results[0].id != note.id
+    owners = {}
+    for note in builtin_threads():
+        for block in parse_markdown(note.posts[0].body).blocks:
+            owners[block.text] = note.id
+    for wording in owners:
+        # Two notes' wordings may differ only in a number, which is masked.
+        alike = {owner for other, owner in owners.items() if mask(other) == mask(wording)}
+        assert assistant.ask(wording, k=1).results[0].id in alike, wording
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "TypeError: 'NoneType' object is not subscriptable",
+        "_pickle.UnpicklingError: pickle data was truncated",
+    ],
+)
+def test_an_error_that_any_program_can_raise_is_high_only_with_a_shared_library(tmp_path, error):
+    asked = forum.solved(9, error, "It happens in torch when I load.", error, paragraph("Do this."))
+    assistant = Assistant.open(index_of(tmp_path, [*forum.topics(), asked]))
+    elsewhere = assistant.ask(forum.traceback(error, "total = invoice['sum']"))
+    assert (ids(elsewhere)[0], elsewhere.confidence) == ("9", "low")
+    in_torch = f'  File "/venv/lib/site-packages/torch/serialization.py", line 9, in load\n{error}'
+    assert assistant.ask(forum.traceback(in_torch)).confidence == "high"
+
+
+def test_a_thread_in_an_older_wording_is_found(tmp_path):
+    old = "RuntimeError: size mismatch, m1: [4 x 96], m2: [32 x 2]"
+    threads = [
+        *forum.topics()[1:],
+        forum.solved(9, "Help", "It fails.", old, paragraph("Do this.")),
     ]
-    assert missed == []
+    best = Assistant.open(index_of(tmp_path, threads)).ask(forum.SHAPES, explain=True).results[0]
+    assert best.id == f"{HOST}/9"
+    assert best.explain["reworded_error"] > 0
 
 
 def test_a_thread_is_shown_by_id_or_url(assistant):

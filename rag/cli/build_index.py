@@ -50,12 +50,15 @@ def build_index(
     started = time.monotonic()
     settings = load_settings(index, config).overridden(sources=sources or None, **flags)
     from rag.index import build
+    from rag.notes.index import open_notes
 
     if until not in (None, build.NO_LIMIT):
         until = parse_date(str(until), "--until")
     report = build.build_index(
         settings, remove=remove, until=until, fresh=fresh, strict=strict, progress=progress
     )
+    # Ranking reads the built-in notes' index. Making it now keeps the first question quick.
+    open_notes(report.embedder)
     for label, value in _lines(report):
         print(printable(f"{label:10}{value}"))
     print(printable(f"{'Index':10}{settings.index} ({time.monotonic() - started:.0f} s)"))
@@ -73,4 +76,7 @@ def _lines(report: "BuildReport") -> Iterator[tuple[str, str]]:
     yield "Skipped", ", ".join(reasons) or "nothing"
     if counts["fix_missing"]:
         yield "Lacking", f"{counts['fix_missing']:,} threads whose accepted post is not in the dump"
-    yield "Embedded", f"{counts['embedded']:,} new of {counts['vectors']:,} texts, {report.backend}"
+    yield (
+        "Embedded",
+        f"{counts['embedded']:,} new of {counts['vectors']:,} texts, {report.embedder.description}",
+    )

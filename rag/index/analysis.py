@@ -6,7 +6,7 @@ from rag.config import Coverage
 from rag.document import Document
 from rag.embedding.base import Embedder
 from rag.index.chunking import chunks
-from rag.index.dtypes import unusual_dtypes
+from rag.index.dtypes import named_dtypes
 from rag.index.passages import error_text, error_words, opening
 from rag.index.records import Analysis, Link, Part, Passage, Statement
 from rag.index.resolution import Resolution, resolve
@@ -49,7 +49,7 @@ def analyse(thread: Thread, embedder: Embedder, coverage: Coverage) -> Analysis:
     return Analysis(
         card=_card(thread, documents, resolution),
         statements=[
-            Statement(error_words(text), unusual_dtypes(text), is_error=at < len(errors))
+            Statement(error_words(text), named_dtypes(text), is_error=at < len(errors))
             for at, text in enumerate([*errors, title])
         ],
         passages=list(dict.fromkeys(passages)),

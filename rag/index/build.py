@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlite3 import DatabaseError
 
 from rag.config import Settings
-from rag.embedding.base import ModelSpec
+from rag.embedding.base import Embedder, ModelSpec
 from rag.embedding.loading import bulk_embedder
 from rag.embedding.models import DEFAULT_MODEL, resolve_model
 from rag.errors import RagError
@@ -31,7 +31,7 @@ class BuildReport:
     intake: Intake
     counts: Counter[str]
     recipe: Recipe
-    backend: str
+    embedder: Embedder
 
 
 def build_index(
@@ -72,7 +72,7 @@ def build_index(
 
         base = Base(folder, previous) if previous else None
         counts = write_generation(folder, base, recipe, embedder, progress, update)
-    return BuildReport(intake, counts, recipe, embedder.description)
+    return BuildReport(intake, counts, recipe, embedder)
 
 
 def refresh(settings: Settings, progress: Progress = silent) -> None:

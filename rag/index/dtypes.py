@@ -1,18 +1,29 @@
 """The dtypes that a message names, whichever way its PyTorch version spelled them."""
 
 import re
+from collections.abc import Sequence
 
-# float32 is left out: it is the other party to nearly every mismatch, so it tells none apart.
 _SPELLINGS = re.compile(
     r"(?P<float64>float64|double)|(?P<bfloat16>bfloat16)|(?P<float16>float16|half)"
-    r"|(?P<int64>int64|\blong(?:tensor)?\b)|(?P<int32>int32|\bint(?:tensor)?\b)"
-    r"|(?P<uint8>uint8|\bbyte(?:tensor)?\b|unsigned char)|(?P<bool>\bbool)",
+    r"|(?P<float32>float32|\bfloat(?:tensor)?\b)|(?P<int64>int64|\blong(?:tensor)?\b)"
+    r"|(?P<int32>int32|\bint(?:tensor)?\b)|(?P<uint8>uint8|\bbyte(?:tensor)?\b|unsigned char)"
+    r"|(?P<bool>\bbool)",
     re.IGNORECASE,
 )
 # More than this is a list of what is supported.
-_MOST = 3
+_MOST = 4
+# The other party to nearly every mismatch, so it tells none apart.
+_USUAL = {"float32"}
 
 
-def unusual_dtypes(text: str) -> list[str]:
-    found = {str(match.lastgroup) for match in _SPELLINGS.finditer(text)}
-    return sorted(found) if len(found) <= _MOST else []
+def named_dtypes(text: str) -> list[str]:
+    found = list(dict.fromkeys(str(match.lastgroup) for match in _SPELLINGS.finditer(text)))
+    return found if len(found) <= _MOST else []
+
+
+def agreement(ours: Sequence[str], theirs: Sequence[str]) -> float:
+    """From -1 to 1. Swapped dtypes count half: versions differ on which one is "expected"."""
+    one, other = set(ours) - _USUAL, set(theirs) - _USUAL
+    if not one or not other:
+        return 0.0
+    return 1.0 if ours == theirs else 0.5 if one & other else -1.0

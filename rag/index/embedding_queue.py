@@ -37,10 +37,16 @@ class EmbeddingQueue:
     def add_thread(self, texts: list[str]) -> list[int]:
         """Returns the keys under which the cache will hold the texts' vectors."""
         keys = [self._cache.key(text) for text in texts]
-        for key, text in zip(keys, texts, strict=True):
-            if key not in self._in_flight and key not in self._cache:
-                self._texts[key] = text
-        self._threads += 1
+        new = {
+            key: text
+            for key, text in zip(keys, texts, strict=True)
+            if key not in self._in_flight and key not in self._cache
+        }
+        self._texts |= new
+        if new:
+            self._threads += 1
+        else:
+            self._advance(1)
         if len(self._texts) >= _TEXTS_A_JOB:
             self._submit()
             self._collect(leave=_JOBS_AHEAD - 1)
@@ -67,8 +73,6 @@ class EmbeddingQueue:
             vectors = self._pool.submit(self._embedder.embed, list(self._texts.values()), "passage")
             self._jobs.append(_Job(list(self._texts), vectors, self._threads))
             self._in_flight.update(self._texts)
-        else:
-            self._advance(self._threads)
         self._texts, self._threads = {}, 0
 
     def _collect(self, leave: int) -> None:

@@ -1,7 +1,8 @@
 """Whether a result is the user's problem.
 
 Ranking compares threads with each other, and something always comes first. Confidence uses only
-evidence with a scale of its own, so that it means the same with eight threads as with a million.
+evidence with a scale of its own. A lead over the runner-up is no such evidence: in a small index,
+any first result has one.
 """
 
 import numpy as np
@@ -11,11 +12,11 @@ from rag.results import Confidence
 from rag.retrieval.candidates import Candidates, Scores
 from rag.retrieval.generic_errors import is_generic, named_words
 from rag.retrieval.query import Query
-from rag.retrieval.signals import Rarity
+from rag.retrieval.signals import Rarity, weighted_sum
 from rag.retrieval.weights import CONFIDENCE_WEIGHTS
 
 # Probabilities of being relevant, for an error.
-_HIGH, _LOW = 0.6, 0.2
+_HIGH, _LOW = 0.62, 0.2
 # Cosines with the title or the question, for a plain question.
 _SAME_QUESTION, _RELATED_QUESTION = 0.85, 0.5
 
@@ -43,7 +44,7 @@ def confidences(
         cosines = found.cosine(query.context_vector, (Part.TITLE, Part.ERROR, Part.QUESTION))
         return [_label(cosine, _SAME_QUESTION, _RELATED_QUESTION) for cosine in cosines]
     values = evidence(query, found, signals, rarity)
-    odds = np.exp(np.sum([values[name] * w for name, w in CONFIDENCE_WEIGHTS.items()], axis=0))
+    odds = np.exp(weighted_sum(values, CONFIDENCE_WEIGHTS))
     return list(map(label, odds / (1 + odds), values["only_generic"]))
 
 
@@ -57,7 +58,7 @@ def _only_generic(query: Query, found: Candidates) -> Scores:
         return np.zeros(len(found.rows))
     names = named_words(query.error)
     same_name = [
-        any(names.intersection(each.words) for each in statements)
+        any(name.issubset(each.words) for each in statements for name in names)
         for statements in found.statements
     ]
     return np.where(np.logical_or(same_name, found.bm25["library_words"] > 0), 0.0, 1.0)

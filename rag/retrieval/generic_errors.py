@@ -5,6 +5,7 @@ import re
 import sys
 
 from rag.index.keywords import words
+from rag.index.passages import error_words
 from rag.tracebacks import Error, Paste
 
 _SAID_BY_PYTHON = re.compile(
@@ -29,7 +30,8 @@ _HOSTS = {"IPython", "ipykernel", "_pytest", "pytest", "pluggy", "debugpy"}
 
 
 def is_generic(error: Error) -> bool:
-    if _SAID_BY_PYTHON.search(error.signature):
+    module, dot, _ = (error.type or "").partition(".")
+    if (dot and module in sys.stdlib_module_names) or _SAID_BY_PYTHON.search(error.signature):
         return True
     if error.kind != "exception":
         return False
@@ -37,10 +39,13 @@ def is_generic(error: Error) -> bool:
     return len(error.signature.split()) < 2 and "::" not in error.signature
 
 
-def named_words(error: Error) -> frozenset[str]:
-    """The classes, modules and functions that the message names, but for Python's own."""
-    names = map("".join, _NAME.findall(error.signature))
-    return frozenset(words(" ".join(name for name in names if name not in _PYTHONS_OWN)))
+def named_words(error: Error) -> list[frozenset[str]]:
+    """The words of each class, module and function that the message names, but Python's own."""
+    names = list(map("".join, _NAME.findall(error.signature)))
+    if error.type == "ImportError" and _PYTHONS_OWN.intersection(names):
+        return []
+    worded = (frozenset(error_words(name)) for name in names if name not in _PYTHONS_OWN)
+    return list(filter(None, worded))
 
 
 def library_words(paste: Paste) -> list[str]:

@@ -12,7 +12,7 @@ from rag.retrieval.candidates import gather
 from rag.retrieval.confidence import confidences
 from rag.retrieval.query import Query
 from rag.retrieval.rewordings import Rewordings
-from rag.retrieval.signals import signals
+from rag.retrieval.signals import signals, weighted_sum
 from rag.retrieval.weights import ERROR_WEIGHTS, QUESTION_WEIGHTS
 
 
@@ -37,15 +37,14 @@ def search(
     values = signals(query, rewordings, found, index.keywords.rarity)
     weights = ERROR_WEIGHTS if query.error else QUESTION_WEIGHTS
     scale = sum(weights.values())
-    parts = {name: values[name] * weight / scale for name, weight in weights.items()}
-    scores = np.sum(list(parts.values()), axis=0)
+    scores = weighted_sum(values, weights) / scale
     labels = confidences(query, found, values, index.keywords.rarity)
     return [
         Hit(
             found.rows[at],
             float(scores[at]),
             labels[at],
-            {name: float(part[at]) for name, part in parts.items()},
+            {name: float(values[name][at]) * weight / scale for name, weight in weights.items()},
         )
         for at in np.argsort(-scores, kind="stable")[:k]
     ]

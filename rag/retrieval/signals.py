@@ -1,10 +1,10 @@
-"""The evidence for each candidate, as numbers of about 0 to 1. docs/ranking.md has the ablation."""
+"""The evidence for each candidate, as numbers of about 0 to 1. docs/ranking.md describes it."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from rag.index.dtypes import unusual_dtypes
+from rag.index.dtypes import agreement, named_dtypes
 from rag.index.records import Part
 from rag.retrieval.candidates import Candidates, Scores
 from rag.retrieval.overlap import overlap
@@ -36,17 +36,22 @@ def signals(
     return values
 
 
+def weighted_sum(values: dict[str, Scores], weights: dict[str, float]) -> Scores:
+    return np.asarray(np.sum([values[name] * weight for name, weight in weights.items()], axis=0))
+
+
 def _error_signals(
     query: Query, rewordings: Rewordings | None, found: Candidates, rarity: Rarity
 ) -> dict[str, Scores]:
-    asked = set(unusual_dtypes(query.error.signature if query.error else ""))
+    asked = named_dtypes(query.error.signature if query.error else "")
     same, dtypes = np.zeros((2, len(found.rows)))
     for at, statements in enumerate(found.statements):
         overlaps = [overlap(query.error_words, each.words, rarity) for each in statements]
         same[at] = max(overlaps)
-        theirs = statements[overlaps.index(same[at])].dtypes
-        if asked and theirs:
-            dtypes[at] = 1 if asked.intersection(theirs) else -1
+        closest = (
+            each for each, shared in zip(statements, overlaps, strict=True) if shared == same[at]
+        )
+        dtypes[at] = max(agreement(asked, each.dtypes) for each in closest) if asked else 0
     reworded, reworded_meaning = np.zeros((2, len(found.rows)))
     if rewordings:
         reworded = rewordings.belief * _best_overlap(rewordings.words, found, rarity)
@@ -89,4 +94,4 @@ def _recency(found: Candidates) -> Scores:
     if np.isnan(years).all():
         return np.zeros(len(years))
     newer: Scores = (years - np.nanmean(years)) / _YEARS_TO_ONE
-    return np.nan_to_num(newer.clip(-1, 1))
+    return np.where(np.isnan(newer), 0.0, newer.clip(-1, 1))

@@ -2,14 +2,14 @@
 
 # For a paste with an error in it.
 ERROR_WEIGHTS = {
-    "error_words": 1.94,
-    "error_phrases": 1.56,
-    "same_error": 1.24,
-    "error_meaning": 1.75,
+    "error_words": 1.96,
+    "error_phrases": 1.52,
+    "same_error": 1.26,
+    "error_meaning": 1.77,
     "reworded_error": 1.58,
-    "reworded_meaning": 1.31,
-    "dtypes": 1.23,
-    "headline_words": 1.1,
+    "reworded_meaning": 1.32,
+    "dtypes": 1.12,
+    "headline_words": 1.11,
     "context_words": 2.19,
     "title_words": 0.92,
     "context_meaning": 2.2,
@@ -20,7 +20,7 @@ ERROR_WEIGHTS = {
 }
 # For a plain question.
 QUESTION_WEIGHTS = {
-    "headline_words": 1.08,
+    "headline_words": 1.09,
     "context_words": 3.7,
     "title_words": 1.09,
     "context_meaning": 1.97,
@@ -31,12 +31,12 @@ QUESTION_WEIGHTS = {
 }
 # The log-odds that a result for an error is relevant.
 CONFIDENCE_WEIGHTS = {
-    "bias": -3.68,
-    "same_error": 1.04,
-    "reworded_error": 2.18,
-    "error_meaning": 1.01,
-    "context_meaning": 1.96,
-    "phrases_found": 1.69,
-    "title_words": 1.28,
-    "only_generic": -1.58,
+    "bias": -3.59,
+    "same_error": 1.01,
+    "reworded_error": 2.21,
+    "error_meaning": 1.09,
+    "context_meaning": 1.87,
+    "phrases_found": 1.56,
+    "title_words": 1.34,
+    "only_generic": -1.15,
 }

@@ -15,7 +15,15 @@ MARKUP = '</pre><script>alert(1)</script><img src="x">\x1b]0;title\x07'
 
 def result(thread_id):
     unused = dict.fromkeys(("url", "created_at", "license", "fix"))
-    return Result(id=thread_id, title=MARKUP, kind="thread", status="accepted", score=1, **unused)
+    return Result(
+        id=thread_id,
+        title=MARKUP,
+        kind="thread",
+        status="accepted",
+        score=1,
+        confidence="low",
+        **unused,
+    )
 
 
 def outcome(ranking, confidence, labels=(WANTED,), found=None, note=None, text="Why?", **fields):

@@ -18,7 +18,7 @@ BUILTIN_FLOORS = {
     "ndcg@10": 0.98,
     "hit@1": 0.96,
     "right_when_high": 0.98,
-    "answerable_right_and_high": 0.90,
+    "answerable_right_and_high": 0.94,
     "root_error_found": 1.0,
 }
 
