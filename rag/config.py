@@ -33,6 +33,8 @@ class Settings:
     embed: Coverage | None = None
     k: int = 5
     status: LeastStatus = "likely"
+    llm: str | None = None
+    llm_url: str | None = None
 
     def overridden(self, **flags: Any) -> "Settings":
         return replace(self, **{name: flag for name, flag in flags.items() if flag is not None})
@@ -90,6 +92,8 @@ _KEYS: dict[str, _Check] = {
     "embed": _one_of(Coverage),
     "k": ("a whole number from 1 up", lambda value: type(value) is int and value > 0),
     "status": _one_of(LeastStatus),
+    "llm": _TEXT,
+    "llm_url": _TEXT,
 }
 
 
@@ -123,7 +127,8 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
 
     if "index" in values:
         values["index"] = anchor(values["index"])
-    if values.get("model", "").startswith("."):
-        values["model"] = anchor(values["model"])
+    for key in ("model", "llm"):
+        if values.get(key, "").startswith("."):
+            values[key] = anchor(values[key])
     values["sources"] = tuple(anchor(source) for source in values.get("sources", ()))
     return values

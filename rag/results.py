@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from rag.document import Block, Document
 from rag.threads import Kind
 
 Status = Literal["accepted", "likely", "unresolved"]
@@ -69,8 +70,27 @@ class Citation:
 
 
 @dataclass(frozen=True, slots=True)
+class SummaryPart:
+    """A sentence or a block of code, and the label of the post that it rests on."""
+
+    # The model's sentence, the post's own sentence or code, or our line that opens a cause.
+    kind: Literal["llm", "quote", "code", "heading"]
+    text: str
+    label: int
+    # It has the other asker's sizes or names in it, not this user's.
+    theirs: bool = False
+
+    def markdown(self) -> str:
+        if self.kind == "code":
+            lead = "Code from that thread, with its names and sizes" if self.theirs else "The code"
+            return f"{lead}: [{self.label}]\n{Document((Block('code', self.text),)).markdown()}"
+        return f"{'In that thread: ' if self.theirs else ''}{self.text} [{self.label}]"
+
+
+@dataclass(frozen=True, slots=True)
 class Summary:
     text: str
+    parts: list[SummaryPart]
     citations: list[Citation]
     method: Literal["llm", "extractive"]
     fallback_reason: str | None = None

@@ -60,9 +60,10 @@ def test_with_no_index_each_wording_of_each_note_finds_that_note():
     for note in builtin_threads():
         for block in parse_markdown(note.posts[0].body).blocks:
             owners[block.text] = note.id
+    cores = {wording: mask(wording.removeprefix("RuntimeError: ")) for wording in owners}
     for wording in owners:
-        # Two notes' wordings may differ only in a number, which is masked.
-        alike = {owner for other, owner in owners.items() if mask(other) == mask(wording)}
+        # Once numbers are masked, one note's wording may contain another's.
+        alike = {owners[other] for other, core in cores.items() if core in cores[wording]}
         assert assistant.ask(wording, k=1).results[0].id in alike, wording
 
 
