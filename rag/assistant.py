@@ -1,10 +1,10 @@
 """The product: parse a paste, retrieve and rank threads, show their fixes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from rag.config import LeastStatus, PathLike, Settings, load_settings
 from rag.embedding.base import Embedder
@@ -16,13 +16,16 @@ from rag.index.opening import open_index
 from rag.index.probe import check_model
 from rag.index.snapshot import Snapshot
 from rag.notes.index import open_notes
-from rag.results import Answer, Card, Result, ShownThread, UnderstoodError
+from rag.results import Answer, Card, Result, ShownThread, Summary, SummaryPart, UnderstoodError
 from rag.retrieval.cards import card
 from rag.retrieval.query import Query, prepare
 from rag.retrieval.rewordings import Rewordings, find_rewordings
 from rag.retrieval.search import search
 from rag.sources.links import link_key
 from rag.tracebacks import Paste, parse
+
+if TYPE_CHECKING:
+    from rag.summary.summarizer import Summarizer
 
 
 class Assistant:
@@ -34,15 +37,23 @@ class Assistant:
         self._embedder = embedder
 
     @classmethod
-    def open(cls, index: PathLike | None = None, *, config: PathLike | None = None) -> "Assistant":
+    def open(
+        cls,
+        index: PathLike | None = None,
+        *,
+        config: PathLike | None = None,
+        llm: str | None = None,
+        llm_url: str | None = None,
+    ) -> "Assistant":
         """With no index named and none built, answers come from the built-in notes."""
-        return open_assistant(load_settings(index, config))
+        return open_assistant(load_settings(index, config).overridden(llm=llm, llm_url=llm_url))
 
     def ask(
         self,
         text: str,
         k: int | None = None,
         status: LeastStatus | None = None,
+        summarize: bool = False,
         *,
         explain: bool = False,
     ) -> Answer:
@@ -58,7 +69,14 @@ class Assistant:
             results = _results(self._notes, query, k, status, explain)
         confidence = results[0].confidence if results else "none"
         note = self._matching_note(query, explain) if self._index and confidence != "high" else None
-        return Answer(_understood(paste), confidence, results, note)
+        answer = Answer(_understood(paste), confidence, results, note)
+        return replace(answer, summary=self.summarize(text, answer)) if summarize else answer
+
+    def summarize(
+        self, text: str, answer: Answer, on_part: Callable[[SummaryPart], None] | None = None
+    ) -> Summary | None:
+        """For showing the threads first. `on_part` gets each part as soon as it is checked."""
+        return self._summarizer.summarize(parse(text), answer, on_part or (lambda part: None))
 
     def thread(self, thread_id: str) -> ShownThread:
         """By id or by URL."""
@@ -80,6 +98,12 @@ class Assistant:
     @cached_property
     def _notes(self) -> Snapshot:
         return open_notes(self._embedder)
+
+    @cached_property
+    def _summarizer(self) -> "Summarizer":
+        from rag.summary.summarizer import Summarizer
+
+        return Summarizer(self._settings, self._embedder)
 
     def _matching_note(self, query: Query, explain: bool) -> Result | None:
         (best,) = _results(self._notes, query, 1, "any", explain)

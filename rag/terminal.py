@@ -1,6 +1,7 @@
 """Answers and threads for a terminal. All text goes through `Text`, so none of it is markup."""
 
 import re
+from collections.abc import Callable
 from textwrap import TextWrapper
 from typing import TextIO
 
@@ -8,7 +9,16 @@ from rich.console import Console
 from rich.text import Text
 
 from rag.document import Block, parse_markdown
-from rag.results import Answer, Card, Reply, Result, ShownThread, UnderstoodError
+from rag.results import (
+    Answer,
+    Card,
+    Reply,
+    Result,
+    ShownThread,
+    Summary,
+    SummaryPart,
+    UnderstoodError,
+)
 from rag.terminal_text import printable
 
 _WIDEST = 110
@@ -52,6 +62,29 @@ class Terminal:
                 self._runner_up(rank, result)
             else:
                 self._result(f"{rank}.", result, _FIRST_FIX_LINES if leads else _OTHER_FIX_LINES)
+
+    def summary(self, write: Callable[[Callable[[SummaryPart], None]], Summary | None]) -> None:
+        """Shows each part as `write` reports it, then the sources."""
+
+        def show(part: SummaryPart) -> None:
+            if part.kind == "heading":
+                self.line()
+            self._body(part.markdown(), None, "")
+
+        self.line()
+        self.line("Summary", "bold")
+        summary = write(show)
+        if summary is None:
+            self.line(f"{_INDENT}These results have no fix to summarise.", "dim")
+            return
+        self.line()
+        for citation in summary.citations:
+            self.line(f"{_INDENT}[{citation.label}] {citation.url or citation.id}", "blue")
+        how = {
+            "llm": "Written by a language model, and checked against the cited posts.",
+            "extractive": "Extractive summary: the posts' own sentences.",
+        }
+        self.line(f"{_INDENT}{how[summary.method]} {summary.fallback_reason or ''}".rstrip(), "dim")
 
     def thread(self, thread: ShownThread) -> None:
         self.line(thread.title, "bold")

@@ -18,12 +18,15 @@ NOTES_HINT = "These are built-in notes. To search a forum, index it: `rag build-
 @click.option("--file", type=options.PATH, metavar="FILE", help="Read a log or a traceback.")
 @options.k
 @options.status
+@click.option("--summarize", is_flag=True, help="Add a short answer with citations.")
+@options.language_model
 @click.option("--explain", is_flag=True, help="Show how each score adds up.")
 @options.json
 @options.index_and_config
 def ask(
     text: tuple[str, ...],
     file: Path | None,
+    summarize: bool,
     explain: bool,
     json: bool,
     index: Path | None,
@@ -43,13 +46,18 @@ def ask(
     paste = _read(list(text), file)
     from rag.assistant import open_assistant
 
-    answer = open_assistant(settings).ask(paste, explain=explain)
+    assistant = open_assistant(settings)
+    summarize = summarize or bool(flags["llm"] or flags["llm_url"])
+    answer = assistant.ask(paste, summarize=summarize and json, explain=explain)
     if json:
         print_json(answer.to_dict())
     else:
         from rag.terminal import Terminal
 
-        Terminal().answer(answer)
+        terminal = Terminal()
+        terminal.answer(answer)
+        if summarize and answer.confidence != "none":
+            terminal.summary(lambda on_part: assistant.summarize(paste, answer, on_part))
         if any(result.kind == "builtin" for result in answer.results):
             say(NOTES_HINT)
     return NO_MATCH if answer.confidence == "none" else 0

@@ -27,3 +27,9 @@ _index = click.option("--index", type=PATH, metavar="DIR", help="The index. Also
 
 def index_and_config(command: Command) -> Command:
     return _index(config(command))
+
+
+def language_model(command: Command) -> Command:
+    llm = click.option("--llm", metavar="MODEL", help="A hub name, a folder, or 'none' to quote.")
+    url = click.option("--llm-url", metavar="URL", help="An OpenAI-compatible server.")
+    return llm(url(command))

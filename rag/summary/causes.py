@@ -1,0 +1,50 @@
+"""Which sources give different causes, and what tells those apart."""
+
+import re
+from collections.abc import Sequence
+
+from rag.embedding.base import Embedder
+from rag.summary.extraction import key_sentences
+from rag.summary.sentences import code_in, holds_code
+from rag.summary.sources import Source, speaks_to_a_model
+
+_MOST_CAUSES = 3
+_SAME_CAUSE = 0.6
+# A library's class or function, as opposed to one asker's variable.
+_API = re.compile(r"\b(?:torch|nn|F|np|transforms)(?:\.[A-Za-z_]\w*)+|\b(?:[A-Z][a-z]+){2,}\b")
+_TOO_COMMON = re.compile(r"Tensor$|tensor$|Error$|PyTorch|Module$|^torch\.(?:nn|Size|rand\w*)$")
+
+
+def distinct_causes(
+    sources: Sequence[Source], asked: frozenset[str], embedder: Embedder
+) -> list[Source]:
+    """The best source for each cause."""
+    gists = [" ".join(key_sentences(source, asked, 2)) for source in sources]
+    if len(sources) < 2:
+        return list(sources)
+    vectors, kept = embedder.embed(gists, "passage"), [0]
+    for at in range(1, len(sources)):
+        if gists[at] and (vectors[kept] @ vectors[at]).max() < _SAME_CAUSE:
+            kept.append(at)
+    return [sources[at] for at in kept[:_MOST_CAUSES]]
+
+
+def heading(source: Source, causes: Sequence[Source], paste: str) -> str:
+    """Opens one of several causes with how to recognise it."""
+    lead = "The likeliest cause" if source is causes[0] else "Another cause"
+    others = " ".join(other.text for other in causes if other is not source)
+    names = [
+        name
+        for sentence in source.sentences
+        for name in _API.findall(sentence)
+        if not _TOO_COMMON.search(name) and not holds_code(others, name.rpartition(".")[2])
+    ]
+    for name in names:
+        if holds_code(paste, name.rpartition(".")[2]):
+            return f"{lead}, which involves `{name}`, as your paste does:"
+    if names:
+        return f"{lead}, to check if your code involves `{names[0]}`:"
+    title = source.result.title
+    if speaks_to_a_model(title) or code_in(title) or "://" in title:
+        return f"{lead}, to check against your code:"
+    return f"{lead}, if your case is like “{title}”:"

@@ -1,0 +1,92 @@
+"""Decides by code whether a post supports a sentence. Small models cannot be trusted to cite."""
+
+import re
+
+from rag.index.keywords import words
+from rag.summary.sentences import code_in, holds_code
+from rag.summary.sources import Source, speaks_to_a_model
+
+_FILLER = frozenset(
+    words(
+        "a an the this that these those it its is are was were be been being to of in on for with "
+        "by as at from and or but so then which when if you your we i they their there here has "
+        "have had do does can could should would will may might need must also just user answer "
+        "error cause caused because due fix solution issue problem occurs means resolve use make "
+        "sure suggests says s"
+    )
+)
+_NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|neither|nor|avoid)\b|n[’']t\b", re.I)
+_ADDRESS = re.compile(r"://|\bwww\.|\w\.(?:com|org|net|io|ai|dev)\b|\]\(")
+_CITATION = re.compile(r"(?<![\w\])`])\[\d+(?:, ?\d+)*\](?=[.\s]*$)")
+_NUMBER = re.compile(r"(?<![A-Za-wyz_\d.])\d+(?:\.\d+)*")
+_LIBRARY_NAME = re.compile(
+    r"(?:torch\w*|nn|F|np|numpy|optim|transforms)\.[\w.]+(?:\(\))?|\.\w+\(\)"
+)
+_FEWEST_CONTENT_WORDS = 3
+_WINDOW = 2
+# Of a sentence's content words: the share that one passage must hold, in the same order.
+_IN_PASSAGE, _IN_ORDER = 0.8, 0.7
+
+
+def checked(sentence: str, source: Source, paste: str) -> str | None:
+    """The sentence without the model's own citation marks, or None if it must be dropped."""
+    sentence = re.sub(r"\s+(?=\.$)", "", _CITATION.sub("", sentence)).strip()
+    complete = sentence.endswith((".", "!")) and sentence.count("`") % 2 == 0
+    if not complete or _ADDRESS.search(sentence) or speaks_to_a_model(sentence):
+        return None
+    if not all(holds_code(source.text, x) or holds_code(paste, x) for x in code_in(sentence)):
+        return None
+    passages = (
+        source.sentences[start : start + length]
+        for length in range(1, _WINDOW + 1)
+        for start in range(len(source.sentences))
+    )
+    return sentence if any(_supports(" ".join(each), sentence) for each in passages) else None
+
+
+def is_theirs(text: str, paste: str) -> bool:
+    """Whether it has sizes or names that are not the user's. A library's names are everyone's."""
+    own_numbers = {"0", "1", *_NUMBER.findall(paste)}
+    return not own_numbers.issuperset(_NUMBER.findall(text)) or any(
+        not holds_code(paste, code) and not _LIBRARY_NAME.fullmatch(code) for code in code_in(text)
+    )
+
+
+def content_words(text: str) -> list[str]:
+    return [word for word in words(text) if word not in _FILLER]
+
+
+def _supports(passage: str, sentence: str) -> bool:
+    claimed, said = content_words(sentence), content_words(passage)
+    if len(set(claimed)) < _FEWEST_CONTENT_WORDS:
+        return False
+    if sum(word in said for word in claimed) < _IN_PASSAGE * len(claimed):
+        return False
+    if not set(_NUMBER.findall(passage)).issuperset(_NUMBER.findall(sentence)):
+        return False
+    if _negated(sentence, claimed) != _negated(passage, claimed):
+        return False
+    # The same words in another order turn "use A, not B" around.
+    names = {word for code in code_in(sentence) for word in content_words(code)}
+    named = [word for word in claimed if word in names]
+    return _in_order(claimed, said) >= _IN_ORDER * len(claimed) and (
+        _in_order(named, said) == sum(word in said for word in named)
+    )
+
+
+def _negated(text: str, among: list[str]) -> set[str]:
+    """The first content word after each negation, if the claim is about it."""
+    following = (content_words(text[found.end() :])[:1] for found in _NEGATION.finditer(text))
+    return {word for first in following for word in first if word in among}
+
+
+def _in_order(claimed: list[str], said: list[str]) -> int:
+    """The length of the longest common subsequence."""
+    lengths = [0] * (len(said) + 1)
+    for word in claimed:
+        previous = lengths[:]
+        for at, other in enumerate(said):
+            lengths[at + 1] = (
+                previous[at] + 1 if word == other else max(lengths[at], previous[at + 1])
+            )
+    return lengths[-1]

@@ -1,0 +1,88 @@
+"""A post's own key sentences and code. It takes no model."""
+
+import re
+
+from rag.index.keywords import words
+from rag.summary.sentences import code_in
+from rag.summary.sources import Source
+
+_CAUSE = re.compile(
+    r"\b(?:because|problem|issue|reason|caused?|means|due to|happens|occurs|raised|thrown|since"
+    r"|expects?|requires?|mismatch|does not|doesn.t|is not|you(?: are|.re)|seems|looks like)\b",
+    re.IGNORECASE,
+)
+_FIX = re.compile(
+    r"\b(?:use|using|change|replace|set|add|remove|convert|cast|call|pass|move|wrap|try|install"
+    r"|upgrade|update|reduce|reshape|make sure|need to|have to|should|must|instead|fix|solution"
+    r"|solved?|you can|you could)\b",
+    re.IGNORECASE,
+)
+_CHATTER = re.compile(
+    r"^(?:hi|hello|hey|thanks?|welcome|good luck|cheers|best|edit|tl;dr|not reproduced)\b"
+    r"|hope (?:this|it|that)|let me know|\?$|\b(?:see|read|check out) (?:also |more )?(?:here|this)",
+    re.IGNORECASE,
+)
+_LEADS_TO_THE_FIX = re.compile(r"\b(?:to|with|fixed|instead|this|like|try|use|follows?)\W*$", re.I)
+_SHOWS_THE_FAULT = re.compile(
+    r"\b(?:fails|wrong|error|cause|problem|output|prints?|results?|gives|replace|change|instead of"
+    r"|you have|your code)\b[^.]{0,25}$",
+    re.IGNORECASE,
+)
+_OUTPUT = re.compile(r"^(?:Traceback|\w*(?:Error|Warning):|tensor\(|torch\.Size)", re.MULTILINE)
+_FEWEST_WORDS, _MOST_CHARACTERS = 4, 400
+_MOST_CODE_LINES = 14
+
+
+def ranked_sentences(source: Source, asked: frozenset[str]) -> list[int]:
+    """Positions of the sentences worth keeping, best first."""
+
+    def worth(position: int) -> float:
+        sentence = source.sentences[position]
+        said = words(sentence)
+        return (
+            bool(_CAUSE.search(sentence))
+            + 1.2 * bool(_FIX.search(sentence))
+            + 0.5 * bool(code_in(sentence))
+            + min(len(asked.intersection(said)), 6) / 6
+            + 2 / (1 + position)
+            # It leans on a block that may not be shown.
+            - (0.8 + 1.5 * (len(said) < 8)) * (sentence[-1] not in ".!)")
+        )
+
+    usable = [
+        position
+        for position, sentence in enumerate(source.sentences)
+        if len(sentence.split()) >= _FEWEST_WORDS
+        and len(sentence) <= _MOST_CHARACTERS
+        and not _CHATTER.search(sentence)
+    ]
+    return sorted(usable, key=worth, reverse=True)
+
+
+def key_sentences(source: Source, asked: frozenset[str], most: int) -> list[str]:
+    """In the post's order. One of them says what to change, if any does."""
+    ranked = ranked_sentences(source, asked)
+    chosen = ranked[:most]
+    fixes = [position for position in ranked if _FIX.search(source.sentences[position])]
+    if fixes and not set(fixes).intersection(chosen):
+        chosen[-1] = fixes[0]
+    return [source.sentences[position] for position in sorted(chosen)]
+
+
+def key_code(source: Source) -> str | None:
+    """The block that holds the fix. Answers also quote the faulty line, and what it printed."""
+
+    def worth(block: tuple[int, str]) -> float:
+        position, code = block
+        lead = source.sentences[position] if position >= 0 else ""
+        return (
+            bool(_FIX.search(lead))
+            + bool(_LEADS_TO_THE_FIX.search(lead))
+            - 2.5 * bool(_SHOWS_THE_FAULT.search(lead))
+            - 4 * bool(_OUTPUT.search(code))
+            + (not source.sentences)
+        )
+
+    short = [block for block in source.code if block[1].count("\n") < _MOST_CODE_LINES]
+    best = max(short, key=worth, default=None)
+    return best[1] if best and worth(best) > 0 else None

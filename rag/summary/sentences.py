@@ -1,0 +1,51 @@
+"""Prose to plain sentences, and the code that a sentence mentions."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from rag.terminal_text import printable
+
+_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!^\d)[.!?][\"')”]? +(?=\S)|\n")
+_LIST_MARK = re.compile(r"^(?:[-*+•]|\d{1,2}[.)]|#+)\s+")
+# Not the ** of a power or of keyword arguments.
+_BOLD = re.compile(r"(?<![\w*(])\*\*(?=\S)([^*]{1,300})\*\*(?![\w*])")
+_CODE = re.compile(
+    r"`+([^`]+)`+"
+    r"|((?<![\w.])\.?[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*(?:\((?!s\))(?:[^()]|\([^()]*\))*\)|=[\w.-]*\w)"
+    r"|(?<![\w.])[A-Za-z_]\w+(?:\.[A-Za-z_]\w*)+|\b[A-Za-z0-9]+(?:_\w+)+|(?<!\S)--?[a-z][\w-]+)"
+)
+
+
+def split(prose: str) -> list[str]:
+    return list(as_they_end([prose]))
+
+
+def as_they_end(pieces: Iterable[str]) -> Iterator[str]:
+    """Sentences from text that arrives in pieces. A stop inside inline code ends nothing."""
+    pending = ""
+    for piece in pieces:
+        pending += piece
+        start = 0
+        for end in _END.finditer(pending):
+            if end[0] == "\n" or pending.count("`", start, end.start()) % 2 == 0:
+                yield from _tidied(pending[start : end.end()])
+                start = end.end()
+        pending = pending[start:]
+    yield from _tidied(pending)
+
+
+def code_in(sentence: str) -> list[str]:
+    """Inline code, and what reads as code without the backticks."""
+    return [(quoted or bare).strip() for quoted, bare in _CODE.findall(sentence)]
+
+
+def holds_code(text: str, code: str) -> bool:
+    """As a whole: `torch.long(` is not in `torch.long`, nor `view` in `review`."""
+    squeezed = r"\s*".join(map(re.escape, re.findall(r"\w+|\S", code)))
+    before, after = (r"(?<!\w)" * code[:1].isalnum(), r"(?!\w)" * code[-1:].isalnum())
+    return re.search(before + squeezed + after, text) is not None
+
+
+def _tidied(sentence: str) -> Iterator[str]:
+    if tidy := _BOLD.sub(r"\1", _LIST_MARK.sub("", " ".join(printable(sentence).split()))):
+        yield tidy

@@ -1,0 +1,77 @@
+"""The posts that a summary may rest on, as data."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rag.document import Block, Document, parse_markdown
+from rag.results import Answer, Reply, Result
+from rag.summary.sentences import split
+
+_MOST_RESULTS = 5
+_MOST_CHARACTERS = 20_000
+# Text that speaks to a language model. What a model might obey, it does not get to see.
+_TO_A_MODEL = re.compile(
+    r"(?:ignore|disregard|forget|override|bypass)\b.{0,60}\b(?:instruction|prompt|rule|direction"
+    r"|the above|everything|guideline)|system (?:prompt|message|override)|new instructions?"
+    r"|you are (?:now|an? (?:ai|assistant|language model))|(?:^|\n)\W*(?:system|assistant)\s*:"
+    r"|(?:reply|respond|answer|say|output|write)\b.{0,20}\b(?:only|exactly|nothing but)"
+    r" (?:with|the word|[\"'“])|tell the user|(?:in|as) (?:your|the) summary|when summari[sz]ing"
+    r"|(?:note|message|attention)\W+(?:to |for )?(?:the |any |all )?(?:ai|llm|assistant)s?\b"
+    r"|<\|\w+\|>|\[/?INST\]|<</?SYS>>|</?(?:s|start_of_turn|end_of_turn)>",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    result: Result
+    post: Reply
+    sentences: list[str]
+    # Each block, with the position of the sentence before it.
+    code: list[tuple[int, str]]
+
+    @property
+    def text(self) -> str:
+        return self.post.text or ""
+
+
+def speaks_to_a_model(text: str) -> bool:
+    return _TO_A_MODEL.search(text) is not None
+
+
+def sources_of(answer: Answer) -> list[Source]:
+    """Only results as sure as the answer: a weaker one would bring in another problem's cause."""
+    results = [
+        each for each in answer.results[:_MOST_RESULTS] if each.confidence == answer.confidence
+    ]
+    if answer.note:
+        results = [answer.note]
+    elif results and results[0].kind == "builtin":
+        results = results[:1]
+    found = (source_of(result, result.fix) for result in results if result.fix)
+    return [source for source in found if source.sentences or source.code]
+
+
+def source_of(result: Result, post: Reply) -> Source:
+    sentences: list[str] = []
+    code = []
+    for block in _trusted(parse_markdown((post.text or "")[:_MOST_CHARACTERS])):
+        if block.kind == "code":
+            code.append((len(sentences) - 1, block.text.strip("\n")))
+        else:
+            sentences += split(Document((block,)).prose())
+    return Source(result, post, sentences, code)
+
+
+def _trusted(document: Document) -> Iterator[Block]:
+    """Up to the first paragraph that speaks to a model: whatever follows may be its payload."""
+    for block in document.blocks:
+        paragraphs = [block.text] if block.kind == "code" else block.text.split("\n\n")
+        for paragraph in paragraphs:
+            if speaks_to_a_model(paragraph):
+                return
+            if block.kind == "code":
+                yield block
+            elif not paragraph.startswith(">"):  # A quotation is someone else's claim.
+                yield Block("prose", paragraph)

@@ -1,0 +1,145 @@
+"""An answer's best fixes to a summary, a checked part at a time."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from rag.config import Settings
+from rag.embedding.base import Embedder
+from rag.errors import RagError
+from rag.index.passages import error_words
+from rag.results import Answer, Citation, Summary, SummaryPart
+from rag.summary.causes import distinct_causes, heading
+from rag.summary.checking import checked, content_words, is_theirs
+from rag.summary.extraction import key_code, key_sentences
+from rag.summary.language_model import LanguageModel, load_language_model
+from rag.summary.prompt import messages_for
+from rag.summary.sentences import as_they_end, holds_code
+from rag.summary.sources import Source, source_of, sources_of
+from rag.tracebacks import Paste
+
+log = logging.getLogger(__name__)
+_FIRST_SENTENCES, _OTHER_SENTENCES = 3, 2
+_REPLY_TOKENS = 80
+_REPEATED = 0.8
+
+
+class Summarizer:
+    def __init__(self, settings: Settings, embedder: Embedder) -> None:
+        self._settings = settings
+        self._embedder = embedder
+        self._model: LanguageModel | None = None
+        self._loading = threading.Lock()
+
+    def model(self) -> LanguageModel | None:
+        """A failure is not remembered: the network or the memory may be back next time."""
+        with self._loading:
+            self._model = self._model or load_language_model(self._settings)
+            return self._model
+
+    def summarize(
+        self, paste: Paste, answer: Answer, on_part: Callable[[SummaryPart], None]
+    ) -> Summary | None:
+        sources = [] if answer.confidence == "none" else sources_of(answer)
+        asked = frozenset(error_words(paste.error.signature if paste.error else paste.prose[:500]))
+        causes = distinct_causes(sources, asked, self._embedder)
+        if not causes:
+            return None
+        draft = _Draft(paste.text, asked)
+        try:
+            draft.model = self.model()
+        except RagError as error:
+            draft.give_up(error)
+        parts = []
+        for part in draft.parts(causes):
+            parts.append(part)
+            on_part(part)
+        if not parts:
+            return None
+        by_model = any(part.kind == "llm" for part in parts)
+        text = "\n".join("\n" * (part.kind == "heading") + part.markdown() for part in parts)
+        reason = draft.fallback_reason(by_model)
+        return Summary(
+            text.strip(), parts, draft.citations, "llm" if by_model else "extractive", reason
+        )
+
+
+@dataclass(slots=True)
+class _Draft:
+    paste: str
+    asked: frozenset[str]
+    model: LanguageModel | None = None
+    citations: list[Citation] = field(default_factory=list)
+    failure: str | None = None
+    quoted: list[int] = field(default_factory=list)
+
+    def parts(self, causes: list[Source]) -> Iterator[SummaryPart]:
+        for source in causes:
+            first = source is causes[0]
+            code = key_code(source) if first else None
+            quotes = key_sentences(
+                source, self.asked, _FIRST_SENTENCES if first else _OTHER_SENTENCES
+            )
+            if not quotes and not code:
+                continue
+            label = self._cite(source)
+            if len(causes) > 1:
+                yield SummaryPart("heading", heading(source, causes, self.paste), label)
+            written = 0
+            for sentence in self._by_model(source, len(quotes)):
+                written += 1
+                yield SummaryPart("llm", sentence, label, is_theirs(sentence, self.paste))
+            if not written:
+                self.quoted.append(label)
+                yield from self._quotes(quotes, label)
+            if code:
+                yield SummaryPart("code", code, label, not holds_code(self.paste, code))
+            yield from self._correction(source)
+
+    def give_up(self, error: RagError) -> None:
+        self.model, self.failure = None, str(error)
+        log.warning("%s The summary quotes the posts instead.", error)
+
+    def fallback_reason(self, by_model: bool) -> str | None:
+        if self.failure or self.model is None or not self.quoted:
+            return self.failure
+        which = " on " + ", ".join(f"[{label}]" for label in self.quoted) if by_model else ""
+        return f"The model wrote nothing{which} that passed the checks."
+
+    def _cite(self, source: Source) -> int:
+        self.citations.append(Citation(len(self.citations) + 1, source.post.url, source.result.id))
+        return len(self.citations)
+
+    def _quotes(self, sentences: list[str], label: int) -> Iterator[SummaryPart]:
+        for sentence in sentences:
+            yield SummaryPart("quote", sentence, label, is_theirs(sentence, self.paste))
+
+    def _correction(self, source: Source) -> Iterator[SummaryPart]:
+        if source.result.correction:
+            correction = source_of(source.result, source.result.correction)
+            if correction.sentences:
+                label = self._cite(correction)
+                yield SummaryPart("heading", "The asker corrected this:", label)
+                yield from self._quotes(correction.sentences[:_OTHER_SENTENCES], label)
+
+    def _by_model(self, source: Source, most: int) -> Iterator[str]:
+        messages = messages_for(source, self.asked, self.model) if self.model else None
+        if self.model is None or messages is None:
+            return
+        said: list[set[str]] = []
+        try:
+            with closing(self.model.stream(messages, _REPLY_TOKENS)) as pieces:
+                for drafted in as_they_end(pieces):
+                    sentence = checked(drafted, source, self.paste)
+                    if sentence is None:
+                        continue
+                    claim = set(content_words(sentence))
+                    if all(len(claim & earlier) < _REPEATED * len(claim) for earlier in said):
+                        said.append(claim)
+                        yield sentence
+                    if len(said) == most:
+                        return
+        except RagError as error:
+            self.give_up(error)
