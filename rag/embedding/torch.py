@@ -1,24 +1,16 @@
 """The back end for GPUs, and for any sentence-transformers model."""
 
 import logging
-import os
-import sys
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from rag.embedding.base import ModelSpec, Role, Vectors, normalised
 from rag.embedding.models import supplied_folder
 from rag.errors import RagError, first_line
-
-if sys.platform == "darwin":
-    # torch and FAISS each ship an OpenMP runtime, and the second to start would abort.
-    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "TRUE")
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
-import torch
-import transformers
-from sentence_transformers import SentenceTransformer
+from rag.torch_libraries import silence_transformers, torch
 
 log = logging.getLogger(__name__)
 _CPU_BATCH = 32
@@ -70,9 +62,11 @@ class TorchEmbedder:
             log.info("The GPU ran out of memory; going on in batches of %d.", self._batch_size)
 
 
-def _load(spec: ModelSpec, device: str) -> SentenceTransformer:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+def _load(spec: ModelSpec, device: str) -> Any:
+    # Not at the top, where it would import torch before torch_libraries has prepared for it.
+    from sentence_transformers import SentenceTransformer
+
+    silence_transformers()
     location = supplied_folder() or spec.name
     options = {"revision": spec.revision, "device": device}
     try:

@@ -1,0 +1,182 @@
+"""A language model run by transformers in this process."""
+
+import inspect
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rag.config import Device
+from rag.embedding.loading import choose_device
+from rag.errors import RagError, first_line
+from rag.summary.language_model import Message
+from rag.summary.memory import free_memory
+from rag.summary.model_folder import model_folder, size_in_words
+from rag.torch_libraries import silence_transformers, torch, transformers
+
+# On a CPU, reading the prompt is most of the wait for the first sentence.
+_CPU_PROMPT_TOKENS, _GPU_PROMPT_TOKENS = 450, 2000
+_ASSUMED_CONTEXT = 2048
+_WORKING_MEMORY = 300_000_000
+_ALLOCATION_FAILURES = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
+_ONLY_DATA = {"local_files_only": True, "trust_remote_code": False}
+
+
+class LocalModel:
+    def __init__(self, name: str, device: Device = "auto") -> None:
+        self._name = name
+        self._device = choose_device(device)
+        silence_transformers()
+        folder = model_folder(name)
+        with self._failing_as("cannot be loaded"):
+            self._model = self._load(folder)
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_ONLY_DATA)
+        config = self._model.config.get_text_config()
+        self._context = getattr(config, "max_position_embeddings", None) or _ASSUMED_CONTEXT
+        wanted = _CPU_PROMPT_TOKENS if self._device == "cpu" else _GPU_PROMPT_TOKENS
+        # Half is left for the chat template and the reply.
+        self.prompt_tokens: int = min(wanted, self._context // 2)
+        ends = self._model.generation_config.eos_token_id
+        self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        added = self._tokenizer.added_tokens_decoder.values()
+        self._control_tokens = [token.content for token in added if token.special]
+        accepted = inspect.signature(self._model.forward).parameters
+        self._last_logits = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
+        # Never held across a yield, so an abandoned reply blocks nobody.
+        self._lock = threading.Lock()
+
+    def count_tokens(self, text: str) -> int:
+        with self._lock:
+            return len(self._tokenizer.encode(self._as_text(text), add_special_tokens=False))
+
+    def stream(self, messages: Sequence[Message], most_tokens: int) -> Generator[str, None, None]:
+        with self._step():
+            prompt = self._prompt(messages)
+        if len(prompt) >= self._context:
+            raise RagError(
+                f"The prompt has {len(prompt)} tokens and {self._name} reads {self._context}. "
+                "Name a model with a longer context with --llm."
+            )
+        reply: list[int] = []
+        shown = 0
+        for token in self._greedy(prompt, min(most_tokens, self._context - len(prompt))):
+            reply.append(token)
+            with self._step():
+                text = self._tokenizer.decode(
+                    reply, skip_special_tokens=True, clean_up_tokenization_spaces=False
+                )
+            # A token can end in the middle of a character.
+            text = text.rstrip("\N{REPLACEMENT CHARACTER}")
+            if len(text) > shown:
+                yield text[shown:]
+                shown = len(text)
+
+    def _greedy(self, prompt: list[int], most_tokens: int) -> Iterator[int]:
+        """`generate` streams only from a second thread; this computes nothing until asked."""
+        unread, cache = prompt, {}
+        for _ in range(most_tokens):
+            with self._step(), torch.inference_mode():
+                tokens = torch.tensor([unread], device=self._device)
+                output = self._model(tokens, use_cache=True, **cache, **self._last_logits)
+                token = int(output.logits[0, -1].argmax())
+            if token in self._ends:
+                return
+            yield token
+            if output.get("past_key_values") is None:
+                unread = [*unread, token]
+            else:
+                unread, cache = [token], {"past_key_values": output.past_key_values}
+
+    def _prompt(self, messages: Sequence[Message]) -> list[int]:
+        turns = [Message(role=m["role"], content=self._as_text(m["content"])) for m in messages]
+        if not self._tokenizer.chat_template:
+            lines = [f"{turn['role'].title()}: {turn['content']}" for turn in turns]
+            return list(self._tokenizer.encode("\n\n".join([*lines, "Assistant:"])))
+        try:
+            text = self._templated(turns)
+        except Exception:  # A template raises what it likes at a role that it does not know.
+            text = ""
+        # Others drop the role silently.
+        if not text or not all(turn["content"].strip() in text for turn in turns):
+            text = self._templated(_without_system_role(turns))
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _templated(self, turns: list[Message]) -> str:
+        return str(
+            self._tokenizer.apply_chat_template(
+                turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            )
+        )
+
+    def _as_text(self, content: str) -> str:
+        """A post that spells out a control token must not end its turn."""
+        for token in self._control_tokens:
+            content = content.replace(token, f"{token[0]} {token[1:]}")
+        return content
+
+    def _load(self, folder: Path) -> Any:
+        config = transformers.AutoConfig.from_pretrained(folder, **_ONLY_DATA)
+        if config.is_encoder_decoder:
+            raise ValueError("it is not a decoder-only model")
+        dtype = _dtype_for(self._device)
+        with torch.device("meta"):
+            outline = transformers.AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+        needed = outline.num_parameters() * dtype.itemsize + _WORKING_MEMORY
+        free = torch.cuda.mem_get_info()[0] if self._device == "cuda" else free_memory()
+        if free is not None and free < needed:
+            raise self._too_large(
+                f"needs {size_in_words(needed)} of memory and {size_in_words(free)} is free"
+            )
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=dtype, output_loading_info=True, **_ONLY_DATA
+        )
+        # transformers would fill them with random numbers.
+        if report["missing_keys"]:
+            raise ValueError(f"its weights lack {min(report['missing_keys'])}")
+        return model.to(self._device)
+
+    @contextmanager
+    def _step(self) -> Iterator[None]:
+        with self._lock, self._failing_as("failed"):
+            yield
+
+    @contextmanager
+    def _failing_as(self, failure: str) -> Iterator[None]:
+        try:
+            yield
+        except RagError:
+            raise
+        except Exception as error:  # Each file format and device has exceptions of its own.
+            said = str(error).lower()
+            if isinstance(error, MemoryError) or any(sign in said for sign in _ALLOCATION_FAILURES):
+                raise self._too_large("ran out of memory") from error
+            cause = (
+                "it needs code of its own, which is never run"
+                if "trust_remote_code" in said
+                else first_line(error)
+            )
+            raise RagError(
+                f"The language model {self._name} {failure} ({cause}). "
+                "Fetch it again, or name another with --llm."
+            ) from error
+
+    def _too_large(self, cause: str) -> RagError:
+        remedy = "Free some" if self._device == "cpu" else "Free some, pass --device cpu"
+        return RagError(
+            f"The language model {self._name} {cause} ({self._device}). "
+            f"{remedy}, or name a smaller model with --llm."
+        )
+
+
+def _dtype_for(device: str) -> Any:
+    if device == "cpu":
+        return torch.float32
+    # Most models are trained in bfloat16, and some overflow float16.
+    return torch.bfloat16 if device == "cuda" and torch.cuda.is_bf16_supported() else torch.float16
+
+
+def _without_system_role(turns: list[Message]) -> list[Message]:
+    rules = [turn["content"] for turn in turns if turn["role"] == "system"]
+    first, *rest = [turn for turn in turns if turn["role"] != "system"]
+    return [Message(role=first["role"], content="\n\n".join([*rules, first["content"]])), *rest]
