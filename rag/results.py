@@ -80,11 +80,16 @@ class SummaryPart:
     # It has the other asker's sizes or names in it, not this user's.
     theirs: bool = False
 
-    def markdown(self) -> str:
+    def markdown(self, previous: "SummaryPart | None" = None) -> str:
         if self.kind == "code":
             lead = "Code from that thread, with its names and sizes" if self.theirs else "The code"
             return f"{lead}: [{self.label}]\n{Document((Block('code', self.text),)).markdown()}"
-        return f"{'In that thread: ' if self.theirs else ''}{self.text} [{self.label}]"
+        if self.kind == "heading":
+            lead = "\n" if previous else ""
+        else:
+            said_already = previous and previous.theirs and previous.label == self.label
+            lead = "In that thread: " if self.theirs and not said_already else ""
+        return f"{lead}{self.text} [{self.label}]"
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,10 +66,14 @@ class Terminal:
     def summary(self, write: Callable[[Callable[[SummaryPart], None]], Summary | None]) -> None:
         """Shows each part as `write` reports it, then the sources."""
 
+        previous: SummaryPart | None = None
+
         def show(part: SummaryPart) -> None:
-            if part.kind == "heading":
+            nonlocal previous
+            if previous and part.kind == "heading":
                 self.line()
-            self._body(part.markdown(), None, "")
+            self._body(part.markdown(previous), None, "")
+            previous = part
 
         self.line()
         self.line("Summary", "bold")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from rag.embedding.base import Embedder
-from rag.summary.extraction import key_sentences
+from rag.summary.extraction import explains, key_sentences
 from rag.summary.sentences import code_in, holds_code
 from rag.summary.sources import Source, speaks_to_a_model
 
 _MOST_CAUSES = 3
-_SAME_CAUSE = 0.6
+_SAME_CAUSE = 0.55
 # A library's class or function, as opposed to one asker's variable.
 _API = re.compile(r"\b(?:torch|nn|F|np|transforms)(?:\.[A-Za-z_]\w*)+|\b(?:[A-Z][a-z]+){2,}\b")
 _TOO_COMMON = re.compile(r"Tensor$|tensor$|Error$|PyTorch|Module$|^torch\.(?:nn|Size|rand\w*)$")
@@ -19,18 +19,22 @@ def distinct_causes(
     sources: Sequence[Source], asked: frozenset[str], embedder: Embedder
 ) -> list[Source]:
     """The best source for each cause."""
-    gists = [" ".join(key_sentences(source, asked, 2)) for source in sources]
     if len(sources) < 2:
         return list(sources)
+    gists = [" ".join(key_sentences(source, asked, 2)) for source in sources]
     vectors, kept = embedder.embed(gists, "passage"), [0]
     for at in range(1, len(sources)):
-        if gists[at] and (vectors[kept] @ vectors[at]).max() < _SAME_CAUSE:
+        if explains(sources[at], asked) and (vectors[kept] @ vectors[at]).max() < _SAME_CAUSE:
             kept.append(at)
     return [sources[at] for at in kept[:_MOST_CAUSES]]
 
 
-def heading(source: Source, causes: Sequence[Source], paste: str) -> str:
-    """Opens one of several causes with how to recognise it."""
+def heading(source: Source, causes: Sequence[Source], paste: str) -> str | None:
+    """Opens one of several causes with how to recognise it, and a doubtful one with the doubt."""
+    if source.result.confidence != "high":
+        return "From a related thread, whose cause may not be yours:"
+    if len(causes) == 1:
+        return None
     lead = "The likeliest cause" if source is causes[0] else "Another cause"
     others = " ".join(other.text for other in causes if other is not source)
     names = [

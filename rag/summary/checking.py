@@ -20,7 +20,7 @@ _ADDRESS = re.compile(r"://|\bwww\.|\w\.(?:com|org|net|io|ai|dev)\b|\]\(")
 _CITATION = re.compile(r"(?<![\w\])`])\[\d+(?:, ?\d+)*\](?=[.\s]*$)")
 _NUMBER = re.compile(r"(?<![A-Za-wyz_\d.])\d+(?:\.\d+)*")
 _LIBRARY_NAME = re.compile(
-    r"(?:torch\w*|nn|F|np|numpy|optim|transforms)\.[\w.]+(?:\(\))?|\.\w+\(\)"
+    r"(?:torch\w*|nn|F|np|numpy|optim|transforms)\.[\w.]+(?:\(\))?|\.\w+\(\)|True|False|None"
 )
 _FEWEST_CONTENT_WORDS = 3
 _WINDOW = 2

@@ -19,7 +19,8 @@ _FIX = re.compile(
 )
 _CHATTER = re.compile(
     r"^(?:hi|hello|hey|thanks?|welcome|good luck|cheers|best|edit|tl;dr|not reproduced)\b"
-    r"|hope (?:this|it|that)|let me know|\?$|\b(?:see|read|check out) (?:also |more )?(?:here|this)",
+    r"|hope (?:this|it|that)|let me know|\?$|\bhere:$|^I (?:found|figured out) (?:it|the \w+)\W*$"
+    r"|\b(?:see|read|check out) (?:also |more )?(?:here|this)",
     re.IGNORECASE,
 )
 _LEADS_TO_THE_FIX = re.compile(r"\b(?:to|with|fixed|instead|this|like|try|use|follows?)\W*$", re.I)
@@ -31,42 +32,50 @@ _SHOWS_THE_FAULT = re.compile(
 _OUTPUT = re.compile(r"^(?:Traceback|\w*(?:Error|Warning):|tensor\(|torch\.Size)", re.MULTILINE)
 _FEWEST_WORDS, _MOST_CHARACTERS = 4, 400
 _MOST_CODE_LINES = 14
+_WORTH_SAYING = 1.7
 
 
-def ranked_sentences(source: Source, asked: frozenset[str]) -> list[int]:
-    """Positions of the sentences worth keeping, best first."""
-
-    def worth(position: int) -> float:
-        sentence = source.sentences[position]
-        said = words(sentence)
-        return (
-            bool(_CAUSE.search(sentence))
-            + 1.2 * bool(_FIX.search(sentence))
-            + 0.5 * bool(code_in(sentence))
-            + min(len(asked.intersection(said)), 6) / 6
-            + 2 / (1 + position)
-            # It leans on a block that may not be shown.
-            - (0.8 + 1.5 * (len(said) < 8)) * (sentence[-1] not in ".!)")
-        )
-
-    usable = [
-        position
+def ranked_sentences(source: Source, asked: frozenset[str]) -> dict[int, float]:
+    """The positions of the sentences that could be kept, with their worth, best first."""
+    worth = {
+        position: _worth(sentence, position, asked)
         for position, sentence in enumerate(source.sentences)
         if len(sentence.split()) >= _FEWEST_WORDS
         and len(sentence) <= _MOST_CHARACTERS
         and not _CHATTER.search(sentence)
-    ]
-    return sorted(usable, key=worth, reverse=True)
+    }
+    return dict(sorted(worth.items(), key=lambda item: -item[1]))
 
 
 def key_sentences(source: Source, asked: frozenset[str], most: int) -> list[str]:
     """In the post's order. One of them says what to change, if any does."""
     ranked = ranked_sentences(source, asked)
-    chosen = ranked[:most]
-    fixes = [position for position in ranked if _FIX.search(source.sentences[position])]
+    strong = [position for position, worth in ranked.items() if worth >= _WORTH_SAYING]
+    chosen = strong[:most] or list(ranked)[:1]
+    fixes = [position for position in strong if _FIX.search(source.sentences[position])]
     if fixes and not set(fixes).intersection(chosen):
         chosen[-1] = fixes[0]
     return [source.sentences[position] for position in sorted(chosen)]
+
+
+def explains(source: Source, asked: frozenset[str]) -> bool:
+    """Whether its prose stands without its code."""
+    return any(worth > _WORTH_SAYING + 1 for worth in ranked_sentences(source, asked).values())
+
+
+def _worth(sentence: str, position: int, asked: frozenset[str]) -> float:
+    said = words(sentence)
+    # A sentence that runs into or out of a code block leans on one that may not be shown.
+    leans = (sentence[-1] not in ".!)") + sentence[0].islower() / 2
+    return (
+        bool(_CAUSE.search(sentence))
+        + 1.2 * bool(_FIX.search(sentence))
+        + 0.5 * bool(code_in(sentence))
+        + min(len(asked.intersection(said)), 6) / 6
+        + 2 / (1 + position)
+        - leans * (0.8 + 1.5 * (len(said) < 9))
+        - sentence.startswith(("(", "Note", "Also", "P.S", "PS", "By the way"))
+    )
 
 
 def key_code(source: Source) -> str | None:

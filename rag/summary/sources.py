@@ -41,14 +41,10 @@ def speaks_to_a_model(text: str) -> bool:
 
 
 def sources_of(answer: Answer) -> list[Source]:
-    """Only results as sure as the answer: a weaker one would bring in another problem's cause."""
-    results = [
-        each for each in answer.results[:_MOST_RESULTS] if each.confidence == answer.confidence
-    ]
-    if answer.note:
-        results = [answer.note]
-    elif results and results[0].kind == "builtin":
-        results = results[:1]
+    """Several only if each is a confident match: a weaker one brings another problem's cause."""
+    results = [answer.note] if answer.note else answer.results[:_MOST_RESULTS]
+    sure = [each for each in results if each.confidence == "high" and each.kind != "builtin"]
+    results = sure if sure and sure[0] is results[0] else results[:1]
     found = (source_of(result, result.fix) for result in results if result.fix)
     return [source for source in found if source.sentences or source.code]
 
@@ -58,7 +54,9 @@ def source_of(result: Result, post: Reply) -> Source:
     code = []
     for block in _trusted(parse_markdown((post.text or "")[:_MOST_CHARACTERS])):
         if block.kind == "code":
-            code.append((len(sentences) - 1, block.text.strip("\n")))
+            code.append(
+                (len(sentences) - 1, "\n".join(map(str.rstrip, block.text.strip("\n").split("\n"))))
+            )
         else:
             sentences += split(Document((block,)).prose())
     return Source(result, post, sentences, code)

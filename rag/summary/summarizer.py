@@ -59,7 +59,7 @@ class Summarizer:
         if not parts:
             return None
         by_model = any(part.kind == "llm" for part in parts)
-        text = "\n".join("\n" * (part.kind == "heading") + part.markdown() for part in parts)
+        text = "\n".join(map(SummaryPart.markdown, parts, [None, *parts]))
         reason = draft.fallback_reason(by_model)
         return Summary(
             text.strip(), parts, draft.citations, "llm" if by_model else "extractive", reason
@@ -85,8 +85,8 @@ class _Draft:
             if not quotes and not code:
                 continue
             label = self._cite(source)
-            if len(causes) > 1:
-                yield SummaryPart("heading", heading(source, causes, self.paste), label)
+            if opening := heading(source, causes, self.paste):
+                yield SummaryPart("heading", opening, label)
             written = 0
             for sentence in self._by_model(source, len(quotes)):
                 written += 1
