@@ -1,5 +1,7 @@
 """The pieces of a paste that are compared. Threads and queries both go through here."""
 
+from itertools import pairwise
+
 from rag.document import Block
 from rag.embedding.base import Embedder
 from rag.index.chunking import chunks
@@ -12,6 +14,11 @@ _MASKS = {"n", "path", "key", "url"}
 
 def error_words(text: str) -> list[str]:
     return [word for word in dict.fromkeys(words(text)) if word not in _MASKS]
+
+
+def error_phrases(text: str) -> list[tuple[str, str]]:
+    """Pairs of adjacent words. No post has a mask in it, so those with one are left out."""
+    return [pair for pair in dict.fromkeys(pairwise(words(text))) if _MASKS.isdisjoint(pair)]
 
 
 def error_text(error: Error) -> str:

@@ -1,11 +1,10 @@
 """A parsed paste, in the forms that an index is searched with."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 from rag.embedding.base import Embedder, Vectors
 from rag.index.keywords import words
-from rag.index.passages import error_text, error_words, opening
+from rag.index.passages import error_phrases, error_text, error_words, opening
 from rag.retrieval.generic_errors import library_words
 from rag.tracebacks import Error, Paste
 
@@ -41,7 +40,7 @@ def prepare(paste: Paste, embedder: Embedder) -> Query:
     return Query(
         error=error,
         error_words=frozenset(error_words(message)),
-        error_phrases=list(dict.fromkeys(pairwise(words(message))))[:_MOST_PHRASES],
+        error_phrases=error_phrases(message)[:_MOST_PHRASES],
         headline_words=words(prose.partition("\n")[0][:_HEADLINE_CHARACTERS]),
         context_words=words(f"{calls} {prose} {paste.code}"[:_CONTEXT_CHARACTERS]),
         library_words=library_words(paste),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from rag.terminal_text import printable
 
-_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)(?<!^\d)[.!?][\"')”]? +(?=\S)|\n")
+_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][\"')”]? +(?=\S)|\n")
 _LIST_MARK = re.compile(r"^(?:[-*+•]|\d{1,2}[.)]|#+)\s+")
 # Not the ** of a power or of keyword arguments.
 _BOLD = re.compile(r"(?<![\w*(])\*\*(?=\S)([^*]{1,300})\*\*(?![\w*])")
@@ -27,7 +27,9 @@ def as_they_end(pieces: Iterable[str]) -> Iterator[str]:
         pending += piece
         start = 0
         for end in _END.finditer(pending):
-            if end[0] == "\n" or pending.count("`", start, end.start()) % 2 == 0:
+            numbers_a_list = pending[start : end.start()].strip().isdigit()
+            in_code = pending.count("`", start, end.start()) % 2
+            if end[0] == "\n" or not (numbers_a_list or in_code):
                 yield from _tidied(pending[start : end.end()])
                 start = end.end()
         pending = pending[start:]
