@@ -13,6 +13,7 @@ from rag.errors import RagError, first_line
 from rag.summary.language_model import Message
 from rag.summary.memory import free_memory
 from rag.summary.model_folder import model_folder, size_in_words
+from rag.summary.reasoning import without_reasoning
 from rag.torch_libraries import silence_transformers, torch, transformers
 
 # On a CPU, reading the prompt is most of the wait for the first sentence.
@@ -20,6 +21,8 @@ _CPU_PROMPT_TOKENS, _GPU_PROMPT_TOKENS = 450, 2000
 _ASSUMED_CONTEXT = 2048
 _WORKING_MEMORY = 300_000_000
 _ALLOCATION_FAILURES = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
+# The name depends on the release of transformers.
+_CACHE_NAMES = ("cache", "past_key_values")
 _ONLY_DATA = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -51,6 +54,9 @@ class LocalModel:
             return len(self._tokenizer.encode(self._as_text(text), add_special_tokens=False))
 
     def stream(self, messages: Sequence[Message], most_tokens: int) -> Generator[str, None, None]:
+        yield from without_reasoning(self._pieces(messages, most_tokens))
+
+    def _pieces(self, messages: Sequence[Message], most_tokens: int) -> Iterator[str]:
         with self._step():
             prompt = self._prompt(messages)
         if len(prompt) >= self._context:
@@ -74,7 +80,8 @@ class LocalModel:
 
     def _greedy(self, prompt: list[int], most_tokens: int) -> Iterator[int]:
         """`generate` streams only from a second thread; this computes nothing until asked."""
-        unread, cache = prompt, {}
+        unread = prompt
+        cache: dict[str, Any] = {}
         for _ in range(most_tokens):
             with self._step(), torch.inference_mode():
                 tokens = torch.tensor([unread], device=self._device)
@@ -83,10 +90,8 @@ class LocalModel:
             if token in self._ends:
                 return
             yield token
-            if output.get("past_key_values") is None:
-                unread = [*unread, token]
-            else:
-                unread, cache = [token], {"past_key_values": output.past_key_values}
+            cache = {name: value for name, value in output.items() if name in _CACHE_NAMES}
+            unread = [token] if cache else [*unread, token]
 
     def _prompt(self, messages: Sequence[Message]) -> list[int]:
         turns = [Message(role=m["role"], content=self._as_text(m["content"])) for m in messages]
@@ -111,6 +116,8 @@ class LocalModel:
 
     def _as_text(self, content: str) -> str:
         """A post that spells out a control token must not end its turn."""
+        # Undecodable bytes in a paste arrive as surrogates, which the tokenizer refuses.
+        content = content.encode(errors="replace").decode()
         for token in self._control_tokens:
             content = content.replace(token, f"{token[0]} {token[1:]}")
         return content

@@ -1,0 +1,191 @@
+"""A language model behind an OpenAI-compatible server: Ollama, llama.cpp, vLLM."""
+
+import json
+import os
+import re
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from http.client import HTTPException, IncompleteRead
+from itertools import chain
+from typing import Any
+from urllib.error import URLError
+from urllib.parse import urlsplit
+from urllib.request import Request
+
+from rag.errors import RagError
+from rag.summary.exchange import Limits, ReplyTooLong, exchange
+from rag.summary.language_model import Message
+from rag.summary.reasoning import CLOSING, OPENING, without_reasoning
+
+_KEY_VARIABLE = "RAG_LLM_API_KEY"
+_LIMITS = Limits()
+# Tokenizers give a word about four letters a token, and a digit or a sign its own.
+_TOKEN = re.compile(rb"[A-Z]?[a-z]{1,3}|[^ ]| (?![A-Za-z])")
+_VISIBLE_ASCII = re.compile(r"[!-~]*")
+_CHECK_ADDRESS = "Check that --llm-url names an OpenAI-compatible server."
+_SEE_LOG = "See the server's log."
+_CHECK_KEY = f"Set {_KEY_VARIABLE} to a key that it accepts."
+_CHECK_NAMES = "Check the address in --llm-url and the model's name in --llm."
+_REMEDIES = {
+    400: _CHECK_NAMES,
+    401: _CHECK_KEY,
+    403: _CHECK_KEY,
+    404: _CHECK_NAMES,
+    429: "Try again later.",
+}
+
+
+class _ServerComplaint(Exception):
+    pass
+
+
+class ServerModel:
+    # Leaves room for the reply in 2,048 tokens, the smallest context that servers default to.
+    prompt_tokens = 1500
+
+    def __init__(self, url: str, name: str | None = None, limits: Limits = _LIMITS) -> None:
+        self._url = _api_root(url)
+        self._name = name
+        self._limits = limits
+        self._key = os.environ.get(_KEY_VARIABLE, "").strip()
+        if not _VISIBLE_ASCII.fullmatch(self._key):
+            raise RagError(f"{_KEY_VARIABLE} holds characters that no key has. Set it again.")
+
+    def count_tokens(self, text: str) -> int:
+        """On the high side, since the server's tokenizer is unknown."""
+        return len(_TOKEN.findall(text.encode(errors="replace")))
+
+    def stream(self, messages: Sequence[Message], most_tokens: int) -> Generator[str, None, None]:
+        self._name = self._name or self._first_model()
+        body = {
+            "model": self._name,
+            "messages": list(messages),
+            "max_tokens": most_tokens,
+            "temperature": 0,
+            "stream": True,
+        }
+        with self._reply_to("chat/completions", body) as lines:
+            yield from without_reasoning(_pieces(lines))
+
+    def _first_model(self) -> str:
+        with self._reply_to("models") as lines:
+            names = [str(model["id"]) for model in _parsed(b"".join(lines))["data"] or []]
+        if not names:
+            raise self._failure("lists no model", "Load one there, or name one with --llm.")
+        return names[0]
+
+    @contextmanager
+    def _reply_to(self, route: str, body: object = None) -> Iterator[Iterator[bytes]]:
+        headers = {"Content-Type": "application/json", "User-Agent": "rag"}
+        if self._key:
+            headers["Authorization"] = f"Bearer {self._key}"
+        data = json.dumps(body).encode() if body else None
+        try:
+            request = Request(f"{self._url}/{route}", data, headers)
+            with exchange(request, self._limits) as (status, lines):
+                if status != 200:
+                    raise self._refusal(status, b"".join(lines))
+                yield lines
+        except _ServerComplaint as error:
+            raise self._failure("reported an error", _SEE_LOG, str(error)) from None
+        except URLError as error:
+            cause = str(getattr(error.reason, "strerror", None) or error.reason)
+            raise self._failure(
+                "cannot be reached", "Start it, or check --llm-url.", cause
+            ) from None
+        except TimeoutError:
+            raise self._failure("took too long", "Try again, or use a smaller model.") from None
+        except ReplyTooLong:
+            raise self._failure("sent far more than was asked for", _CHECK_ADDRESS) from None
+        except (OSError, IncompleteRead, EOFError):
+            raise self._failure("broke off its reply", _SEE_LOG) from None
+        except (HTTPException, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise self._failure("sent a reply that cannot be read", _CHECK_ADDRESS) from None
+
+    def _refusal(self, status: int, body: bytes) -> RagError:
+        if 300 <= status < 400:
+            return self._failure(
+                "answered with a redirect, which is not followed",
+                "Give --llm-url the final address.",
+            )
+        try:
+            said = _complaint(json.loads(body))
+        except ValueError:
+            said = ""
+        return self._failure(f"answered HTTP {status}", _REMEDIES.get(status, _SEE_LOG), said)
+
+    def _failure(self, what: str, remedy: str, said: str = "") -> RagError:
+        if self._key:  # Servers quote the key that they refuse.
+            said = said.replace(self._key, "***")
+        said = " ".join("".join(c if c.isprintable() else " " for c in said).split())
+        quoted = f" ({said[:200].rstrip('.')})" if said else ""
+        return RagError(f"The language model server at {self._url} {what}{quoted}. {remedy}")
+
+
+def _api_root(url: str) -> str:
+    url = url.strip()
+    try:
+        parts = urlsplit(url if "://" in url else f"http://{url}")
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    # The address is not quoted, since it may hold a password.
+    if not usable or not _VISIBLE_ASCII.fullmatch(url):
+        raise RagError("--llm-url is not a web address. Give one like http://localhost:11434/v1.")
+    if "@" in parts.netloc or parts.query:
+        raise RagError(f"--llm-url takes no password or query. Put a key in {_KEY_VARIABLE}.")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    if not re.search(r"/v\d\w*(/|$)", path):
+        path += "/v1"
+    return f"{parts.scheme}://{parts.netloc}{path}"
+
+
+def _pieces(lines: Iterator[bytes]) -> Iterator[str]:
+    first = next((line for line in lines if line.strip()), b"").removeprefix(b"\xef\xbb\xbf")
+    if not first:
+        raise EOFError
+    if not first.startswith((b"data:", b"event:", b"id:", b"retry:", b":")):
+        yield from _said_in(_parsed(first + b"".join(lines))["choices"][0]["message"])
+        return
+    for data in _events(chain([first], lines)):
+        if data == b"[DONE]":
+            return
+        # The event that reports usage has no choices.
+        for choice in (_parsed(data).get("choices") or [])[:1]:
+            yield from _said_in(choice.get("delta") or {})
+            if choice.get("finish_reason"):
+                return
+    raise EOFError
+
+
+def _events(lines: Iterator[bytes]) -> Iterator[bytes]:
+    data: list[bytes] = []
+    for line in chain(lines, [b""]):
+        if line.startswith(b"data:"):
+            data.append(line.removeprefix(b"data:"))
+        elif not line.strip():
+            if event := b"".join(data).strip():
+                yield event
+            data = []
+
+
+def _said_in(message: dict[str, Any]) -> Iterator[str]:
+    # Tags stand in for reasoning sent apart, so that a reply of nothing else is noticed.
+    if message.get("reasoning_content") or message.get("reasoning"):
+        yield OPENING + CLOSING
+    if content := message.get("content"):
+        # JSON can carry half a surrogate pair, which nothing can print.
+        yield content.encode(errors="replace").decode()
+
+
+def _parsed(data: bytes) -> Any:
+    reply = json.loads(data)
+    if reply.get("error"):
+        raise _ServerComplaint(_complaint(reply))
+    return reply
+
+
+def _complaint(reply: Any) -> str:
+    while isinstance(reply, dict):
+        reply = reply.get("error") or reply.get("message") or reply.get("detail")
+    return reply if isinstance(reply, str) else ""
