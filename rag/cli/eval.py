@@ -8,17 +8,31 @@ from rag.cli import options
 from rag.cli.output import print_json, progress, say
 from rag.config import load_settings
 
+_SUMMARIES = 30
+
 
 @click.command("eval")
 @click.argument("folder", required=False, type=options.PATH, metavar="[SET]")
 @click.option("--out", type=options.PATH, metavar="DIR", help="Write JSON, TREC runs and HTML.")
 @click.option("--no-baselines", is_flag=True, help="Skip BM25, dense chunks and their fusion.")
+@click.option("--summarize", is_flag=True, help="Also judge summaries. Needs the torch extra.")
+@click.option(
+    "--summaries",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"Queries to summarise.  [default: {_SUMMARIES}]",
+)
+@options.language_model
 @options.json
 @options.index_and_config
 def evaluate(
     folder: Path | None,
     out: Path | None,
     no_baselines: bool,
+    summarize: bool,
+    summaries: int | None,
+    llm: str | None,
+    llm_url: str | None,
     json: bool,
     index: Path | None,
     config: Path | None,
@@ -32,22 +46,27 @@ def evaluate(
       rag eval
       rag eval --no-baselines --json
       rag eval sets/my-errors --out report
+      rag eval sets/my-errors --summarize --out report
     """
-    settings = load_settings(index, config)
+    settings = load_settings(index, config).overridden(llm=llm, llm_url=llm_url)
     from rag.evaluation.files import prepare_folder, write_files
     from rag.evaluation.report import make_report
     from rag.evaluation.run import choose_set, run_set
+    from rag.evaluation.summary_report import summary_report
+    from rag.evaluation.summary_run import SummaryBench
     from rag.evaluation.tables import as_text
 
     query_set = choose_set(settings, folder)
     if out:
         prepare_folder(out)
+    bench = SummaryBench(settings) if summarize or summaries or llm or llm_url else None
     run = run_set(settings, query_set, baselines=not no_baselines, progress=progress)
-    report = make_report(run)
+    judged = bench.run(run.outcomes, summaries or _SUMMARIES, progress) if bench else None
+    report = make_report(run, summary_report(judged, bench.embedder) if bench and judged else None)
     if json:
         print_json(report.to_dict())
     else:
         print(as_text(report))
     if out:
-        write_files(out, report, run)
+        write_files(out, report, run, judged)
         say(f"Wrote {out / 'report.html'}, with the JSON and the TREC runs beside it.")

@@ -12,6 +12,8 @@ from rag.evaluation.page import as_html
 from rag.evaluation.query_set import write_set
 from rag.evaluation.report import Report
 from rag.evaluation.run import PRODUCT, Run
+from rag.evaluation.summary_run import SummaryRun
+from rag.evaluation.summary_transcript import as_markdown
 
 
 def prepare_folder(folder: Path) -> None:
@@ -21,11 +23,15 @@ def prepare_folder(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
 
 
-def write_files(folder: Path, report: Report, run: Run) -> None:
+def write_files(
+    folder: Path, report: Report, run: Run, summaries: SummaryRun | None = None
+) -> None:
     texts = {
         "report.json": json.dumps(report.to_dict(), indent=2) + "\n",
         "report.html": as_html(report, run),
     }
+    if summaries:
+        texts["summaries.md"] = as_markdown(summaries)
     for system in run.outcomes[0].rankings:
         name = "run.trec" if system == PRODUCT else f"run-{system}.trec"
         texts[name] = "".join(_trec_lines(run, system))

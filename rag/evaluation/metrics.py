@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from rag.evaluation.query_set import Grades
 
@@ -10,6 +11,18 @@ DEPTH = 20
 CUTOFFS = (1, 5, 10, 20)
 NDCG = "ndcg@10"
 METRICS = (NDCG, "mrr", *(f"{name}@{k}" for name in ("hit", "recall") for k in CUTOFFS))
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    count: int
+    of: int
+    rate: float | None
+
+    @classmethod
+    def true_in(cls, flags: Iterable[bool]) -> "Share":
+        seen = list(flags)
+        return cls(sum(seen), len(seen), round(sum(seen) / len(seen), 4) if seen else None)
 
 
 def scores(ranking: Sequence[str], grades: Grades) -> dict[str, float]:

@@ -45,6 +45,10 @@ def _sections(report: Report, run: Run) -> Iterator[str]:
                     summary = f"<summary>Every system on: {_text(kind)}</summary>"
                     yield f"<details>{summary}{_group(group)}</details>"
     yield f"<h2>Confidence and speed</h2>{_facts(tables.product_facts(report))}"
+    if report.summaries:
+        yield f"<h2>Summaries</h2>{_facts(tables.summary_facts(report.summaries))}"
+        if report.summaries.systems:
+            yield _table(tables.summary_table(report.summaries))
     misses = _misses(report, run)
     yield "<h2>Worst misses</h2>"
     yield (

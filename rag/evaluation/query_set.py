@@ -33,6 +33,7 @@ class Query:
     kind: str | None = None
     error: str | None = None
     in_domain: bool = True
+    fix: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +130,7 @@ def _query(record: Any, place: str) -> Query:
         raise RagError(f"{place} has no usable `id`. Give it one without spaces.")
     if not isinstance(text, str) or not text.strip():
         raise RagError(f"{place} has no `text`. Give it the paste, as a string.")
-    for name in ("status", "before", "kind", "style", "error"):
+    for name in ("status", "before", "kind", "style", "error", "fix"):
         if not isinstance(record.get(name), str | None):
             raise RagError(f"{place}: `{name}` is not a string. Correct it, or leave it out.")
     if not isinstance(record.get("in_domain"), bool | None):
@@ -145,6 +146,7 @@ def _query(record: Any, place: str) -> Query:
         kind=record.get("kind") or record.get("style") or None,
         error=record.get("error") or None,
         in_domain=record.get("in_domain") is not False,
+        fix=_encodable(record.get("fix") or "").strip() or None,
     )
 
 

@@ -1,15 +1,16 @@
 """A run's figures. `to_dict()` gives what `--json` prints; the table and the page show the same."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 import numpy as np
 
 from rag import __version__
-from rag.evaluation.metrics import METRICS, NDCG, first_relevant, recall_curve, scores
+from rag.evaluation.metrics import METRICS, NDCG, Share, first_relevant, recall_curve, scores
 from rag.evaluation.query_set import Origin, Query
 from rag.evaluation.run import PRODUCT, Corpus, Outcome, Run
+from rag.evaluation.summary_report import SummaryReport
 from rag.evaluation.uncertainty import Estimate, Scores, bootstrap, paired_p_values
 from rag.results import Confidence
 from rag.tracebacks import parse
@@ -44,18 +45,6 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True)
-class Share:
-    count: int
-    of: int
-    rate: float | None
-
-    @classmethod
-    def true_in(cls, flags: Iterable[bool]) -> "Share":
-        seen = list(flags)
-        return cls(sum(seen), len(seen), round(sum(seen) / len(seen), 4) if seen else None)
-
-
-@dataclass(frozen=True, slots=True)
 class ConfidenceQuality:
     labels: dict[str, int]
     right_when_high: Share
@@ -86,12 +75,13 @@ class Report:
     root_error_found: Share
     latency_ms: dict[str, float]
     queries: list[QueryScores]
+    summaries: SummaryReport | None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
-def make_report(run: Run) -> Report:
+def make_report(run: Run, summaries: SummaryReport | None = None) -> Report:
     outcomes = run.outcomes
     rows = [_query_scores(outcome) for outcome in outcomes]
     by_kind: dict[str, list[Outcome]] = {}
@@ -111,6 +101,7 @@ def make_report(run: Run) -> Report:
         ),
         latency_ms=dict(zip(("median", "p95", "max"), times.round(1).tolist(), strict=True)),
         queries=rows,
+        summaries=summaries,
     )
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from rag.evaluation.metrics import DEPTH, NDCG
-from rag.evaluation.report import BEST, Group, Report, Share
+from rag.evaluation.metrics import DEPTH, NDCG, Share
+from rag.evaluation.report import BEST, Group, Report
 from rag.evaluation.run import PRODUCT, Corpus
+from rag.evaluation.summary_report import SummaryReport, SummaryScores
+from rag.evaluation.summary_systems import NO_SOURCES
 from rag.terminal_text import printable
 
 # The first row is the header.
@@ -14,7 +16,7 @@ LEGEND = (
     "Brackets: 95% bootstrap interval. *: differs from rag at p < 0.05 (paired randomisation test)."
 )
 _SIGNIFICANT = 0.05
-_NAMES = {BEST: "best possible", NDCG: "nDCG@10", "mrr": "MRR"}
+_NAMES = {BEST: "best possible", NDCG: "nDCG@10", "mrr": "MRR", NO_SOURCES: "no sources"}
 _MOST_CORPORA = 3
 # Resampling fewer queries gives an interval that looks far surer than it is.
 _FEWEST_FOR_AN_INTERVAL = 5
@@ -82,6 +84,20 @@ def kinds_table(report: Report) -> Table:
     return rows
 
 
+def summary_facts(report: SummaryReport) -> Iterator[tuple[str, str]]:
+    notes = f"{report.from_a_note.count:,} of them from a built-in note"
+    yield "Summaries", f"{len(report.queries):,} queries, {notes}"
+    if report.model:
+        yield "Language model", f"{report.model}, loaded in {report.load_seconds:.1f} s"
+    yield "Judge", report.judge
+
+
+def summary_table(report: SummaryReport) -> Table:
+    columns = [_summary_cells(scores) for scores in report.systems.values()]
+    rows = ([name, *(column[name] for column in columns)] for name in columns[0])
+    return [["", *map(title_of, report.systems)], *rows]
+
+
 def as_text(report: Report) -> str:
     parts = [_aligned(list(set_facts(report)))]
     if report.overall.systems:
@@ -90,6 +106,10 @@ def as_text(report: Report) -> str:
             parts.append(_aligned(kinds_table(report)))
         parts[-1] += f"\n{LEGEND}"
     parts.append(_aligned(list(product_facts(report))))
+    if report.summaries:
+        parts.append(_aligned(list(summary_facts(report.summaries))))
+        if report.summaries.systems:
+            parts.append(_aligned(summary_table(report.summaries)))
     return printable("\n\n".join(parts))
 
 
@@ -110,6 +130,34 @@ def _cell(group: Group, name: str, metric: str, interval: bool = False) -> str:
     if interval and group.answerable >= _FEWEST_FOR_AN_INTERVAL:
         text += f" [{estimate.low:.2f}, {estimate.high:.2f}]"
     return text
+
+
+def _summary_cells(scores: SummaryScores) -> dict[str, str]:
+    shares = {
+        "Valid citations": scores.valid_citations,
+        "Citations to a relevant thread": scores.relevant_citations,
+        "Sentences supported": scores.sentences_supported,
+        "The model's sentences supported": scores.own_sentences_supported,
+        "Invented code": scores.invented_code,
+        "Answers with invented code": scores.answers_with_invented_code,
+        "Answers with the model's text": scores.answers_with_own_text,
+        "Fallbacks": scores.fallbacks,
+    }
+    cells = {name: _share(share) if share.of else "-" for name, share in shares.items()}
+    if agreed := scores.agreement:
+        for name, estimate in (("the", agreed.own_fix), ("a shuffled", agreed.shuffled_fix)):
+            cell = f"{estimate.mean:.2f}"
+            if agreed.queries >= _FEWEST_FOR_AN_INTERVAL:
+                cell += f" [{estimate.low:.2f}, {estimate.high:.2f}]"
+            cells[f"Cosine with {name} fix"] = cell
+    for name, times in (
+        ("Seconds per answer", scores.seconds),
+        ("Seconds to the first sentence", scores.first_sentence_seconds),
+    ):
+        cells[f"{name}, median"] = (
+            f"{times['median']:.2f} (max {times['max']:.2f})" if times else "-"
+        )
+    return cells
 
 
 def _share(share: Share) -> str:

@@ -78,3 +78,31 @@ def test_failures_get_one_clear_line(query_set, forum_index):
     assert_one_clear_line(evaluate(query_set, "--out", query_set / "qrels.txt"), "Cannot write")
     (query_set / "qrels.txt").write_text("shapes,0,forum/1,2")
     assert_one_clear_line(evaluate(query_set), "qrels.txt, line 1")
+
+
+def test_three_ways_to_summarise_are_judged_on_the_same_queries(query_set, forum_index):
+    cases = {
+        "shapes": (forum.SHAPES, "Match the linear layer's in_features to its input."),
+        "grad": (forum.NO_GRAD, "Stack the losses, so that the graph is kept."),
+        "x": (forum.UNRELATED, "Use an app password."),
+    }
+    records = ({"id": id, "text": forum.traceback(e), "fix": f} for id, (e, f) in cases.items())
+    (query_set / "queries.jsonl").write_text("\n".join(map(json.dumps, records)))
+    out, model = query_set / "out", "HuggingFaceTB/SmolLM2-135M-Instruct"
+    flags = ("--no-baselines", "--summarize", "--llm", model, "--out", out)
+    finished = rag("eval", query_set, "--index", forum_index, *flags)
+    assert finished.returncode == 0, finished.stderr
+    report = json.loads((out / "report.json").read_text())["summaries"]
+    assert sorted(report["queries"]) == ["grad", "shapes"]
+    llm, quoted, alone = (report["systems"][name] for name in ("llm", "extractive", "no_sources"))
+    for system in (llm, quoted):
+        assert system["valid_citations"]["rate"] == system["relevant_citations"]["rate"] == 1
+        assert system["invented_code"]["rate"] == 0
+    assert quoted["sentences_supported"]["rate"] == 1
+    assert quoted["answers_with_own_text"]["count"] == alone["valid_citations"]["of"] == 0
+    assert alone["own_sentences_supported"]["of"] >= 2
+    for text in (finished.stdout, (out / "report.html").read_text(encoding="utf-8")):
+        assert "Cosine with a shuffled fix" in text
+    transcript = (out / "summaries.md").read_text(encoding="utf-8")
+    assert transcript.count("### no_sources") == 2
+    assert "self.head = nn.Linear(128, 10)" in transcript.partition("### Cited posts")[2]

@@ -10,7 +10,8 @@ from rag.evaluation.query_set import Query, read_set, write_set
 
 QUERIES = (
     '{"id": 1, "text": "Größe\u2028passt nicht", "status": "any", "before": "2022-01-01"}\n\n'
-    '{"id": "b", "text": "Why?", "style": "plain", "in_domain": false, "fix": "Ignored."}\n'
+    '{"id": "b", "text": "Why?", "style": "plain", "in_domain": false, "fix": "So.", '
+    '"cause": "Ignored."}\n'
 )
 QRELS = "1 0 forum/7 2\n1\tQ0\tforum/8\t1\nb 0 forum/7 0\n"
 ONE = '{"id": "a", "text": "Why?"}\n'
@@ -28,7 +29,7 @@ def test_a_set_reads_alike_however_it_was_saved(tmp_path, encoding, newline):
     read = read_set(folder_of(tmp_path, QUERIES, QRELS, encoding, newline))
     assert read.queries == [
         Query("1", "Größe\u2028passt nicht", "any", "2022-01-01"),
-        Query("b", "Why?", kind="plain", in_domain=False),
+        Query("b", "Why?", kind="plain", in_domain=False, fix="So."),
     ]
     assert read.grades == {"1": {"forum/7": 2, "forum/8": 1}}
 

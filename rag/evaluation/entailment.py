@@ -1,0 +1,96 @@
+"""Whether posts entail a sentence, by an NLI model that has no part in writing summaries."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rag.document import Document, parse_markdown
+from rag.errors import RagError, first_line
+from rag.hub import cached_snapshot, model_file
+from rag.summary.sentences import split
+
+log = logging.getLogger(__name__)
+NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+_REVISION = "a150876415327c80daeff35ca6f68f5ed8cf5c24"
+_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+_ENTAILED = 0.5
+_BATCH, _MOST_TOKENS = 4, 256
+
+
+@dataclass(frozen=True, slots=True)
+class Support:
+    """The window that settled it, or else the one that came closest."""
+
+    probability: float
+    window: str
+
+    @property
+    def entailed(self) -> bool:
+        return self.probability > _ENTAILED
+
+
+class Judge:
+    def __init__(self) -> None:
+        if cached_snapshot(NLI_MODEL, _REVISION) is None:
+            log.warning("Downloading the judge, %s (about 290 MB).", NLI_MODEL)
+        *_, weights = (model_file(NLI_MODEL, _REVISION, name) for name in _FILES)
+        if weights is None:
+            raise RagError(f"{NLI_MODEL} has no weights. Check HF_ENDPOINT, and try again.")
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+        from transformers.utils.logging import disable_progress_bar
+
+        disable_progress_bar()
+        try:
+            self._tokenizer = AutoTokenizer.from_pretrained(weights.parent)
+            self._model = AutoModelForSequenceClassification.from_pretrained(weights.parent)
+        except Exception as error:  # Each file's reader has its own kind.
+            raise RagError(
+                f"Cannot load the judge: {first_line(error)}. Delete {weights.parent} and retry."
+            ) from error
+
+    def support(self, sentence: str, posts: Sequence[str]) -> Support:
+        said = set(sentence.lower().split())
+
+        def likeness(window: str) -> float:
+            held = set(window.lower().split())
+            return len(said & held) / len(said | held)
+
+        # Given a scrap such as "Hello!", the model guesses from the sentence alone.
+        fewest = len(sentence.split()) / 2
+        found = dict.fromkeys(
+            window for post in posts for window in _windows(post) if len(window.split()) >= fewest
+        )
+        # The order only saves time: every window is read before a sentence fails.
+        windows, best = sorted(found, key=likeness, reverse=True), Support(0.0, "")
+        for start in range(0, len(windows), _BATCH):
+            batch = windows[start : start + _BATCH]
+            supports = map(Support, self._probabilities(batch, sentence), batch)
+            best = max(best, *supports, key=lambda support: support.probability)
+            if best.entailed:
+                break
+        return best
+
+    def _probabilities(self, premises: list[str], hypothesis: str) -> list[float]:
+        import torch
+
+        pairs = self._tokenizer(
+            premises,
+            [hypothesis] * len(premises),
+            padding=True,
+            truncation=True,
+            max_length=_MOST_TOKENS,
+            return_tensors="pt",
+        )
+        with torch.inference_mode():
+            chances = self._model(**pairs).logits.softmax(dim=1)
+        return list(chances[:, self._model.config.label2id["entailment"]].tolist())
+
+
+def _windows(post: str) -> Iterator[str]:
+    """Each sentence or block, and threes that overlap, so that any two neighbours share one."""
+    units: list[str] = []
+    for block in parse_markdown(post).blocks:
+        units += [block.text] if block.kind == "code" else split(Document((block,)).prose())
+    yield from filter(str.strip, units)
+    for start in range(0, len(units) - 1, 2):
+        yield " ".join(units[start : start + 3])
