@@ -30,6 +30,8 @@ from rag.tracebacks import Paste, parse
 FOLDS, REPEATS = 5, 3
 # Errors and plain questions have weights of their own, pulled towards zero and towards each other.
 SHRINK, TIE = 0.002, 0.001
+# Keeps the loss finite when no relevant thread was nominated.
+LEAST_SHARE = 0.001
 DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 GROUPS = {
     "the error's words": ["error_words"],
@@ -129,32 +131,34 @@ def fit(training: Sequence[Case], names: Sequence[str]) -> Scores:
     return np.asarray(minimize(loss, start, jac=True, bounds=[(0, 20)] * len(start)).x)
 
 
-def held_out_orders(everything: Sequence[Case], names: Sequence[str], seed: int) -> list[Scores]:
+def held_out_scores(everything: Sequence[Case], names: Sequence[str], seed: int) -> list[Scores]:
     folds = np.random.default_rng(seed).permutation(len(everything)) % FOLDS
     weights = [
         fit([case for case, own in zip(everything, folds, strict=True) if own != fold], names)
         for fold in range(FOLDS)
     ]
     return [
-        np.argsort(-case.matrix(names) @ weights[fold])
-        for case, fold in zip(everything, folds, strict=True)
+        case.matrix(names) @ weights[fold] for case, fold in zip(everything, folds, strict=True)
     ]
 
 
 def table_row(title: str, everything: Sequence[Case], runs: Sequence[Sequence[Scores]]) -> str:
+    """For each set: nDCG@10, hit@1, and the log-loss, which is the least noisy of the three."""
     measured = defaultdict(list)
-    for orders in runs:
-        for case, order in zip(everything, orders, strict=True):
+    for run in runs:
+        for case, scores in zip(everything, run, strict=True):
             if case.ideal:
-                top = case.grades[order[:10]]
+                top = case.grades[np.argsort(-scores)[:10]]
                 ndcg = top @ DISCOUNTS[: len(top)] / (case.ideal @ DISCOUNTS[: len(case.ideal)])
-                measured[case.set_name].append((ndcg, top[0] > 0))
+                odds = np.exp(scores)
+                share = odds[case.grades > 0].sum() / odds.sum()
+                measured[case.set_name].append((ndcg, top[0] > 0, -np.log(share + LEAST_SHARE)))
     cells = [f"{mean:.3f}" for pairs in measured.values() for mean in np.mean(pairs, axis=0)]
     return f"| {title} | {' | '.join(cells)} |"
 
 
 def cross_validated(title: str, everything: Sequence[Case], names: Sequence[str]) -> None:
-    runs = [held_out_orders(everything, names, seed) for seed in range(REPEATS)]
+    runs = [held_out_scores(everything, names, seed) for seed in range(REPEATS)]
     print(table_row(title, everything, runs), flush=True)
 
 
@@ -172,12 +176,12 @@ def fit_confidence(firsts: Sequence[tuple[Case, int]]) -> dict[str, float]:
 
 
 def report_confidence(everything: Sequence[Case]) -> None:
-    orders = held_out_orders(everything, SIGNALS, 0)
+    run = held_out_scores(everything, SIGNALS, 0)
     # Only a set that has unanswerable queries shows what a non-match looks like.
     pooled = {case.set_name for case in everything if not case.ideal}
     firsts = [
-        (case, int(order[0]))
-        for case, order in zip(everything, orders, strict=True)
+        (case, int(scores.argmax()))
+        for case, scores in zip(everything, run, strict=True)
         if case.has_error and case.set_name in pooled
     ]
     print(f"CONFIDENCE_WEIGHTS = {fit_confidence(firsts)}")
@@ -212,7 +216,7 @@ def main(arguments: Sequence[str]) -> None:
         print(f"{title}_WEIGHTS = {used}")
     report_confidence(everything)
     cross_validated("The ranker", everything, SIGNALS)
-    equal = [np.argsort(-case.matrix(SIGNALS).sum(axis=1)) for case in everything]
+    equal = [case.matrix(SIGNALS).sum(axis=1) for case in everything]
     print(table_row("Equal weights", everything, [equal]))
     for title, group in GROUPS.items():
         cross_validated(f"Without {title}", everything, [n for n in SIGNALS if n not in group])

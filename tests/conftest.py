@@ -7,6 +7,7 @@ from rag.embedding.loading import query_embedder
 from rag.embedding.models import DEFAULT_MODEL
 from support import forum
 from support.indexes import index_of
+from support.llm_server import llm_server  # noqa: F401
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -40,7 +40,7 @@ def heading(source: Source, causes: Sequence[Source], paste: str) -> str | None:
     names = [
         name
         for sentence in source.sentences
-        for name in _API.findall(sentence)
+        for name in _API.findall(" ".join(code_in(sentence)))
         if not _TOO_COMMON.search(name) and not holds_code(others, name.rpartition(".")[2])
     ]
     for name in names:

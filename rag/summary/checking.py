@@ -23,7 +23,7 @@ _LIBRARY_NAME = re.compile(
     r"(?:torch\w*|nn|F|np|numpy|optim|transforms)\.[\w.]+(?:\(\))?|\.\w+\(\)|True|False|None"
 )
 _FEWEST_CONTENT_WORDS = 3
-_WINDOW = 2
+_WINDOW = 3
 # Of a sentence's content words: the share that one passage must hold, in the same order.
 _IN_PASSAGE, _IN_ORDER = 0.8, 0.7
 

@@ -19,7 +19,8 @@ _FIX = re.compile(
 )
 _CHATTER = re.compile(
     r"^(?:hi|hello|hey|thanks?|welcome|good luck|cheers|best|edit|tl;dr|not reproduced)\b"
-    r"|hope (?:this|it|that)|let me know|\?$|\bhere:$|^I (?:found|figured out) (?:it|the \w+)\W*$"
+    r"|hope (?:this|it|that)|similar (?:thread|question|post)|let me know|\?$"
+    r"|\bhere:$|^I (?:found|figured out) (?:it|the \w+)\W*$"
     r"|\b(?:see|read|check out) (?:also |more )?(?:here|this)",
     re.IGNORECASE,
 )
@@ -31,7 +32,6 @@ _SHOWS_THE_FAULT = re.compile(
 )
 _OUTPUT = re.compile(r"^(?:Traceback|\w*(?:Error|Warning):|tensor\(|torch\.Size)", re.MULTILINE)
 _FEWEST_WORDS, _MOST_CHARACTERS = 4, 400
-_MOST_CODE_LINES = 14
 _WORTH_SAYING = 1.7
 
 
@@ -74,11 +74,11 @@ def _worth(sentence: str, position: int, asked: frozenset[str]) -> float:
         + min(len(asked.intersection(said)), 6) / 6
         + 2 / (1 + position)
         - leans * (0.8 + 1.5 * (len(said) < 9))
-        - sentence.startswith(("(", "Note", "Also", "P.S", "PS", "By the way"))
+        - sentence.startswith(("(", "Note", "Please", "Also", "P.S", "PS", "By the way"))
     )
 
 
-def key_code(source: Source) -> str | None:
+def key_code(source: Source, most_lines: int) -> str | None:
     """The block that holds the fix. Answers also quote the faulty line, and what it printed."""
 
     def worth(block: tuple[int, str]) -> float:
@@ -92,6 +92,6 @@ def key_code(source: Source) -> str | None:
             + (not source.sentences)
         )
 
-    short = [block for block in source.code if block[1].count("\n") < _MOST_CODE_LINES]
+    short = [block for block in source.code if block[1].count("\n") < most_lines]
     best = max(short, key=worth, default=None)
     return best[1] if best and worth(best) > 0 else None

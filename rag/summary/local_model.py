@@ -169,7 +169,9 @@ class LocalModel:
             ) from error
 
     def _too_large(self, cause: str) -> RagError:
-        remedy = "Free some" if self._device == "cpu" else "Free some, pass --device cpu"
+        remedy = (
+            "Free some" if self._device == "cpu" else 'Free some, set device = "cpu" in the config'
+        )
         return RagError(
             f"The language model {self._name} {cause} ({self._device}). "
             f"{remedy}, or name a smaller model with --llm."

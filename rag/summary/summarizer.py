@@ -23,7 +23,8 @@ from rag.tracebacks import Paste
 log = logging.getLogger(__name__)
 _FIRST_SENTENCES, _OTHER_SENTENCES = 3, 2
 _REPLY_TOKENS = 80
-_REPEATED = 0.8
+_FIRST_CODE_LINES, _OTHER_CODE_LINES = 14, 3
+_REPEATED, _COVERED = 0.8, 0.4
 
 
 class Summarizer:
@@ -78,7 +79,7 @@ class _Draft:
     def parts(self, causes: list[Source]) -> Iterator[SummaryPart]:
         for source in causes:
             first = source is causes[0]
-            code = key_code(source) if first else None
+            code = key_code(source, _FIRST_CODE_LINES if first else _OTHER_CODE_LINES)
             quotes = key_sentences(
                 source, self.asked, _FIRST_SENTENCES if first else _OTHER_SENTENCES
             )
@@ -87,13 +88,16 @@ class _Draft:
             label = self._cite(source)
             if opening := heading(source, causes, self.paste):
                 yield SummaryPart("heading", opening, label)
-            written = 0
+            written = []
             for sentence in self._by_model(source, len(quotes)):
-                written += 1
+                written.append(sentence)
                 yield SummaryPart("llm", sentence, label, is_theirs(sentence, self.paste))
             if not written:
                 self.quoted.append(label)
-                yield from self._quotes(quotes, label)
+            # Where the checks took a sentence away, the post's own words fill the gap.
+            unsaid = [quote for quote in quotes if not _repeats(quote, written, _COVERED)]
+            room = max(min(len(quotes), _OTHER_SENTENCES) - len(written), 0)
+            yield from self._quotes(unsaid[:room] if written else quotes, label)
             if code:
                 yield SummaryPart("code", code, label, not holds_code(self.paste, code))
             yield from self._correction(source)
@@ -128,18 +132,20 @@ class _Draft:
         messages = messages_for(source, self.asked, self.model) if self.model else None
         if self.model is None or messages is None:
             return
-        said: list[set[str]] = []
+        said: list[str] = []
         try:
             with closing(self.model.stream(messages, _REPLY_TOKENS)) as pieces:
                 for drafted in as_they_end(pieces):
                     sentence = checked(drafted, source, self.paste)
-                    if sentence is None:
-                        continue
-                    claim = set(content_words(sentence))
-                    if all(len(claim & earlier) < _REPEATED * len(claim) for earlier in said):
-                        said.append(claim)
+                    if sentence and not _repeats(sentence, said, _REPEATED):
+                        said.append(sentence)
                         yield sentence
                     if len(said) == most:
                         return
         except RagError as error:
             self.give_up(error)
+
+
+def _repeats(sentence: str, earlier: list[str], share: float) -> bool:
+    claim = set(content_words(sentence))
+    return len(claim.intersection(content_words(" ".join(earlier)))) > share * len(claim)

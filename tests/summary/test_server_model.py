@@ -16,7 +16,7 @@ from rag.summary.exchange import Limits
 from rag.summary.model_folder import model_folder
 from rag.summary.reasoning import without_reasoning
 from rag.summary.server_model import ServerModel
-from support.llm_server import SMALL_LLM, llm_server  # noqa: F401
+from support.llm_server import SMALL_LLM
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 OK = b"HTTP/1.0 200 OK\r\n\r\n"
@@ -81,17 +81,17 @@ def failure_of(url, name="m", **limits):
     return str(failure.value)
 
 
-def test_a_real_server_streams_a_reply(llm_server):  # noqa: F811
+def test_a_real_server_streams_a_reply(llm_server):
     pieces = list(ServerModel(llm_server, SMALL_LLM).stream(QUESTION, 8))
     assert len(pieces) > 1
     assert "Paris" in "".join(pieces)
 
 
-def test_a_real_server_names_its_model(llm_server):  # noqa: F811
+def test_a_real_server_names_its_model(llm_server):
     assert "Paris" in reply_of(f"{llm_server}/v1", None)
 
 
-def test_a_real_server_refuses_a_wrong_address(llm_server):  # noqa: F811
+def test_a_real_server_refuses_a_wrong_address(llm_server):
     assert "HTTP 404" in failure_of(f"{llm_server}/elsewhere")
 
 

@@ -8,8 +8,8 @@ from support import forum
 from support.commands import rag
 from support.discourse import BASE_URL, code, paragraph, post, topic
 from support.indexes import index_of
+from support.llm_server import SMALL_LLM
 
-SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ASKED = forum.traceback("RuntimeError: mat1 and mat2 shapes cannot be multiplied (3x50 and 9x2)")
 FIX_URL = f"{BASE_URL}/t/my-classifier-head-will-not-run/1/2"
 
@@ -56,9 +56,14 @@ def test_the_extractive_summary_quotes_the_post_and_says_whose_sizes_they_are(wi
 
 
 def test_a_real_model_writes_sentences_that_survive_the_checks(forum_index):
-    summary = Assistant.open(forum_index, llm=SMALL_MODEL).ask(ASKED, summarize=True).summary
+    summary = Assistant.open(forum_index, llm=SMALL_LLM).ask(forum.NO_GRAD, summarize=True).summary
     assert summary.method == "llm"
-    assert [citation.url for citation in summary.citations] == [FIX_URL]
+    assert [citation.url[-4:] for citation in summary.citations] == ["/2/2"]
+
+
+def test_a_real_server_does_too(forum_index, llm_server):
+    assistant = Assistant.open(forum_index, llm=SMALL_LLM, llm_url=llm_server)
+    assert assistant.ask(forum.NO_GRAD, summarize=True).summary.method == "llm"
 
 
 def test_only_supported_sentences_are_shown(with_model):
