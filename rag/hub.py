@@ -6,6 +6,7 @@ from pathlib import Path
 from rag.errors import RagError, first_line
 
 log = logging.getLogger(__name__)
+_WORTH_ANNOUNCING = 5_000_000
 
 
 def is_folder(model: str) -> bool:
@@ -45,14 +46,16 @@ def model_file(model: str, revision: str | None, name: str) -> Path | None:
 
 
 def _download(repository: str, revision: str | None, name: str) -> Path | None:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     # The client warns at each retry; our one line says all that the user needs.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    if name.endswith(".onnx"):
-        log.info("Looking for %s of %s on huggingface.co; it is downloaded once.", name, repository)
     try:
+        # Unlike the download, this does not spend half a minute on retries when there is no network.
+        size = get_hf_file_metadata(hf_hub_url(repository, name, revision=revision)).size or 0
+        if size > _WORTH_ANNOUNCING:
+            log.info("Downloading %s (%.0f MB). This happens once.", repository, size / 1e6)
         return Path(hf_hub_download(repository, name, revision=revision))
     except LocalEntryNotFoundError as error:
         raise _missing(repository, name, "huggingface.co cannot be reached") from error
@@ -63,8 +66,9 @@ def _download(repository: str, revision: str | None, name: str) -> Path | None:
 
 
 def _missing(repository: str, name: str, cause: str) -> RagError:
+    wanted = f"{name} tokenizer.json " if name.endswith(".onnx") else ""
     return RagError(
         f"The model {repository} is not on this machine, and its {name} could not be downloaded "
-        f"({cause}). Check the name, or run `hf download {repository} --local-dir DIR` "
+        f"({cause}). Check the name, or run `hf download {repository} {wanted}--local-dir DIR` "
         "on a connected machine, copy DIR here and set RAG_MODEL_DIR=DIR."
     )

@@ -13,6 +13,8 @@ from rag.cli.app import app
 from rag.cli.output import FAILURE, Notices, say
 from rag.errors import RagError, first_line
 
+_INTERRUPTED = 130
+
 
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
@@ -33,7 +35,9 @@ def _run() -> int:
     except RagError as error:
         say(f"rag: {error}")
     except (KeyboardInterrupt, click.Abort):
-        return 130
+        # Clean-up has run. A normal exit would wait for the batch that is being embedded.
+        sys.stdout.flush()
+        os._exit(_INTERRUPTED)
     except Exception as error:
         if os.environ.get("RAG_DEBUG"):
             raise

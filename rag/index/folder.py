@@ -19,13 +19,8 @@ _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "lost+found", ".gitkeep", ".gitignore
 
 def holds_index(folder: Path) -> bool:
     """Whether a build ever finished here. The index may be damaged."""
-    if any((generation / MANIFEST).exists() for generation in _generations(folder)):
-        return True
-    try:
-        with (folder / MANIFEST).open("rb") as file:
-            return (folder / MARKER).exists() or f'"{FORMAT}"'.encode() in file.read(1 << 20)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
+    places = (folder, *_generations(folder))
+    return any(_is_our_manifest(place / MANIFEST, (folder / MARKER).exists()) for place in places)
 
 
 @contextmanager
@@ -98,6 +93,14 @@ def publish(folder: Path, manifest: Manifest) -> None:
         if old != generation:
             # Open readers keep their files. Windows refuses instead; the next build tries again.
             shutil.rmtree(old, ignore_errors=True)
+
+
+def _is_our_manifest(path: Path, in_our_folder: bool) -> bool:
+    try:
+        with path.open("rb") as file:
+            return in_our_folder or f'"format": "{FORMAT}"'.encode() in file.read(1 << 20)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 def _generations(folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from sqlite3 import DatabaseError
 from typing import Any
 
 from rag import __version__, notes
@@ -33,14 +34,10 @@ def describe(settings: Settings, *, check: bool) -> dict[str, Any]:
 def _index(folder: Path, manifest: Manifest, check: bool) -> dict[str, Any]:
     if damaged := damaged_files(folder, manifest, checksums=check):
         raise DamagedIndexError(folder, f"{', '.join(damaged[:3])} changed since the build")
-    with closing(open_published(folder / manifest.generation / DURABLE_FILE)) as connection:
-        store = ThreadStore(connection)
-        held = store.threads_by_source()
-        sources = [
-            asdict(source)
-            | {"threads": held.get(source.path, 0), "found": bool(find_files(source.path))}
-            for source in store.sources()
-        ]
+    try:
+        sources = _sources(folder, manifest)
+    except DatabaseError as error:
+        raise DamagedIndexError(folder, f"{DURABLE_FILE} cannot be read") from error
     recipe = manifest.recipe
     return {
         "format_version": FORMAT_VERSION,
@@ -56,3 +53,14 @@ def _index(folder: Path, manifest: Manifest, check: bool) -> dict[str, Any]:
         "stale": is_stale(manifest),
         "sources": sources,
     }
+
+
+def _sources(folder: Path, manifest: Manifest) -> list[dict[str, Any]]:
+    with closing(open_published(folder / manifest.generation / DURABLE_FILE)) as connection:
+        store = ThreadStore(connection)
+        held = store.threads_by_source()
+        return [
+            asdict(source)
+            | {"threads": held.get(source.path, 0), "found": bool(find_files(source.path))}
+            for source in store.sources()
+        ]
