@@ -18,6 +18,7 @@ from rag.index.snapshot import Snapshot
 from rag.notes.index import open_notes
 from rag.results import Answer, Card, Result, ShownThread, Summary, SummaryPart, UnderstoodError
 from rag.retrieval.cards import card
+from rag.retrieval.confidence import could_be_high
 from rag.retrieval.query import Query, prepare
 from rag.retrieval.rewordings import Rewordings, find_rewordings
 from rag.retrieval.search import search
@@ -106,6 +107,8 @@ class Assistant:
         return Summarizer(self._settings, self._embedder)
 
     def _matching_note(self, query: Query, explain: bool) -> Result | None:
+        if not could_be_high(query, self._notes):
+            return None
         (best,) = _results(self._notes, query, 1, "any", explain)
         return best if best.confidence == "high" else None
 

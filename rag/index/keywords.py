@@ -83,7 +83,9 @@ class Keywords:
         return Query.term_set_query(self._schema, "level", range(least, 3)) if least else None
 
     def among(self, rows: Sequence[int]) -> Query:
-        return Query.term_set_query(self._schema, "row", rows)
+        # Quicker than a term set, which compiles an automaton at each use.
+        terms = (Query.term_query(self._schema, "row", row, "basic") for row in rows)
+        return Query.boolean_query([(Occur.Should, term) for term in terms])
 
     def search(self, query: Query, limit: int, within: Query | None = None) -> dict[int, float]:
         """The best rows with their BM25 scores, best first."""

@@ -1,4 +1,4 @@
-"""The FAISS index, and the table that says what each of its vectors stands for."""
+"""The FAISS indexes, and the table that says what each vector stands for."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,14 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rag.embedding.base import Vectors
+from rag.index.gpu_search import GpuSearch
 
 VECTORS_FILE = "vectors.faiss"
+SKETCH_FILE = "sketch.faiss"
 PASSAGES_FILE = "passages.npy"
 # One record a vector, ordered by thread row. `key` is a hash of the model and the text.
 PASSAGE = np.dtype([("key", "<i8"), ("row", "<i4"), ("part", "u1"), ("level", "u1")])
 Positions = NDArray[np.int64]
+# From here on, a 4-bit sketch of the vectors is scanned, and its best are checked exactly.
+SKETCH_FROM = 10_000
+_DIMENSIONS_A_CODE = 2
+_TRAINING_VECTORS = 4096
+_CHECKED_FOR_EACH = 2
 _BLOCK = 16_384
-_GPU_MOST_NEIGHBOURS = 2048
 
 
 def write_vectors(
@@ -25,50 +31,64 @@ def write_vectors(
     dimensions: int,
     vectors_of: Callable[[Positions], Vectors],
 ) -> None:
+    keys, cosine = passages["key"], faiss.METRIC_INNER_PRODUCT
     # Half precision needs no training, and a vector read back and stored again stays the same.
-    index = faiss.IndexScalarQuantizer(
-        dimensions, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
-    )
-    for start in range(0, len(passages), _BLOCK):
-        index.add(vectors_of(passages["key"][start : start + _BLOCK]))
+    indexes = {VECTORS_FILE: faiss.index_factory(dimensions, "SQfp16", cosine)}
+    if len(keys) >= SKETCH_FROM and dimensions % _DIMENSIONS_A_CODE == 0:
+        sketch = faiss.index_factory(
+            dimensions, f"PQ{dimensions // _DIMENSIONS_A_CODE}x4fs", cosine
+        )
+        sample = np.linspace(0, len(keys) - 1, _TRAINING_VECTORS, dtype=np.int64)
+        sketch.train(vectors_of(keys[sample]))
+        indexes[SKETCH_FILE] = sketch
+    for start in range(0, len(keys), _BLOCK):
+        block = vectors_of(keys[start : start + _BLOCK])
+        for index in indexes.values():
+            index.add(block)
     np.save(generation / PASSAGES_FILE, passages, allow_pickle=False)
-    try:
-        faiss.write_index(index, str(generation / VECTORS_FILE))
-    except RuntimeError as error:  # How FAISS reports a full disk.
-        raise OSError(str(error).rpartition("(")[2].rstrip(")")) from error
+    for name, index in indexes.items():
+        # Through Python's own file, which reports a full disk; FAISS can miss one on closing.
+        with (generation / name).open("wb") as file:
+            faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
 
 
 class VectorIndex:
-    """Mapped, not read: opening costs the same whatever the size."""
+    """The vectors are mapped, not read, and a question touches only its candidates'."""
 
     def __init__(self, generation: Path) -> None:
         self.passages = np.load(generation / PASSAGES_FILE, mmap_mode="r", allow_pickle=False)
-        self._index = faiss.read_index(str(generation / VECTORS_FILE), faiss.IO_FLAG_MMAP_IFC)
+        self._exact = _mapped(generation / VECTORS_FILE)
+        self._gpu = GpuSearch.of(self._exact)
+        has_sketch = not self._gpu and (generation / SKETCH_FILE).exists()
+        self._sketch = _mapped(generation / SKETCH_FILE) if has_sketch else None
+        # A view of the map: FAISS's own decoding takes several times as long.
+        codes = faiss.rev_swig_ptr(self._exact.codes.data(), self._exact.codes.size())
+        self._halves = codes.view(np.float16).reshape(len(self.passages), self._exact.d)
         self._rows = np.ascontiguousarray(self.passages["row"])
         self._bitmaps: dict[int, NDArray[np.uint8]] = {}
-        self._on_gpu = _on_gpu(self._index)
 
     def nearest_rows(self, queries: Vectors, limit: int, least_level: int) -> list[list[int]]:
         """For each query, the threads that own its `limit` nearest vectors, nearest first."""
         found = self.nearest(queries, limit, least_level)
-        return [list(dict.fromkeys(self._rows[line[line >= 0]].tolist())) for line in found]
+        return [list(dict.fromkeys(self._rows[line].tolist())) for line in found]
 
-    def nearest(self, queries: Vectors, limit: int, least_level: int) -> Positions:
-        """Positions of vectors, a line a query, padded with -1."""
-        if (
-            self._on_gpu
-            and (found := self._nearest_on_gpu(queries, limit, least_level)) is not None
-        ):
-            return found
-        parameters = faiss.SearchParameters()
-        if least_level:
-            bitmap = self._bitmap(least_level)
-            # Named, because the parameters do not keep it alive.
-            selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
-            parameters.sel = selector
-        # OpenMP's idle threads spin, and would take the cores from the embedding model.
-        faiss.omp_set_num_threads(1)
-        return np.asarray(self._index.search(queries, limit, params=parameters)[1])
+    def nearest(
+        self, queries: Vectors, limit: int, least_level: int, *, exact: bool = False
+    ) -> list[Positions]:
+        limit, levels = min(limit, len(self._rows)), self.passages["level"]
+        if self._gpu:
+            found = [
+                line[levels[line] >= least_level][:limit] for line in self._gpu.nearest(queries)
+            ]
+            if all(len(line) == limit for line in found):
+                return found
+        if self._sketch is None or exact:
+            return self._search(self._exact, queries, limit, least_level)
+        rough = self._search(self._sketch, queries, limit * _CHECKED_FOR_EACH, least_level)
+        return [
+            line[np.argsort(-(self.at(line) @ query), kind="stable")[:limit]]
+            for line, query in zip(rough, queries, strict=True)
+        ]
 
     def positions_of(self, rows: Positions) -> tuple[Positions, Positions]:
         """The positions of these threads' vectors, and for each the index of its thread."""
@@ -80,37 +100,22 @@ class VectorIndex:
         return starts[owners] + offsets, owners
 
     def at(self, positions: Positions) -> Vectors:
-        return np.asarray(self._index.reconstruct_batch(positions))
+        return np.asarray(self._halves[positions], np.float32)
 
-    def _bitmap(self, least_level: int) -> NDArray[np.uint8]:
-        if least_level not in self._bitmaps:
-            allowed = self.passages["level"] >= least_level
-            self._bitmaps[least_level] = np.packbits(allowed, bitorder="little")
-        return self._bitmaps[least_level]
+    def _search(self, index: Any, queries: Vectors, limit: int, least: int) -> list[Positions]:
+        parameters = faiss.SearchParameters()
+        if least:
+            if least not in self._bitmaps:
+                allowed = self.passages["level"] >= least
+                self._bitmaps[least] = np.packbits(allowed, bitorder="little")
+            bitmap = self._bitmaps[least]
+            # Named, because the parameters do not keep it alive.
+            selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+            parameters.sel = selector
+        # OpenMP's idle threads spin, and would take the cores from the embedding model.
+        faiss.omp_set_num_threads(1)
+        return [line[line >= 0] for line in index.search(queries, limit, params=parameters)[1]]
 
-    def _nearest_on_gpu(self, queries: Vectors, limit: int, least_level: int) -> Positions | None:
-        """A GPU index takes no filter, so fetch plenty; None if too few of them pass."""
-        found = self._on_gpu(queries, min(_GPU_MOST_NEIGHBOURS, len(self._rows)))
-        kept = [line[self.passages["level"][line] >= least_level][:limit] for line in found]
-        return np.stack(kept) if all(len(line) == limit for line in kept) else None
 
-
-def _on_gpu(index: Any) -> Any:
-    """A search function over a copy on the GPU, if this build of FAISS has one."""
-    if not hasattr(faiss, "StandardGpuResources") or faiss.get_num_gpus() == 0:
-        return None
-    import threading
-
-    try:
-        resources = faiss.StandardGpuResources()
-        resources.noTempMemory()
-        copy = faiss.index_cpu_to_gpu(resources, 0, index)
-    except RuntimeError:  # The user's job may hold all of the GPU's memory.
-        return None
-    lock = threading.Lock()
-
-    def search(queries: Vectors, limit: int) -> Any:
-        with lock:  # GPU indexes are not thread-safe.
-            return copy.search(queries, limit)[1]
-
-    return search
+def _mapped(path: Path) -> Any:
+    return faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC)

@@ -1,12 +1,13 @@
 """The few hundred threads worth scoring, with what the index knows of each."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rag.embedding.base import Vectors
+from rag.index.keywords import Term
 from rag.index.records import Facts, Part, Statement
 from rag.index.snapshot import Snapshot
 from rag.retrieval.query import Query
@@ -39,7 +40,7 @@ class Candidates:
     def cosine(self, queries: Vectors, parts: Iterable[Part] = Part) -> Scores:
         """For each thread, the best cosine between any query and any of these parts."""
         cosines = (self.vectors @ np.atleast_2d(queries).T).max(axis=1)
-        wanted = np.isin(self.parts, list(parts))
+        wanted = (sum(1 << part for part in parts) >> self.parts & 1).astype(bool)
         best = np.zeros(len(self.rows))
         np.maximum.at(best, self.owners[wanted], cosines[wanted].astype(best.dtype))
         return best
@@ -49,24 +50,29 @@ def gather(
     index: Snapshot, query: Query, rewordings: Rewordings | None, k: int, level: int
 ) -> Candidates | None:
     keywords, depth = index.keywords, max(k, _DEPTH)
-    lookups = {
-        "error_words": keywords.query(sorted(query.error_words)),
-        "error_phrases": keywords.query(query.error_phrases),
-        "library_words": keywords.query(query.library_words),
-        "headline_words": keywords.query(keywords.telling(query.headline_words, _MOST_WORDS)),
-        "context_words": keywords.weighted_query(
-            keywords.telling(query.context_words, _MOST_WORDS)
-        ),
+    terms: dict[str, Collection[Term]] = {
+        "error_words": sorted(query.error_words),
+        "error_phrases": query.error_phrases,
+        "library_words": query.library_words,
+        "headline_words": keywords.telling(query.headline_words, _MOST_WORDS),
     }
+    lookups = {name: keywords.query(listed) for name, listed in terms.items() if listed}
+    lookups["context_words"] = keywords.weighted_query(
+        keywords.telling(query.context_words, _MOST_WORDS)
+    )
     allowed = keywords.with_level(level)
-    by_words = {name: keywords.search(lookups[name], depth, allowed) for name in _NOMINATING}
+    by_words = {
+        name: keywords.search(lookups[name], depth, allowed)
+        for name in _NOMINATING
+        if name in lookups
+    }
     probes = [query.context_vector, query.error_vector] if query.error else [query.context_vector]
     if rewordings:
         probes.append(rewordings.vectors.mean(axis=0))
     by_meaning = index.vectors.nearest_rows(np.stack(probes), depth * _VECTORS_A_THREAD, level)
 
     # A question that was sent elsewhere is seldom solved itself, so these ignore the status.
-    main = "error_words" if query.error else "context_words"
+    main = "error_words" if "error_words" in lookups else "context_words"
     similar = keywords.search(lookups[main], depth) if level else by_words[main]
     referrals = _referrals(index, [list(similar), by_meaning[0]], level)
 
@@ -76,7 +82,8 @@ def gather(
     if not rows:
         return None
     among = keywords.among(rows)
-    scored = {name: keywords.search(lookup, len(rows), among) for name, lookup in lookups.items()}
+    scored: dict[str, dict[int, float]] = {name: {} for name in terms}
+    scored |= {name: keywords.search(lookup, len(rows), among) for name, lookup in lookups.items()}
     positions, owners = index.vectors.positions_of(np.array(rows))
     return Candidates(
         rows=rows,

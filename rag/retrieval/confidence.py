@@ -8,17 +8,20 @@ any first result has one.
 import numpy as np
 
 from rag.index.records import Part
+from rag.index.snapshot import Snapshot
 from rag.results import Confidence
 from rag.retrieval.candidates import Candidates, Scores
 from rag.retrieval.generic_errors import is_generic, named_words
+from rag.retrieval.overlap import Rarity
 from rag.retrieval.query import Query
-from rag.retrieval.signals import Rarity, weighted_sum
+from rag.retrieval.signals import weighted_sum
 from rag.retrieval.weights import CONFIDENCE_WEIGHTS
 
 # Probabilities of being relevant, for an error.
 _HIGH, _LOW = 0.62, 0.2
 # Cosines with the title or the question, for a plain question.
 _SAME_QUESTION, _RELATED_QUESTION = 0.85, 0.5
+_NO_SUCH_ERROR = 0.5
 
 
 def evidence(
@@ -46,6 +49,13 @@ def confidences(
     values = evidence(query, found, signals, rarity)
     odds = np.exp(weighted_sum(values, CONFIDENCE_WEIGHTS))
     return list(map(label, odds / (1 + odds), values["only_generic"]))
+
+
+def could_be_high(query: Query, index: Snapshot) -> bool:
+    """A quick no, which spares a search whose only use is a `high` result."""
+    ((nearest,),) = index.vectors.nearest(query.error_vector[None], 1, 0)
+    cosine = index.vectors.at(nearest) @ query.error_vector
+    return bool(cosine >= (_NO_SUCH_ERROR if query.error else _SAME_QUESTION))
 
 
 def label(probability: float, only_generic: bool) -> Confidence:

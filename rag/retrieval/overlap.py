@@ -3,11 +3,21 @@
 import math
 from collections.abc import Callable, Collection
 
+Rarity = Callable[[str], float]
 
-def overlap(one: frozenset[str], other: Collection[str], weight: Callable[[str], float]) -> float:
-    """From 0 to 1: the geometric mean of how much of each message's weight the other has."""
-    shared = one.intersection(other)
-    if not shared:
-        return 0.0
-    total = sum(map(weight, one)) * sum(map(weight, other))
-    return math.fsum(map(weight, shared)) / math.sqrt(total)
+
+class Wording:
+    """A message's words, weighed once to be compared many times."""
+
+    def __init__(self, words: Collection[str], rarity: Rarity) -> None:
+        self._words = frozenset(words)
+        self._rarity = rarity
+        self._weight = math.fsum(map(rarity, self._words))
+
+    def overlap(self, other: Collection[str]) -> float:
+        """From 0 to 1: the geometric mean of how much of each one's weight the other has."""
+        shared = self._words.intersection(other)
+        if not shared:
+            return 0.0
+        other_weight = sum(map(self._rarity, other))
+        return math.fsum(map(self._rarity, shared)) / math.sqrt(self._weight * other_weight)

@@ -7,7 +7,7 @@ import numpy as np
 from rag.embedding.base import Vectors
 from rag.index.records import Part
 from rag.index.snapshot import Snapshot
-from rag.retrieval.overlap import overlap
+from rag.retrieval.overlap import Wording
 from rag.retrieval.query import Query
 
 # Cosine plus word overlap with a listed wording: where belief starts, and where it is full.
@@ -29,6 +29,6 @@ def find_rewordings(query: Query, notes: Snapshot) -> Rewordings | None:
     row = int(rows[cosines.argmax()])
     (statements,) = notes.entries.statements([row])
     listed = [frozenset(statement.words) for statement in statements if statement.is_error]
-    shared = max(overlap(query.error_words, words, notes.keywords.rarity) for words in listed)
+    shared = max(map(Wording(query.error_words, notes.keywords.rarity).overlap, listed))
     belief = min((float(cosines.max()) + shared - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL), 1.0)
     return Rewordings(belief, listed, vectors[rows == row]) if belief > 0 else None

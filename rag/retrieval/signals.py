@@ -1,17 +1,14 @@
 """The evidence for each candidate, as numbers of about 0 to 1. docs/ranking.md describes it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from rag.index.dtypes import agreement, named_dtypes
 from rag.index.records import Part
 from rag.retrieval.candidates import Candidates, Scores
-from rag.retrieval.overlap import overlap
+from rag.retrieval.overlap import Rarity, Wording
 from rag.retrieval.query import Query
 from rag.retrieval.rewordings import Rewordings
 
-Rarity = Callable[[str], float]
 _YEARS_TO_ONE = 3
 # Added to a title's weight, so that one common word is no full match.
 _SHORT_TITLE = 3.0
@@ -44,9 +41,10 @@ def _error_signals(
     query: Query, rewordings: Rewordings | None, found: Candidates, rarity: Rarity
 ) -> dict[str, Scores]:
     asked = named_dtypes(query.error.signature if query.error else "")
+    wording = Wording(query.error_words, rarity)
     same, dtypes = np.zeros((2, len(found.rows)))
     for at, statements in enumerate(found.statements):
-        overlaps = [overlap(query.error_words, each.words, rarity) for each in statements]
+        overlaps = [wording.overlap(each.words) for each in statements]
         same[at] = max(overlaps)
         closest = (
             each for each, shared in zip(statements, overlaps, strict=True) if shared == same[at]
@@ -54,7 +52,9 @@ def _error_signals(
         dtypes[at] = max(agreement(asked, each.dtypes) for each in closest) if asked else 0
     reworded, reworded_meaning = np.zeros((2, len(found.rows)))
     if rewordings:
-        reworded = rewordings.belief * _best_overlap(rewordings.words, found, rarity)
+        reworded = rewordings.belief * _best_overlap(
+            [Wording(words, rarity) for words in rewordings.words], found
+        )
         # Other wordings matter as far as no thread has the user's own.
         need = 2 * (1 - same.max()) * rewordings.belief
         reworded_meaning = need * found.cosine(rewordings.vectors)
@@ -67,10 +67,10 @@ def _error_signals(
     }
 
 
-def _best_overlap(wordings: list[frozenset[str]], found: Candidates, rarity: Rarity) -> Scores:
+def _best_overlap(wordings: list[Wording], found: Candidates) -> Scores:
     return np.array(
         [
-            max(overlap(wording, each.words, rarity) for each in statements for wording in wordings)
+            max(wording.overlap(each.words) for each in statements for wording in wordings)
             for statements in found.statements
         ]
     )

@@ -99,6 +99,8 @@ def test_a_write_that_fails_part_way_is_one_line_and_loses_nothing(tmp_path, mos
     write_dump(tmp_path / "dump.json", [topic(n, f"Edition 1 of {n:x}z") for n in range(1, 300)])
     finished = subprocess.run(
         [*RAG, "build-index", "--index", index],
+        # The limit would cut Python's own bytecode files short too.
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes)),
         capture_output=True,
         text=True,
