@@ -120,10 +120,8 @@ class Entries:
         return [Facts(*found) for found in self._of_rows("inbound, year", rows)]
 
     def statements(self, rows: Sequence[int]) -> list[list[Statement]]:
-        return [
-            [Statement(*fields) for fields in json.loads(text)]
-            for (text,) in self._of_rows("statements", rows)
-        ]
+        joined = ",".join(text for (text,) in self._of_rows("statements", rows))
+        return [list(map(Statement._make, thread)) for thread in json.loads(f"[{joined}]")]
 
     def first_rows(self, limit: int, least_level: int) -> list[int]:
         query = "SELECT row FROM entries WHERE level >= ? LIMIT ?"
