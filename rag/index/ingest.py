@@ -74,7 +74,8 @@ class _Run:
         self._store = store
         self._sql = store.connection.execute
         self._strict = strict
-        self._warnings = 0
+        # Held back, so that a build that fails says why in one line.
+        self._warnings: list[str] = []
         self._first_skip: str | None = None
         self._remembered = {source.path for source in store.sources()}
         self._sql("CREATE TEMP TABLE newest (thread TEXT PRIMARY KEY, age TEXT) WITHOUT ROWID")
@@ -111,6 +112,8 @@ class _Run:
         self._sql("DELETE FROM threads WHERE id NOT IN (SELECT thread FROM origins)")
         self._sql("DELETE FROM posts WHERE thread NOT IN (SELECT id FROM threads)")
         self._store.connection.commit()
+        for line in self._warnings:
+            log.warning("Skipped %s", line)
 
     def _keep_if_newest(self, thread: Thread, source: Source, file: str) -> None:
         rival = self._sql("SELECT age FROM newest WHERE thread = ?", (thread.id,)).fetchone()
@@ -140,9 +143,8 @@ class _Run:
         if self._strict:
             raise RagError(f"{line} (--strict; the index is unchanged)")
         self._sql("INSERT OR IGNORE INTO broken VALUES (?)", (file,))
-        self._warnings += 1
-        if self._warnings <= _MOST_WARNINGS:
-            log.warning("Skipped %s", line)
+        if len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.append(line)
 
 
 def _age(thread: Thread) -> str:
