@@ -3,13 +3,14 @@
 import click
 
 from rag import __version__
-from rag.cli import ask, build_index, completion, eval, info, show
+from rag.cli import ask, build_index, completion, eval, fetch, info, show
 
 
 @click.group(
     commands=[
         ask.ask,
         show.show,
+        fetch.fetch,
         build_index.build_index,
         info.info,
         eval.evaluate,

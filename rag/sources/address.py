@@ -15,6 +15,7 @@ from rag.sources.links import host_of, match_topic, split_url
 from rag.sources.records import read_records
 
 MARKER_NAME = "forum.json"
+DUMP_VERSION = 1
 # More topics than this without one clue were saved another way than files that have clues.
 MAX_TOPICS_TO_BORROW = 20
 
@@ -44,6 +45,11 @@ def normalise_base_url(url: str) -> str:
 
 def is_marker(record: object) -> bool:
     return isinstance(record, dict) and "rag_dump" in record
+
+
+def check_dump_version(path: Path, marker: Json) -> None:
+    if (fields.integer(marker["rag_dump"]) or 0) > DUMP_VERSION:
+        raise RagError(f"{path} is from a newer release of rag. Upgrade rag to use this dump.")
 
 
 @dataclass(slots=True)
@@ -121,7 +127,7 @@ class Addresses:
 
     def _marked(self, folder: Path) -> str | None:
         if folder not in self._markers:
-            address = _read_marker(folder / MARKER_NAME)
+            address = read_marker(folder / MARKER_NAME)
             if not address and self._root.absolute() in folder.absolute().parents:
                 address = self._marked(folder.parent)
             self._markers[folder] = address
@@ -142,10 +148,11 @@ def _sole_address(evidence: _Evidence, hosts: set[str]) -> str | None:
     return evidence.address(*hosts) if len(hosts) == 1 else None
 
 
-def _read_marker(path: Path) -> str | None:
+def read_marker(path: Path) -> str | None:
     _, record = next(read_records(path), (None, None))
     if not isinstance(record, dict) or not is_marker(record):
         return None
+    check_dump_version(path, record)
     try:
         return normalise_base_url(fields.one_line(record.get("base_url")) or "")
     except RagError:

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from rag.sources.address import Addresses, is_marker, normalise_base_url
+from rag.sources.address import Addresses, check_dump_version, is_marker, normalise_base_url
 from rag.sources.decoding import read_text
 from rag.sources.discourse import is_topic, read_topic
 from rag.sources.fields import Json
@@ -99,7 +99,10 @@ def _read_dump(
     unknown: list[Skipped] = []
     is_dump = False
     for position, record in read_records(path, on_offset):
-        if record is None or is_marker(record):
+        if isinstance(record, dict) and is_marker(record):
+            check_dump_version(path, record)
+            continue
+        if record is None:
             continue
         try:
             item: Thread | Skipped | None = _read_record(record, address_of)

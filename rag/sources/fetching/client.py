@@ -1,0 +1,195 @@
+"""Asking a forum politely: robots.txt, an even pace, bounded retries, and a key kept at home."""
+
+import logging
+import os
+import ssl
+import time
+from datetime import datetime
+from typing import Protocol
+from urllib.parse import quote, urljoin, urlsplit
+
+from protego import Protego
+
+from rag.errors import RagError, first_line
+from rag.sources import fields
+from rag.sources.fetching.transport import AGENT, FAULTS, Reply, is_loopback, origin, send
+from rag.sources.fields import Json
+from rag.sources.links import split_url
+
+log = logging.getLogger(__name__)
+
+KEY_VARIABLE = "RAG_DISCOURSE_API_KEY"
+USER_VARIABLE = "RAG_DISCOURSE_API_USERNAME"
+# Requests a minute. Discourse allows an address 200, and an admin key 60.
+RATE = 150
+RATE_WITH_KEY = 50
+_BACK_OFF_SECONDS = (2, 4, 8, 16, 32)
+_LONGEST_WAIT_SECONDS = 600
+_SLOWDOWN = 1.5
+_SLOWEST_INTERVAL_SECONDS = 10
+_MOST_REDIRECTS = 5
+_REDIRECTS = (301, 302, 303, 307, 308)
+
+
+class Clock(Protocol):
+    def time(self) -> float: ...
+    def monotonic(self) -> float: ...
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class UnavailableError(RagError):
+    """One address gave no usable reply. Others may."""
+
+
+class Client:
+    def __init__(self, base_url: str, rate: int | None = None, clock: Clock = time) -> None:
+        self.base_url = base_url
+        self.clock = clock
+        self.requests = 0
+        self._key = _key_headers(base_url)
+        safe_rate = RATE_WITH_KEY if self._key else RATE
+        if rate and rate > safe_rate and not is_loopback(base_url):
+            raise RagError(f"--rate {rate} is too near Discourse's limit. Use {safe_rate} or less.")
+        self._interval = 60 / (rate or safe_rate)
+        self._next_turn = clock.monotonic()
+        self._robots: Protego | None = None
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self._key)
+
+    def allows(self, path: str) -> bool:
+        return self._allows(self.base_url + path)
+
+    def get(self, path: str) -> Reply:
+        """Follows redirects within the forum's origin. One that leaves it is returned as it is."""
+        url = self.base_url + path
+        for _ in range(_MOST_REDIRECTS + 1):
+            if not self._allows(url):
+                raise RagError(
+                    f"The robots.txt of {origin(url)} forbids {AGENT} to fetch {path}. "
+                    "Ask the forum's staff for permission or for an export."
+                )
+            reply = self._retried(url, self._key)
+            target = _redirect_target(url, reply)
+            if not target or origin(target) != origin(self.base_url):
+                return reply
+            url = target
+        raise UnavailableError(f"{self.base_url}{path} redirects for ever. Check the address.")
+
+    def expect_json(self, path: str, reply: Reply, field: str) -> Json:
+        value = reply.json()
+        if reply.status == 200 and value and value.get(field) is not None:
+            return value
+        raise self.refusal(path, reply)
+
+    def refusal(self, path: str, reply: Reply) -> RagError:
+        url = self.base_url + path.partition("?")[0]
+        if target := _redirect_target(url, reply):
+            return RagError(
+                f"{url} redirects to {origin(target)}. If the forum is there, fetch that address; "
+                f"if that is a login page, set {KEY_VARIABLE}."
+            )
+        if reply.status == 407:
+            return RagError("The proxy wants a login. Put it in https_proxy or http_proxy.")
+        if reply.status in (401, 403):
+            remedy = (
+                f"Check {KEY_VARIABLE} and {USER_VARIABLE}."
+                if self._key
+                else f"If it needs a login, set {KEY_VARIABLE}; otherwise ask its staff."
+            )
+            return RagError(f"The forum refused {url} (HTTP {reply.status}). {remedy}")
+        return UnavailableError(
+            f"{url} did not answer as Discourse does (HTTP {reply.status}). Check the address, "
+            f"with its subfolder. If the forum needs a login, set {KEY_VARIABLE}."
+        )
+
+    def _allows(self, url: str) -> bool:
+        if self._robots is None:
+            self._robots = Protego.parse(self._robots_text())
+            self._interval = max(self._interval, self._robots.crawl_delay(AGENT) or 0)
+        return bool(self._robots.can_fetch(url, AGENT))
+
+    def _robots_text(self) -> str:
+        """As in RFC 9309: at the top of the host, wherever it redirects; a 4xx means no rules."""
+        url = f"{origin(self.base_url)}/robots.txt"
+        for _ in range(_MOST_REDIRECTS + 1):
+            reply = self._retried(url, {})
+            if not (target := _redirect_target(url, reply)):
+                break
+            url = target
+        return reply.body.decode("utf-8-sig", "replace") if reply.status == 200 else ""
+
+    def _retried(self, url: str, key: dict[str, str]) -> Reply:
+        for back_off in (*_BACK_OFF_SECONDS, 0):
+            self._take_turn()
+            wait, limited = float(back_off), False
+            try:
+                reply = send(url, key)
+            except FAULTS as error:
+                cause = getattr(error, "reason", None)
+                cause = cause if isinstance(cause, Exception) else error
+                fault = first_line(cause)
+                # With no reply so far, this is a mistake in the set-up and not a passing fault.
+                if self.requests == 1 or isinstance(cause, ssl.SSLCertVerificationError):
+                    raise RagError(
+                        f"Cannot reach {origin(url)}: {fault}. Check the address, the network, "
+                        "https_proxy and, for a private certificate, SSL_CERT_FILE."
+                    ) from None
+            else:
+                limited = reply.status == 429
+                if reply.status < 500 and reply.status not in (408, 429):
+                    return reply
+                fault = f"HTTP {reply.status}"
+                wait = max(wait, self._asked_wait(reply))
+            if wait > _LONGEST_WAIT_SECONDS:
+                raise RagError(f"The forum asks for a pause of {wait:,.0f} s. Run this again then.")
+            if limited:
+                slower = min(self._interval * _SLOWDOWN, _SLOWEST_INTERVAL_SECONDS)
+                self._interval = max(self._interval, slower)
+            if back_off:
+                log.info("%s; trying again in %.0f s.", fault, wait)
+                self.clock.sleep(wait)
+        if limited:
+            raise RagError(
+                "The forum keeps refusing with HTTP 429. Run this again later, with a lower --rate."
+            )
+        place = origin(url) + urlsplit(url).path
+        raise UnavailableError(f"{place} keeps failing ({fault}). Run this again later.")
+
+    def _take_turn(self) -> None:
+        self.clock.sleep(max(0, self._next_turn - self.clock.monotonic()))
+        self._next_turn = self.clock.monotonic() + self._interval
+        self.requests += 1
+
+    def _asked_wait(self, reply: Reply) -> float:
+        header = reply.headers.get("Retry-After")
+        if seconds := fields.positive(header):
+            return seconds
+        if moment := fields.timestamp(header):
+            return datetime.fromisoformat(moment).timestamp() - self.clock.time()
+        extras = (reply.json() or {}).get("extras")
+        return (isinstance(extras, dict) and fields.positive(extras.get("wait_seconds"))) or 0
+
+
+def _redirect_target(url: str, reply: Reply) -> str | None:
+    location = reply.headers.get("Location")
+    if reply.status not in _REDIRECTS or not location:
+        return None
+    try:
+        target = urljoin(url, quote(location, safe="%/:?&=[]@+,;~", encoding="latin-1"))
+    except ValueError:
+        return None
+    return target if split_url(target) else None
+
+
+def _key_headers(base_url: str) -> dict[str, str]:
+    key, user = (os.environ.get(name, "").strip() for name in (KEY_VARIABLE, USER_VARIABLE))
+    if not key:
+        return {}
+    if not (key.isascii() and (key + user).isprintable()):
+        raise RagError(f"{KEY_VARIABLE} or {USER_VARIABLE} has a stray character. Set it again.")
+    if not base_url.startswith("https:") and not is_loopback(base_url):
+        raise RagError(f"A key is sent only over https. Use https, or unset {KEY_VARIABLE}.")
+    # A key made for one user needs no name. Headers travel as Latin-1, and names may be UTF-8.
+    return {"Api-Key": key} | ({"Api-Username": user.encode().decode("latin-1")} if user else {})

@@ -1,0 +1,208 @@
+"""A fetch: list the topics, download those that differ, then look into those no list had."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rag.errors import RagError
+from rag.progress import Progress, silent
+from rag.sources import fields
+from rag.sources.fetching.client import Client, UnavailableError
+from rag.sources.fetching.dump import Dump, Held, open_dump
+from rag.sources.fetching.listing import Entry, Lists, Selection
+from rag.sources.fetching.topics import opening_of, whole_topic
+from rag.sources.fields import Json
+
+log = logging.getLogger(__name__)
+
+_MOST_FAILURES_IN_A_ROW = 3
+# After this many topics in a row look gone, the forum must show that it still serves topics.
+_GONE_BETWEEN_CHECKS = 10
+_WITNESSES = 3
+# Losing more than both of these at once looks more like lost access than like moderation.
+_MOST_REMOVALS, _LARGEST_SHARE_REMOVED = 20, 0.2
+# Lists do not show edits, so each run fetches a few of the oldest copies again.
+_STALE_SECONDS, _STALE_A_RUN = 30 * 86400, 100
+
+
+@dataclass(slots=True)
+class FetchReport:
+    new: int = 0
+    refreshed: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    failed: int = 0
+    stored: int = 0
+    only_solved: bool = False
+
+
+def fetch(
+    client: Client, folder: Path, selection: Selection, progress: Progress = silent
+) -> FetchReport:
+    with open_dump(folder, client.base_url) as dump:
+        lists = Lists(client, selection)
+        crawl = _Crawl(client, dump, selection.limit, progress)
+        crawl.follow("Solved topics", lists.entries(solved=True))
+        if not lists.saw_solved:
+            log.info("Found no topic marked as solved, so fetching all topics.")
+        crawl.report.only_solved = lists.saw_solved and not selection.everything
+        went_on = not crawl.report.only_solved and not crawl.is_full()
+        if went_on:
+            crawl.follow("Other topics", lists.entries(solved=False))
+        crawl.revisit(lists, all_were_listed=went_on)
+        crawl.remove_gone()
+        crawl.report.stored = len(dump.held)
+    if not crawl.report.stored:
+        raise RagError(f"Fetched no topic from {client.base_url}. Check the filters, if any.")
+    return crawl.report
+
+
+class _Crawl:
+    def __init__(self, client: Client, dump: Dump, limit: int | None, progress: Progress) -> None:
+        self.report = FetchReport()
+        self._client = client
+        self._dump = dump
+        self._limit = limit
+        self._progress = progress
+        self._listed: dict[int, Entry] = {}
+        self._delisted: set[int] = set()
+        self._gone: set[int] = set()
+        self._last_served: list[int] = []
+        self._gone_in_a_row = 0
+        self._failures_in_a_row = 0
+        self._reminded = bool(dump.held)
+
+    def is_full(self) -> bool:
+        return len(self._listed) == self._limit
+
+    def follow(self, stage: str, entries: Iterator[Entry]) -> None:
+        wanted = []
+        for entry in entries:
+            if entry.id in self._listed:
+                continue
+            self._listed[entry.id] = entry
+            held = self._dump.held.get(entry.id)
+            if held and held.stamp == entry.stamp:
+                self.report.unchanged += 1
+            else:
+                wanted.append(entry.id)
+            if self.is_full():
+                break
+        self._download(stage, wanted)
+
+    def revisit(self, lists: Lists, *, all_were_listed: bool) -> None:
+        """A topic that left the lists is gone, no longer solved, or merely unlisted."""
+        horizon = self._horizon()
+        stale_before = self._client.clock.time() - _STALE_SECONDS
+        missed, stale = [], []
+        for held in sorted(self._dump.held.values(), key=lambda held: held.fetched_at):
+            # Without the key, a private topic would look gone.
+            if held.id in self._gone or (held.with_key and not self._client.has_key):
+                continue
+            if not lists.covers(Entry(held.id, "", held.solved, held.created_at, held.category)):
+                continue
+            # Solved topics are listed first, so the limit cuts them short only if it cuts all.
+            reached = (held.solved and all_were_listed) or (held.created_at or "") >= horizon
+            expected = held.stamp is not None and (held.solved or all_were_listed) and reached
+            if expected and held.id not in self._listed:
+                missed.append(held.id)
+            elif held.fetched_at < stale_before:
+                stale.append(held.id)
+        self._delisted = set(missed)
+        stale = stale[:_STALE_A_RUN]
+        self.report.unchanged -= sum(self._is_current(id_) for id_ in stale)
+        self._download("Checking stored topics", missed + stale)
+
+    def remove_gone(self) -> None:
+        if not self._gone:
+            return
+        self._confirm_topics_are_served()
+        held = self._dump.held
+        gone = [
+            id_
+            for id_ in self._gone & held.keys()
+            if self._client.has_key or not held[id_].with_key
+        ]
+        if len(gone) > max(_MOST_REMOVALS, _LARGEST_SHARE_REMOVED * len(held)):
+            log.warning(
+                "%d of %d stored topics look gone, which is too many to trust, so they stay. "
+                "If they are gone, fetch into a new folder.",
+                len(gone),
+                len(held),
+            )
+            return
+        for id_ in gone:
+            self._dump.remove(id_)
+        self.report.removed = len(gone)
+
+    def _horizon(self) -> str:
+        """The start date of the oldest topic that the limit let the lists reach."""
+        if not self.is_full():
+            return ""
+        return next(reversed(self._listed.values())).created_at or ""
+
+    def _is_current(self, topic_id: int) -> bool:
+        entry = self._listed.get(topic_id)
+        return entry is not None and entry.stamp == self._dump.held[topic_id].stamp
+
+    def _download(self, stage: str, ids: Sequence[int]) -> None:
+        if not ids:
+            return
+        if not self._reminded:
+            self._reminded = True
+            terms = f"{self._client.base_url}/tos"
+            log.info("The forum's terms apply, and some forbid crawling: see %s", terms)
+        log.info("%s: %s to fetch.", stage, f"{len(ids):,}")
+        with self._progress(stage, len(ids)) as advance:
+            for id_ in ids:
+                self._download_one(id_)
+                advance(1)
+
+    def _download_one(self, topic_id: int) -> None:
+        try:
+            topic = whole_topic(self._client, topic_id)
+        except UnavailableError as error:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row == _MOST_FAILURES_IN_A_ROW:
+                raise
+            log.warning("Left for the next run: %s", error)
+            self.report.failed += 1
+            return
+        self._failures_in_a_row = 0
+        if topic is not None:
+            self._gone_in_a_row = 0
+            self._last_served = [topic_id]
+            self._store(topic_id, topic)
+            return
+        self._gone.add(topic_id)
+        self._gone_in_a_row += 1
+        if self._gone_in_a_row % _GONE_BETWEEN_CHECKS == 0:
+            self._confirm_topics_are_served()
+
+    def _store(self, topic_id: int, topic: Json) -> None:
+        before = self._dump.held.get(topic_id)
+        is_new = before is None
+        entry = None if topic_id in self._delisted else self._listed.get(topic_id, before)
+        held = Held(
+            id=topic_id,
+            stamp=entry.stamp if entry else None,
+            solved=bool(entry and entry.solved),
+            created_at=fields.timestamp(topic.get("created_at")),
+            category=fields.positive(topic.get("category_id")),
+            fetched_at=self._client.clock.time(),
+            with_key=self._client.has_key,
+        )
+        self._dump.store(topic, held)
+        self.report.new += is_new
+        self.report.refreshed += not is_new
+
+    def _confirm_topics_are_served(self) -> None:
+        """A login wall or a broken proxy makes every topic look gone."""
+        others = dict.fromkeys((*self._last_served, *self._listed, *self._dump.held))
+        witnesses = [id_ for id_ in others if id_ not in self._gone][:_WITNESSES]
+        if not any(opening_of(self._client, id_) for id_ in witnesses):
+            raise RagError(
+                f"{self._client.base_url} refuses every topic, so nothing was removed. "
+                "Check in a browser whether it is down or needs a login."
+            )

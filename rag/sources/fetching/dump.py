@@ -1,0 +1,133 @@
+"""The folder that a fetch fills: forum.json, one file a topic, and hidden bookkeeping."""
+
+import json
+import logging
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from rag.errors import RagError, first_line
+from rag.sources.address import DUMP_VERSION, MARKER_NAME, read_marker
+from rag.sources.fields import Json
+
+log = logging.getLogger(__name__)
+
+_STATE = ".fetch-state-1.sqlite"
+_TOPICS_A_FOLDER = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """What is known of a stored topic."""
+
+    id: int
+    # The stamp of its list entry when it was fetched; None if no list had it.
+    stamp: str | None = ""
+    solved: bool = False
+    created_at: str | None = None
+    category: int | None = None
+    fetched_at: float = 0
+    with_key: bool = False
+
+
+class Dump:
+    """A file is written before its record, so a kill between the two only costs a request."""
+
+    def __init__(self, folder: Path, base_url: str, state: sqlite3.Connection) -> None:
+        self._folder = folder
+        self._base_url = base_url
+        self._state = state
+        known = {row[0]: Held(*row) for row in state.execute("SELECT * FROM topics")}
+        names = (path.stem for path in folder.glob("topics/*/*.json"))
+        ids = (int(name) for name in names if name.isdecimal())
+        self.held = {id_: known.get(id_) or Held(id_) for id_ in ids}
+
+    def store(self, topic: Json, held: Held) -> None:
+        if not (marker := self._folder / MARKER_NAME).exists():
+            self._write(marker, {"rag_dump": DUMP_VERSION, "base_url": self._base_url})
+        self._write(self._path(held.id), topic)
+        self._state.execute("REPLACE INTO topics VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(held))
+        self.held[held.id] = held
+
+    def remove(self, topic_id: int) -> None:
+        self._path(topic_id).unlink(missing_ok=True)
+        self._state.execute("DELETE FROM topics WHERE id = ?", (topic_id,))
+        del self.held[topic_id]
+
+    def _path(self, topic_id: int) -> Path:
+        return self._folder / "topics" / f"{topic_id // _TOPICS_A_FOLDER:04d}" / f"{topic_id}.json"
+
+    def _write(self, path: Path, value: Json) -> None:
+        draft = self._folder / ".fetch-draft"
+        with draft.open("w", encoding="ascii") as file:
+            file.write(json.dumps(value, separators=(",", ":")) + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(path)
+
+
+@contextmanager
+def open_dump(folder: Path, base_url: str) -> Iterator[Dump]:
+    try:
+        _check_is_ours(folder, base_url)
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".fetch-lock", timeout=0):
+            # Another fetch may have claimed the folder before the lock was ours.
+            _check_is_ours(folder, base_url)
+            with closing(_open_state(folder / _STATE)) as state:
+                yield Dump(folder, base_url, state)
+    except Timeout:
+        raise RagError(f"Another fetch is writing to {folder}. Wait for it to end.") from None
+    except (OSError, sqlite3.Error) as error:
+        raise RagError(
+            f"Cannot write to {folder}: {first_line(error)}. "
+            "Check its free space and permissions, then run this again to continue."
+        ) from error
+
+
+def _check_is_ours(folder: Path, base_url: str) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise RagError(f"{folder} is a file. Give --out a folder.")
+    marked = read_marker(folder / MARKER_NAME)
+    if not marked and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise RagError(f"{folder} holds files that are not a fetched forum. Give another --out.")
+    if marked and marked != base_url:
+        raise RagError(
+            f"{folder} holds {marked}, not {base_url}. Give another --out or, "
+            f"if the forum has moved, correct base_url in its {MARKER_NAME}."
+        )
+
+
+def _open_state(path: Path) -> sqlite3.Connection:
+    try:
+        return _connect(path)
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError:
+        log.warning("%s is damaged, so the topics will be fetched again.", path)
+        path.unlink()
+        return _connect(path)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    state = sqlite3.connect(path, isolation_level=None)
+    try:
+        state.execute("PRAGMA synchronous = OFF")
+        state.execute(
+            "CREATE TABLE IF NOT EXISTS topics "
+            "(id INTEGER PRIMARY KEY, stamp, solved, created_at, category, fetched_at, with_key)"
+        )
+        if state.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError
+    except sqlite3.Error:
+        state.close()
+        raise
+    return state
