@@ -6,6 +6,8 @@ from rag.errors import RagError
 
 _MODULES = {
     "torch": ("sentence_transformers", "transformers", "torch"),
+    "serve": ("fastapi", "uvicorn"),
+    "mcp": ("mcp",),
 }
 
 
