@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args
@@ -113,13 +114,18 @@ class Assistant:
         return best if best.confidence == "high" else None
 
 
-def open_assistant(settings: Settings) -> Assistant:
+def open_assistant(settings: Settings, reusing: Assistant | None = None) -> Assistant:
+    """`reusing` lends its loaded models, if they are the right ones."""
     index = open_index(settings)
     model = index.manifest.recipe.model if index else DEFAULT_MODEL
-    embedder = query_embedder(model, settings.backend)
+    if reusing and reusing._embedder.spec == model:
+        assistant = copy(reusing)
+        assistant._index = index
+    else:
+        assistant = Assistant(settings, index, query_embedder(model, settings.backend))
     if index:
-        check_model(embedder, index.manifest)
-    return Assistant(settings, index, embedder)
+        check_model(assistant._embedder, index.manifest)
+    return assistant
 
 
 def _check_request(text: str, k: int, status: str) -> None:
