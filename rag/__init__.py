@@ -1,6 +1,6 @@
 """Paste a traceback, get the forum post that fixed it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rag.errors import RagError
 
@@ -18,3 +18,14 @@ def __getattr__(name: str) -> object:
 
         return Assistant
     raise AttributeError(f"module 'rag' has no attribute {name!r}")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    from rag.notebook.magic import Explainer
+
+    shell.meta.rag = Explainer(shell)
+    shell.meta.rag.register()
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    shell.meta.pop("rag").unregister()

@@ -20,6 +20,7 @@ from rag.results import (
     UnderstoodError,
 )
 from rag.terminal_text import printable
+from rag.wording import CONFIDENCE, NOTE_STEPS_IN, status_label
 
 _WIDEST = 110
 _INDENT = "   "
@@ -28,33 +29,29 @@ _FIRST_FIX_LINES = 45
 _OTHER_FIX_LINES = 12
 _ERROR_LINES = 6
 _INLINE_CODE = re.compile(r"`[^`]{1,200}`")
-_STATUS = {
-    "accepted": ("accepted answer", "green"),
-    "likely": ("likely solved", "yellow"),
-    "unresolved": ("unresolved", "red"),
-}
-_KIND = {"builtin": "built-in note", "note": "note"}
+_COLOURS = {"accepted": "green", "likely": "yellow", "unresolved": "red"}
 
 
 class Terminal:
     def __init__(self, file: TextIO | None = None) -> None:
-        self._console = Console(file=file, highlight=False, markup=False, emoji=False)
+        self._console = Console(
+            file=file, highlight=False, markup=False, emoji=False, force_jupyter=False
+        )
         self._width = max(min(self._console.width, _WIDEST) - len(_INDENT), 20)
 
     def answer(self, answer: Answer) -> None:
         if answer.error:
             self._error(answer.error)
         if answer.note:
-            self.line("No thread is a confident match, but a built-in note is.", "yellow")
+            self.line(NOTE_STEPS_IN, "yellow")
             self._result("*", answer.note, _FIRST_FIX_LINES)
             self.line()
         if answer.confidence == "none":
             self._nothing_matched(answer)
             return
-        if answer.confidence == "high":
-            self.line("Confidence: high", "green")
-        else:
-            self.line("Confidence: low. These are related, but may have another cause.", "yellow")
+        self.line(
+            CONFIDENCE[answer.confidence], "green" if answer.confidence == "high" else "yellow"
+        )
         for rank, result in enumerate(answer.results, 1):
             leads = rank == 1 and not answer.note
             # Each note is about another error, so the runners-up are only named.
@@ -120,7 +117,7 @@ class Terminal:
 
     def _nothing_matched(self, answer: Answer) -> None:
         builtin = any(result.kind == "builtin" for result in answer.results)
-        self.line("No thread matches." if answer.note else "Nothing matches.", "bold yellow")
+        self.line("No thread matches." if answer.note else CONFIDENCE["none"], "bold yellow")
         if answer.results:
             what = "built-in notes" if builtin else "threads"
             self.line(f"The nearest {what}, which are probably about something else:", "dim")
@@ -163,10 +160,10 @@ class Terminal:
         self._body(correction.text or "", _OTHER_FIX_LINES, thread_id)
 
     def _byline(self, card: Card, posted: str | None, author: str | None, indent: str) -> None:
-        label, colour = (_KIND[card.kind], "cyan") if card.kind in _KIND else _STATUS[card.status]
+        colour = _COLOURS[card.status] if card.kind == "thread" else "cyan"
         facts = filter(None, (_day(posted), author, card.license, card.id))
         rest = printable("".join(f" · {fact}" for fact in facts))
-        self._print(Text.assemble(indent, (label, colour), (rest, "dim")))
+        self._print(Text.assemble(indent, (status_label(card), colour), (rest, "dim")))
 
     def _explanation(self, result: Result) -> None:
         if result.explain is not None:

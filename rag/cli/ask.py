@@ -9,8 +9,7 @@ from rag.cli import options
 from rag.cli.output import NO_MATCH, print_json, say
 from rag.config import load_settings
 from rag.errors import RagError, first_line
-
-NOTES_HINT = "These are built-in notes. To search a forum, index it: `rag build-index DUMP`."
+from rag.wording import NOTES_HINT
 
 
 @click.command()

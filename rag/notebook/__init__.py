@@ -1,0 +1,1 @@
+"""`%load_ext rag`, for IPython and Jupyter."""

@@ -1,0 +1,76 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+from support import forum
+from support.discourse import paragraph, topic
+from support.indexes import index_of
+
+FAILING = "torch.nn.Linear(64, 10)(torch.ones(8, 128))"
+
+
+@pytest.fixture(scope="module")
+def kernel(forum_index, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notebook")
+    own = {"RAG_INDEX": str(forum_index), "IPYTHONDIR": str(folder)}
+    manager, client = start_new_kernel(env=os.environ | own, cwd=folder)
+
+    def run(cell):
+        outputs = []
+        client.execute_interactive(cell, output_hook=outputs.append, timeout=300)
+        shown = ("error", "display_data", "stream")
+        return [
+            (each["msg_type"], each["content"]) for each in outputs if each["msg_type"] in shown
+        ]
+
+    assert run("import torch\n%load_ext rag") == []
+    assert "No cell has failed" in run("%rag")[0][1]["text"]
+    yield run
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+def test_the_last_exception_is_explained_without_loading_faiss_beside_torch(kernel):
+    assert [kind for kind, _ in kernel(FAILING)] == ["error"]
+    ((_, shown),) = kernel("%rag")
+    assert "<b>My classifier head will not run</b>" in shown["data"]["text/html"]
+    assert "self.head = nn.Linear(128, 10)" in shown["data"]["text/plain"]
+    loaded = kernel("import sys; print({'faiss', 'onnxruntime'} & set(sys.modules))")
+    assert loaded[0][1]["text"] == "set()\n"
+
+
+def test_auto_answers_once_below_the_error_until_turned_off(kernel):
+    kernel("%reload_ext rag\n%rag auto\n%rag auto")
+    assert [kind for kind, _ in kernel(FAILING)] == ["error", "display_data"]
+    assert kernel("pass") == []
+    kernel("%rag auto off")
+    assert [kind for kind, _ in kernel(FAILING)] == ["error"]
+
+
+def test_text_is_neither_evaluated_nor_markup(kernel, tmp_path, forum_index):
+    posts = [paragraph("Why?"), paragraph("<script>alert(1)</script>")]
+    index = index_of(tmp_path, [topic(1, "Freezing <img src=x> layers", posts, accepted=2)])
+    kernel(f"%env RAG_INDEX={index}")
+    ((_, shown),) = kernel("%rag Freezing <img src=x> layers {print(1)}")
+    kernel(f"%env RAG_INDEX={forum_index}")
+    assert "&lt;script&gt;" in shown["data"]["text/html"]
+    assert "<img" not in shown["data"]["text/html"]
+
+
+def test_a_failure_of_rag_is_one_line_and_the_users_error_stays_the_last(kernel, forum_index):
+    kernel(f"%env RAG_INDEX=absent\n{FAILING}")
+    ((kind, shown),) = kernel("%rag")
+    kernel(f"%env RAG_INDEX={forum_index}")
+    assert (kind, shown["text"].count("\n")) == ("stream", 1)
+    assert "mat1" in kernel("import sys; print(sys.last_value)")[0][1]["text"]
+
+
+def test_a_terminal_gets_plain_text(forum_index, tmp_path):
+    own = {"RAG_INDEX": str(forum_index), "IPYTHONDIR": str(tmp_path)}
+    command = [sys.executable, "-m", "IPython", "--ext", "rag", "-c", f"%rag {forum.NO_GRAD}"]
+    shown = subprocess.run(command, env=os.environ | own, capture_output=True, text=True).stdout
+    assert "loss = torch.stack(losses).mean()" in shown
+    assert "<div" not in shown
