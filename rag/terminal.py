@@ -33,9 +33,14 @@ _COLOURS = {"accepted": "green", "likely": "yellow", "unresolved": "red"}
 
 
 class Terminal:
-    def __init__(self, file: TextIO | None = None) -> None:
+    def __init__(self, file: TextIO | None = None, *, plain: bool = False) -> None:
         self._console = Console(
-            file=file, highlight=False, markup=False, emoji=False, force_jupyter=False
+            file=file,
+            highlight=False,
+            markup=False,
+            emoji=False,
+            force_jupyter=False,
+            color_system=None if plain else "auto",
         )
         self._width = max(min(self._console.width, _WIDEST) - len(_INDENT), 20)
 

@@ -30,5 +30,7 @@ def ask(text: str) -> Answer:
 
 
 def _result(fields: dict[str, Any]) -> Result:
-    replies = {name: Reply(**fields[name]) for name in ("fix", "correction", "via") if fields[name]}
+    replies: dict[str, Any] = {
+        name: Reply(**fields[name]) for name in ("fix", "correction", "via") if fields[name]
+    }
     return Result(**fields | replies)

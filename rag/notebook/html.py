@@ -38,7 +38,7 @@ def answer_html(answer: Answer) -> str:
 def _result(result: Result, is_open: bool) -> str:
     fix = result.fix
     posted = (fix and fix.created_at) or result.created_at or ""
-    facts = (status_label(result), posted[:10], fix and fix.author, result.license)
+    facts = (status_label(result), posted[:10], fix.author if fix else None, result.license)
     body = markdown_to_html(fix.text) if fix and fix.text else "<p>The fix is not in the index.</p>"
     if result.correction:
         corrected = markdown_to_html(result.correction.text or "")

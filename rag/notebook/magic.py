@@ -67,5 +67,5 @@ def _show(text: str) -> None:
         )
         return
     plain = io.StringIO()
-    Terminal(plain).answer(answer)
+    Terminal(plain, plain=True).answer(answer)
     display({"text/plain": plain.getvalue(), "text/html": answer_html(answer)}, raw=True)  # type: ignore[no-untyped-call]
