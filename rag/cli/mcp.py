@@ -1,0 +1,26 @@
+"""rag mcp"""
+
+from pathlib import Path
+
+import click
+
+from rag.cli import options
+from rag.config import load_settings
+
+
+@click.command()
+@options.index_and_config
+def mcp(index: Path | None, config: Path | None) -> None:
+    """Serve coding agents, over the Model Context Protocol on stdio.
+
+    \b
+    The agent starts it. In the agent's configuration:
+      {"mcpServers": {"rag": {"command": "rag", "args": ["mcp"]}}}
+    """
+    from rag.extras import require
+
+    require("mcp", "`rag mcp`")
+    settings = load_settings(index, config)
+    from rag.agent_tools import create_server
+
+    create_server(settings).run("stdio")
