@@ -3,17 +3,20 @@
 import click
 
 from rag import __version__
-from rag.cli import ask, build_index, completion, eval, fetch, info, show
+from rag.cli import ask, build_index, completion, eval, fetch, info, mcp, run, serve, show
 
 
 @click.group(
     commands=[
         ask.ask,
+        run.run,
         show.show,
+        serve.serve,
         fetch.fetch,
         build_index.build_index,
         info.info,
         eval.evaluate,
+        mcp.mcp,
         completion.completion,
     ],
     invoke_without_command=True,
