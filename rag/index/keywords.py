@@ -1,9 +1,11 @@
 """The keyword index. Queries are built from terms, never parsed, so a paste has no syntax."""
 
 import math
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -56,12 +58,29 @@ def write_keywords(folder: Path, documents: Iterable[tuple[int, int, str]]) -> N
         raise OSError(str(error)) from error
 
 
+@contextmanager
+def _lockable(folder: Path) -> Iterator[Path]:
+    """tantivy writes a lock file even to read, so a read-only index is opened through links."""
+    lock = folder / ".tantivy-meta.lock"
+    if os.access(lock if lock.exists() else folder, os.W_OK):
+        yield folder
+        return
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="rag-", ignore_cleanup_errors=True) as name:
+        for path in folder.iterdir():
+            if path.suffix != ".lock":
+                Path(name, path.name).symlink_to(path.absolute())
+        yield Path(name)
+
+
 class Keywords:
     def __init__(self, folder: Path) -> None:
-        index = tantivy.Index.open(str(folder))
-        index.config_reader("manual")
-        self._schema = index.schema
-        self._searcher = index.searcher()
+        with _lockable(folder) as place:
+            index = tantivy.Index.open(str(place))
+            index.config_reader("manual")
+            self._schema = index.schema
+            self._searcher = index.searcher()
         self._frequency = lru_cache(_CACHED_WORDS)(partial(self._searcher.doc_freq, _TEXT))
         self.rarity = lru_cache(_CACHED_WORDS)(self._rarity)
 

@@ -1,9 +1,11 @@
 import shutil
+import subprocess
 
 import pytest
 
 from rag import Assistant, RagError
 from support import forum
+from support.commands import RAG
 from support.discourse import HOST, paragraph, post, topic, write_dump
 from support.indexes import build, ids, index_of
 
@@ -110,3 +112,13 @@ def test_embedding_everything_adds_vectors_and_reuses_the_rest(tmp_path):
     lean = build(tmp_path / "index", dump).counts
     everything = build(tmp_path / "index", embed="all").counts
     assert 0 < everything["embedded"] <= everything["vectors"] - lean["vectors"]
+
+
+def test_an_index_on_a_read_only_mount_answers(forum_index):
+    # A mount, because permissions do not stop root.
+    mounted = f'mount --bind -o ro {forum_index} {forum_index} && exec "$@"'
+    within = ["unshare", "--map-root-user", "--mount", "sh", "-c", mounted, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*within, "true"]).returncode:
+        pytest.skip("this system has no private mounts")
+    asking = [*within, *RAG, "ask", forum.SHAPES, "--index", forum_index]
+    assert "nn.Linear(128, 10)" in subprocess.run(asking, capture_output=True, text=True).stdout
