@@ -1,0 +1,106 @@
+"""Builds an index's threads once and ten times over, and compares the costs.
+
+    python eval/scale.py build INDEX WORK
+    python eval/scale.py ask WORK
+
+The copies are real threads under new ids and titles. Their vectors are stand-ins: the index's real
+vectors, drawn at random, with noise. So this measures everything but the model.
+"""
+
+import json
+import sys
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from measuring import QUESTION, RAG, cold_costs, folder_mb, measure
+
+from rag.embedding.base import Role, Vectors, normalised
+from rag.embedding.loading import query_embedder
+from rag.index.durable import Source, ThreadStore
+from rag.index.folder import claimed
+from rag.index.generation import write_generation
+from rag.index.ingest import ingest
+from rag.index.manifest import Recipe, read_manifest
+from rag.index.snapshot import Snapshot
+from rag.progress import silent
+from rag.threads import Thread
+
+SIZES = (1, 10)
+NOISE = 0.02
+
+
+class StandIn:
+    description = "stand-in vectors"
+    texts_a_job = 1024
+
+    def __init__(self, index: Snapshot) -> None:
+        self._real = query_embedder(index.manifest.recipe.model)
+        self._vectors = index.vectors
+        self.spec = self._real.spec
+        self.count_tokens = self._real.count_tokens
+
+    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+        if len(texts) == 1:  # The manifest's probe, which asking checks.
+            return self._real.embed(texts, role)
+        chance = np.random.default_rng(zlib.crc32(texts[0].encode()))
+        drawn = self._vectors.at(chance.integers(len(self._vectors.passages), size=len(texts)))
+        return normalised(drawn + NOISE * chance.standard_normal(drawn.shape, np.float32))
+
+
+def copy_of(thread: Thread, number: int) -> str:
+    def moved(text: str | None) -> str | None:
+        host = thread.id.partition("/")[0]
+        return text and text.replace(host, f"copy{number}.{host}")
+
+    posts = [
+        {"url": moved(post.url), "author": post.author, "created_at": post.created_at}
+        | {"html" if post.markup == "html" else "text": moved(post.body), "accepted": post.accepted}
+        for post in thread.posts
+    ]
+    title = f"{thread.title} copy{number}"
+    return json.dumps(
+        {"id": moved(thread.id), "url": moved(thread.url), "title": title, "posts": posts}
+    )
+
+
+def build_one(index: Snapshot, dump: Path, folder: Path) -> None:
+    def read(store: ThreadStore) -> None:
+        ingest(store, [Source(str(dump))], index_folder=folder, strict=True, progress=silent)
+
+    embedder = StandIn(index)
+    with claimed(folder):
+        write_generation(folder, None, Recipe(embedder.spec), embedder, silent, read)
+
+
+def build(source: Path, work: Path) -> None:
+    work.mkdir(parents=True, exist_ok=True)
+    print("| Threads | Vectors | CPU seconds | Seconds | Peak MB | Index MB |")
+    for size in SIZES:
+        dump, folder = work / f"{size}.jsonl", work / f"index-{size}"
+        with dump.open("w", encoding="utf-8") as lines:
+            for thread in Snapshot.open(source).store:
+                lines.writelines(f"{copy_of(thread, number)}\n" for number in range(size))
+        cost = measure([sys.executable, __file__, "build-one", source, dump, folder])
+        dump.unlink()
+        counts = read_manifest(folder).counts
+        cells = (counts["threads"], counts["vectors"], cost.cpu_seconds, cost.seconds, cost.peak_mb)
+        print("|", *(f"{cell:,.0f} |" for cell in (*cells, folder_mb(folder))), flush=True)
+
+
+def ask(work: Path) -> None:
+    folders = {f"{size}x": work / f"index-{size}" for size in SIZES}
+    asking = {name: [*RAG, "ask", QUESTION, "--index", path] for name, path in folders.items()}
+    for name, cost in cold_costs(dict(asking), rounds=9).items():
+        print(f"Cold question at {name}: {cost.seconds:.3f} s, {cost.peak_mb:.0f} MB")
+
+
+if __name__ == "__main__":
+    action, paths = sys.argv[1], list(map(Path, sys.argv[2:]))
+    if action == "build-one":
+        build_one(Snapshot.open(paths[0]), paths[1], paths[2])
+    elif action == "build":
+        build(*paths)
+    else:
+        ask(*paths)
