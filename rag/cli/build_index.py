@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--remove", multiple=True, metavar="SOURCE", help="Drop a source and its threads.")
 @click.option("--fresh", is_flag=True, help="Start over.")
 @click.option("--strict", is_flag=True, help="Fail on a broken record.")
+@click.option("--ray", metavar="ADDRESS", help="Embed on this Ray cluster.")
 @options.index_and_config
 def build_index(
     sources: tuple[str, ...],
@@ -34,6 +35,7 @@ def build_index(
     remove: tuple[str, ...],
     fresh: bool,
     strict: bool,
+    ray: str | None,
     index: Path | None,
     config: Path | None,
     **flags: object,
@@ -50,15 +52,12 @@ def build_index(
     started = time.monotonic()
     settings = load_settings(index, config).overridden(sources=sources or None, **flags)
     from rag.index import build
-    from rag.notes.index import open_notes
 
     if until not in (None, build.NO_LIMIT):
         until = parse_date(str(until), "--until")
     report = build.build_index(
-        settings, remove=remove, until=until, fresh=fresh, strict=strict, progress=progress
+        settings, remove=remove, until=until, fresh=fresh, strict=strict, ray=ray, progress=progress
     )
-    # Ranking reads the built-in notes' index. Making it now keeps the first question quick.
-    open_notes(report.embedder)
     for label, value in _lines(report):
         print(printable(f"{label:10}{value}"))
     print(printable(f"{'Index':10}{settings.index} ({time.monotonic() - started:.0f} s)"))
@@ -78,5 +77,5 @@ def _lines(report: "BuildReport") -> Iterator[tuple[str, str]]:
         yield "Lacking", f"{counts['fix_missing']:,} threads whose accepted post is not in the dump"
     yield (
         "Embedded",
-        f"{counts['embedded']:,} new of {counts['vectors']:,} texts, {report.embedder.description}",
+        f"{counts['embedded']:,} new of {counts['vectors']:,} texts, {report.backend}",
     )

@@ -37,6 +37,8 @@ class ModelSpec:
 
 class Embedder(Protocol):
     spec: ModelSpec
+    # How many texts a build should hand over at once.
+    texts_a_job: int
 
     @property
     def description(self) -> str:

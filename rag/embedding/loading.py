@@ -1,6 +1,7 @@
 """Chooses a back end and a device."""
 
 import logging
+import os
 import platform
 import shutil
 import sys
@@ -16,13 +17,15 @@ log = logging.getLogger(__name__)
 
 def query_embedder(spec: ModelSpec, backend: Backend = "auto") -> Embedder:
     """On the CPU: a GPU takes longer to start than a query takes, and the user's job needs it."""
-    return _load(spec, "cpu", backend, bulk=False)
+    return load_embedder(spec, "cpu", backend, workers=0)
 
 
 def bulk_embedder(spec: ModelSpec, device: Device = "auto", backend: Backend = "auto") -> Embedder:
     if backend == "onnx" and device in ("cuda", "mps"):
         raise RagError(f"The onnx back end runs on the CPU. For {device}, use --backend torch.")
-    return _load(spec, "cpu" if backend == "onnx" else choose_device(device), backend, bulk=True)
+    return load_embedder(
+        spec, "cpu" if backend == "onnx" else choose_device(device), backend, workers=cpu_count()
+    )
 
 
 def choose_device(device: Device) -> str:
@@ -52,18 +55,24 @@ def choose_device(device: Device) -> str:
     return "cpu"
 
 
-def _load(spec: ModelSpec, device: str, backend: Backend, *, bulk: bool) -> Embedder:
+def load_embedder(spec: ModelSpec, device: str, backend: Backend, *, workers: int) -> Embedder:
     if backend == "onnx" and spec.onnx is None:
         raise RagError(f"{spec.name} has no ONNX export. Use --backend torch, or another model.")
     if spec.onnx and device == "cpu" and backend != "torch":
         from rag.embedding.onnx import OnnxEmbedder
 
-        return OnnxEmbedder(spec, spec.onnx, bulk=bulk)
+        return OnnxEmbedder(spec, spec.onnx, workers)
     reason = "The torch back end" if spec.onnx else f"{spec.name} has no ONNX export, so it"
     extras.require("torch", reason)
     from rag.embedding.torch import TorchEmbedder
 
     return TorchEmbedder(spec, device)
+
+
+def cpu_count() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def _gpu_present() -> str | None:

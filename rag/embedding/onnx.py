@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 
 from rag import hub
 from rag.embedding.base import ModelSpec, OnnxExport, Role, Vectors, normalised
+from rag.embedding.loading import cpu_count
 from rag.embedding.models import supplied_folder
 from rag.errors import RagError, first_line
 
@@ -22,23 +23,19 @@ _BATCH_TOKENS = 256
 _MOST_QUERY_THREADS = 4
 
 
-def cpu_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 class OnnxEmbedder:
-    """With `bulk`, each core runs batches of its own; without, all cores share one text."""
+    """Each of the `workers` runs batches of its own on one core. With none, cores share a text."""
 
     description = "ONNX Runtime on cpu"
+    # Enough to sort into even batches; few enough that a kill loses only seconds of work.
+    texts_a_job = 1024
 
-    def __init__(self, spec: ModelSpec, export: OnnxExport, *, bulk: bool) -> None:
+    def __init__(self, spec: ModelSpec, export: OnnxExport, workers: int) -> None:
         self.spec = spec
-        self._workers = cpu_count() if bulk else 1
+        self._workers = workers
         graph, vocabulary = _file(export, export.file), _file(export, "tokenizer.json")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1 if bulk else min(cpu_count(), _MOST_QUERY_THREADS)
+        options.intra_op_num_threads = 1 if workers else min(cpu_count(), _MOST_QUERY_THREADS)
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = 3
         onnxruntime.disable_telemetry_events()

@@ -4,11 +4,12 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from sqlite3 import DatabaseError
 
+from rag import extras
 from rag.config import Settings
 from rag.embedding.base import Embedder, ModelSpec
 from rag.embedding.loading import bulk_embedder
@@ -20,6 +21,7 @@ from rag.index.folder import claimed, holds_index, recover_manifest
 from rag.index.generation import Base, write_failures_named, write_generation
 from rag.index.ingest import Intake, forget, ingest
 from rag.index.manifest import DamagedIndexError, Manifest, Recipe, is_stale, read_manifest
+from rag.notes.index import open_notes
 from rag.progress import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,7 @@ class BuildReport:
     intake: Intake
     counts: Counter[str]
     recipe: Recipe
-    embedder: Embedder
+    backend: str
 
 
 def build_index(
@@ -41,6 +43,7 @@ def build_index(
     until: str | None = None,
     fresh: bool = False,
     strict: bool = False,
+    ray: str | None = None,
     progress: Progress = silent,
 ) -> BuildReport:
     """Adds the settings' sources and refreshes the rest. `until` is a date, or NO_LIMIT."""
@@ -61,7 +64,6 @@ def build_index(
         else:
             previous = recover_manifest(folder)
         recipe = _recipe(settings, until, previous)
-        embedder = bulk_embedder(recipe.model, settings.device, settings.backend)
         intake = Intake()
 
         def update(store: ThreadStore) -> None:
@@ -71,8 +73,13 @@ def build_index(
             intake = ingest(store, named, index_folder=folder, strict=strict, progress=progress)
 
         base = Base(folder, previous) if previous else None
-        counts = write_generation(folder, base, recipe, embedder, progress, update)
-    return BuildReport(intake, counts, recipe, embedder)
+        device = "cpu" if ray else settings.device
+        local = bulk_embedder(recipe.model, device, settings.backend)
+        with _spread(local, ray, settings) as embedder:
+            counts = write_generation(folder, base, recipe, embedder, progress, update)
+    # Ranking reads the built-in notes' index. Making it now keeps the first question quick.
+    open_notes(local)
+    return BuildReport(intake, counts, recipe, embedder.description)
 
 
 def refresh(settings: Settings, progress: Progress = silent) -> None:
@@ -97,6 +104,17 @@ def cut_copy(settings: Settings, until: str, target: Path, progress: Progress = 
     embedder = bulk_embedder(recipe.model, settings.device, settings.backend)
     with write_failures_named(target), claimed(target):
         write_generation(target, Base(settings.index, manifest), recipe, embedder, progress)
+
+
+def _spread(
+    local: Embedder, ray: str | None, settings: Settings
+) -> AbstractContextManager[Embedder]:
+    if ray is None:
+        return nullcontext(local)
+    extras.require("ray", "--ray")
+    from rag.embedding.cluster import cluster_embedder
+
+    return cluster_embedder(ray, local, settings.device, settings.backend)
 
 
 def _absolute(source: str) -> str:

@@ -9,8 +9,6 @@ from rag.embedding.base import Embedder, Vectors
 from rag.index.vector_cache import VectorCache
 from rag.progress import Advance
 
-# Enough texts to sort into even batches; few enough that a kill loses only seconds of work.
-_TEXTS_A_JOB = 1024
 _JOBS_AHEAD = 2
 
 
@@ -47,7 +45,7 @@ class EmbeddingQueue:
             self._threads += 1
         else:
             self._advance(1)
-        if len(self._texts) >= _TEXTS_A_JOB:
+        if len(self._texts) >= self._embedder.texts_a_job:
             self._submit()
             self._collect(leave=_JOBS_AHEAD - 1)
         return keys
