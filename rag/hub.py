@@ -52,7 +52,7 @@ def _download(repository: str, revision: str | None, name: str) -> Path | None:
     # The client warns at each retry; our one line says all that the user needs.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        # Unlike the download, this does not spend half a minute on retries when there is no network.
+        # With no network this fails at once; the download would retry for half a minute.
         size = get_hf_file_metadata(hf_hub_url(repository, name, revision=revision)).size or 0
         if size > _WORTH_ANNOUNCING:
             log.info("Downloading %s (%.0f MB). This happens once.", repository, size / 1e6)

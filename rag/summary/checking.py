@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"(?<![A-Za-wyz_\d.])\d+(?:\.\d+)*")
 _LIBRARY_NAME = re.compile(
     r"(?:torch\w*|nn|F|np|numpy|optim|transforms)\.[\w.]+(?:\(\))?|\.\w+\(\)|True|False|None"
 )
+_RECOMMENDED = re.compile(r"(?:^|\b(?:should|to) )(?:use|try|call) `([^`]+)`", re.IGNORECASE)
 _FEWEST_CONTENT_WORDS = 3
 _WINDOW = 3
 # Of a sentence's content words: the share that one passage must hold, in the same order.
@@ -35,6 +36,8 @@ def checked(sentence: str, source: Source, paste: str) -> str | None:
     if not complete or _ADDRESS.search(sentence) or speaks_to_a_model(sentence):
         return None
     if not all(holds_code(source.text, x) or holds_code(paste, x) for x in code_in(sentence)):
+        return None
+    if not all(_recommends(source, code) for code in _RECOMMENDED.findall(sentence)):
         return None
     passages = (
         source.sentences[start : start + length]
@@ -54,6 +57,12 @@ def is_theirs(text: str, paste: str) -> bool:
 
 def content_words(text: str) -> list[str]:
     return [word for word in words(text) if word not in _FILLER]
+
+
+def _recommends(source: Source, code: str) -> bool:
+    """Code that only ever opens a sentence is being explained, and is often the mistake."""
+    naming = [sentence for sentence in source.sentences if holds_code(sentence, code)]
+    return not naming or not all(sentence.startswith(f"`{code}`") for sentence in naming)
 
 
 def _supports(passage: str, sentence: str) -> bool:

@@ -11,7 +11,7 @@ POST = (
     "The target holds floats, but the loss expects class indices. "
     "Convert the target with `target.long()` before computing the loss. "
     "Do not apply softmax to the logits. Use `torch.stack` instead of `torch.cat` for the list. "
-    "The last layer should have 10 outputs."
+    "The last layer should have 10 outputs. `x /= 2` writes floats into an integer tensor."
 )
 SOURCE = source_of(None, Reply(None, None, POST))
 
@@ -42,6 +42,7 @@ def test_a_supported_sentence_is_kept_without_the_models_own_citation(sentence):
         "Convert the target before computing the loss, see https://target.example/loss.",
         "Convert the target before computing the",
         "This is the fix.",
+        "Use `x /= 2` to write floats into an integer tensor.",
     ],
 )
 def test_an_unsupported_sentence_is_dropped(sentence):
