@@ -58,7 +58,8 @@ def run_in_ipython(source: str) -> None:
 def run_in_pytest(source: str) -> None:
     Path("test_model.py").write_text(source, encoding="utf-8")
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    pytest.main(["--no-header", "--color=no", "test_model.py"])
+    # Short, because the long form would copy whole functions of other projects into the set.
+    pytest.main(["--no-header", "--color=no", "--tb=short", "test_model.py"])
 
 
 def run_in_child(kind: str, source: str, project: Path) -> None:
