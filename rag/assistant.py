@@ -68,7 +68,7 @@ class Assistant:
             rewordings = find_rewordings(query, self._notes) if paste.error else None
             results = _results(self._index, query, k, status, explain, rewordings)
         else:
-            results = _results(self._notes, query, k, status, explain)
+            results = _results(self._notes, query.for_notes(), k, status, explain)
         confidence = results[0].confidence if results else "none"
         note = self._matching_note(query, explain) if self._index and confidence != "high" else None
         answer = Answer(_understood(paste), confidence, results, note)
@@ -85,7 +85,7 @@ class Assistant:
         from rag.index.analysis import reply
         from rag.sources.cleaning import clean
 
-        wanted = thread_id.strip().encode(errors="replace").decode()
+        wanted = str(thread_id).strip().encode(errors="replace").decode()
         index = self._notes if wanted.startswith("builtin/") else self._index or self._notes
         with _damage_named(index):
             row = index.entries.row_at(wanted)
@@ -110,7 +110,7 @@ class Assistant:
     def _matching_note(self, query: Query, explain: bool) -> Result | None:
         if not could_be_high(query, self._notes):
             return None
-        (best,) = _results(self._notes, query, 1, "any", explain)
+        (best,) = _results(self._notes, query.for_notes(), 1, "any", explain)
         return best if best.confidence == "high" else None
 
 

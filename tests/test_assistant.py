@@ -151,3 +151,10 @@ def test_threads_can_share_an_assistant(assistant):
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(assistant.ask, [forum.SHAPES, forum.NO_GRAD] * 20))
     assert [ids(answer)[0] for answer in answers] == ["1", "2"] * 20
+
+
+def test_a_bare_crash_gets_the_note_rather_than_one_threads_cause(tmp_path):
+    crash = "Segmentation fault (core dumped)"
+    thread = topic(9, crash, [paragraph(crash), paragraph("Remove the plot.")], accepted=2)
+    answer = Assistant.open(index_of(tmp_path, [*forum.topics(), thread])).ask(crash)
+    assert (answer.confidence, answer.note.id) == ("low", "builtin/segmentation-fault")

@@ -13,7 +13,7 @@ from rag.cli.app import app
 from rag.cli.output import FAILURE, Notices, say
 from rag.errors import RagError, first_line
 
-_INTERRUPTED = 130
+_INTERRUPTED, _READER_LEFT = 130, 141
 
 
 def main() -> NoReturn:
@@ -38,6 +38,11 @@ def _run() -> int:
         # Clean-up has run. A normal exit would wait for the batch that is being embedded.
         sys.stdout.flush()
         os._exit(_INTERRUPTED)
+    except SystemExit as stop:
+        # click and rich exit 1 when the reader of a pipe leaves, and 1 means "no match".
+        if isinstance(stop.__context__, BrokenPipeError):
+            return _READER_LEFT
+        raise
     except Exception as error:
         if os.environ.get("RAG_DEBUG"):
             raise

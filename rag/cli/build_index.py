@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -11,6 +12,7 @@ from rag.cli import options
 from rag.cli.info import statuses
 from rag.cli.output import progress
 from rag.config import Backend, Device, load_settings, parse_date
+from rag.errors import RagError
 from rag.terminal_text import printable
 
 if TYPE_CHECKING:
@@ -50,7 +52,13 @@ def build_index(
       rag build-index
     """
     started = time.monotonic()
-    settings = load_settings(index, config).overridden(sources=sources or None, **flags)
+    settings = load_settings(index, config)
+    if sources and settings.sources:
+        # The config's address is that of the config's dump.
+        settings = replace(settings, base_url=None)
+    settings = settings.overridden(sources=sources or None, **flags)
+    if flags["base_url"] and not settings.sources:
+        raise RagError("--base-url applies to the sources named with it. Name the dump too.")
     from rag.index import build
 
     if until not in (None, build.NO_LIMIT):

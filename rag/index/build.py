@@ -60,7 +60,10 @@ def build_index(
             # Even starting over must not destroy a newer release's index.
             with suppress(DamagedIndexError):
                 read_manifest(folder)
-            previous, named = None, named or _remembered_sources(folder)
+            kept = [
+                each for each in named or _remembered_sources(folder) if each.path not in removed
+            ]
+            previous, named, removed = None, kept, []
         else:
             previous = recover_manifest(folder)
         recipe = _recipe(settings, until, previous)

@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rag.errors import RagError
@@ -12,6 +12,7 @@ from rag.index.durable import Source, ThreadStore
 from rag.progress import Progress
 from rag.sources.files import find_files
 from rag.sources.reader import Skipped, read_source
+from rag.sources.skipped import STRAY
 from rag.threads import Thread
 
 log = logging.getLogger(__name__)
@@ -44,13 +45,19 @@ def ingest(
     for path in sources:
         if not files[path] and path not in remembered:
             raise RagError(f"No file found at {path}. Check the path or the pattern.")
-    run = _Run(store, strict)
+    run, empty = _Run(store, strict), set()
     size = sum(file.stat().st_size for found in files.values() for file in found)
     with progress("Reading", size) as advance:
         for source in sources.values():
             found = files[source.path]
-            run.read(source, read_source(source.path, found, source.base_url, advance))
+            if not run.read(source, read_source(source.path, found, source.base_url, advance)):
+                empty.add(source.path)
             run.intake.files += len(found)
+    # A shell's glob names strays too, so one thread among the new sources is enough.
+    new = [source.path for source in named if source.path not in remembered]
+    if new and empty.issuperset(source.path for source in named):
+        why = run.first_skip(files[new[0]]) or "It is empty."
+        raise RagError(f"No thread found in {new[0]}, so the index is unchanged. {why}")
     run.settle()
     return run.intake
 
@@ -76,22 +83,26 @@ class _Run:
         self._strict = strict
         # Held back, so that a build that fails says why in one line.
         self._warnings: list[str] = []
-        self._first_skip: str | None = None
+        self._first_skips: dict[Path, str] = {}
         self._remembered = {source.path for source in store.sources()}
+        self._files_before = {file for (file,) in self._sql("SELECT DISTINCT file FROM origins")}
         self._sql("CREATE TEMP TABLE newest (thread TEXT PRIMARY KEY, age TEXT) WITHOUT ROWID")
         self._sql("CREATE TEMP TABLE seen (thread TEXT, source TEXT, file TEXT)")
+        self._sql("CREATE INDEX temp.seen_threads ON seen (thread)")
         self._sql("CREATE TEMP TABLE broken (file TEXT PRIMARY KEY)")
 
-    def read(self, source: Source, records: Iterable[tuple[Path, Thread | Skipped]]) -> None:
-        before, self._first_skip = self.intake.threads, None
+    def read(self, source: Source, records: Iterable[tuple[Path, Thread | Skipped]]) -> bool:
+        """Whether the source held a thread."""
+        before = self.intake.threads
         for path, record in records:
             file = os.fsencode(path).decode(errors="replace")
             if isinstance(record, Skipped):
                 self._skip(record, file)
-            else:
-                self.intake.threads += 1
-                self._keep_if_newest(record, source, file)
-                self._sql("INSERT INTO seen VALUES (?, ?, ?)", (record.id, source.path, file))
+                continue
+            thread = self._named_apart(record, file) if record.kind == "note" else record
+            self.intake.threads += 1
+            self._keep_if_newest(thread, source, file)
+            self._sql("INSERT INTO seen VALUES (?, ?, ?)", (thread.id, source.path, file))
         if self.intake.threads > before:
             self._sql("REPLACE INTO sources VALUES (?, ?)", (source.path, source.base_url))
         elif source.path in self._remembered:
@@ -99,9 +110,7 @@ class _Run:
                 "%s has moved or holds no thread now. Its threads stay; --remove drops them.",
                 source.path,
             )
-        else:
-            why = self._first_skip or "It is empty."
-            raise RagError(f"No thread found in {source.path}, so the index is unchanged. {why}")
+        return self.intake.threads > before
 
     def settle(self) -> None:
         """Drops the threads that left their sources. A broken file cannot show that one left."""
@@ -115,6 +124,24 @@ class _Run:
         for line in self._warnings:
             log.warning("Skipped %s", line)
 
+    def first_skip(self, files: Iterable[Path]) -> str | None:
+        return next(filter(None, map(self._first_skips.get, files)), None)
+
+    def _named_apart(self, note: Thread, file: str) -> Thread:
+        """Two folders may each have a `nccl.md`. The later one takes its folder's name too."""
+        name = note.id.removeprefix("note/")
+        folders = list(Path(file).parts[1 : -len(name.split("/"))])
+        query = (
+            "SELECT file FROM origins WHERE thread = ?1 "
+            "UNION SELECT file FROM seen WHERE thread = ?1"
+        )
+        while folders and any(
+            Path(owner).exists() and not Path(owner).samefile(file)
+            for (owner,) in self._sql(query, (f"note/{name}",)).fetchall()
+        ):
+            name = f"{folders.pop()}/{name}"
+        return replace(note, id=f"note/{name}")
+
     def _keep_if_newest(self, thread: Thread, source: Source, file: str) -> None:
         rival = self._sql("SELECT age FROM newest WHERE thread = ?", (thread.id,)).fetchone()
         if rival:
@@ -122,7 +149,9 @@ class _Run:
             if _age(thread) < rival[0]:
                 return
         stored = self._store.get(thread.id)
-        if stored and _age(thread) < _age(stored) and self._may_lie_elsewhere(thread, source, file):
+        # A note's date is its author's choice, and says nothing about which copy is newer.
+        is_older = stored and thread.kind != "note" and _age(thread) < _age(stored)
+        if stored and is_older and self._may_lie_elsewhere(thread, source, file):
             thread = stored
         self._sql("REPLACE INTO newest VALUES (?, ?)", (thread.id, _age(thread)))
         if thread != stored:
@@ -137,8 +166,9 @@ class _Run:
         place = f"{file}, {skipped.position}" if skipped.position else file
         line = f"{place}: {skipped.detail}"
         self.intake.skipped[skipped.reason] += 1
-        self._first_skip = self._first_skip or line
-        if not skipped.broken:
+        self._first_skips.setdefault(skipped.path, line)
+        # A file that held threads and now passes for a stray cannot show that they are gone.
+        if not skipped.broken and not (skipped.reason == STRAY and file in self._files_before):
             return
         if self._strict:
             raise RagError(f"{line} (--strict; the index is unchanged)")

@@ -11,7 +11,7 @@ from rag.index.records import Part
 from rag.index.snapshot import Snapshot
 from rag.results import Confidence
 from rag.retrieval.candidates import Candidates, Scores
-from rag.retrieval.generic_errors import is_generic, named_words
+from rag.retrieval.generic_errors import named_words
 from rag.retrieval.overlap import Rarity
 from rag.retrieval.query import Query
 from rag.retrieval.signals import weighted_sum
@@ -64,7 +64,7 @@ def label(probability: float, only_generic: bool) -> Confidence:
 
 def _only_generic(query: Query, found: Candidates) -> Scores:
     """A generic error is the same problem only if it is about the same library or name."""
-    if query.error is None or not is_generic(query.error):
+    if query.error is None or not query.is_generic:
         return np.zeros(len(found.rows))
     names = named_words(query.error)
     same_name = [

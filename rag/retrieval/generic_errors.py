@@ -19,6 +19,11 @@ _SAID_BY_PYTHON = re.compile(
     r"|argument must be a|bytes-like object|math domain error|empty sequence|not in list"
     r"|No such file|Permission denied|a directory|File exists|Broken pipe|already in use"
     r"|Connection (?:refused|reset)|timed out|[Cc]an(?:'t|not) pickle|load key|Ran out of input"
+    r"|pickle data was"
+)
+_SIGNAL = re.compile(
+    r"^(?:Fatal Python error: )?(?:Segmentation fault|Aborted|Bus error|Illegal instruction)"
+    r"|^Killed|core dumped"
 )
 _NAME = re.compile(r"(?<!\w)'([\w.]+)'|([\w.]+)\(\)")
 _IMPORT = re.compile(r"^[ \t]*(?:from|import) (\w+)", re.MULTILINE)
@@ -31,10 +36,12 @@ _HOSTS = {"IPython", "ipykernel", "_pytest", "pytest", "pluggy", "debugpy"}
 
 def is_generic(error: Error) -> bool:
     module, dot, _ = (error.type or "").partition(".")
-    if (dot and module in sys.stdlib_module_names) or _SAID_BY_PYTHON.search(error.signature):
+    # Libraries raise pickle's exceptions with messages of their own.
+    from_stdlib = dot and module in sys.stdlib_module_names and "pickle" not in module
+    if from_stdlib or _SAID_BY_PYTHON.search(error.signature):
         return True
     if error.kind != "exception":
-        return False
+        return _SIGNAL.search(error.signature) is not None
     # A bare type, or a KeyError's key.
     return len(error.signature.split()) < 2 and "::" not in error.signature
 

@@ -1,11 +1,11 @@
 """A parsed paste, in the forms that an index is searched with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rag.embedding.base import Embedder, Vectors
 from rag.index.keywords import words
 from rag.index.passages import error_phrases, error_text, error_words, opening
-from rag.retrieval.generic_errors import library_words
+from rag.retrieval.generic_errors import is_generic, library_words
 from rag.tracebacks import Error, Paste
 
 # Of prose. With an error, that says most of it.
@@ -25,9 +25,16 @@ class Query:
     headline_words: list[str]
     context_words: list[str]
     library_words: list[str]
+    # Any program can fail with these words, for any reason.
+    is_generic: bool
     # With no error, the context's vector again.
     error_vector: Vectors
     context_vector: Vectors
+
+    def for_notes(self) -> "Query":
+        """A thread about a crash has one program's cause; a note is about the crash as such."""
+        is_crash = self.error is not None and self.error.kind == "crash"
+        return replace(self, is_generic=False) if is_crash else self
 
 
 def prepare(paste: Paste, embedder: Embedder) -> Query:
@@ -44,6 +51,7 @@ def prepare(paste: Paste, embedder: Embedder) -> Query:
         headline_words=words(prose.partition("\n")[0][:_HEADLINE_CHARACTERS]),
         context_words=words(f"{calls} {prose} {paste.code}"[:_CONTEXT_CHARACTERS]),
         library_words=library_words(paste),
+        is_generic=error is not None and is_generic(error),
         error_vector=vectors[0],
         context_vector=vectors[-1],
     )

@@ -42,6 +42,8 @@ _TYPED = lazy(
 _ANY_TYPE = lazy(
     r"((?:[A-Za-z_]\w*+\.)++(?:[A-Z]\w*+|\w*error|timeout)|[A-Z][A-Za-z0-9]*+)(?:: ?(.*)|$)"
 )
+# An exception's repr, alone or after a logger's label. Code would have `raise` or `=` before it.
+_REPR = lazy(r"(?:^|: )([A-Z]\w{0,40}(?:Error|Exception))\(([\"'])(.{1,1000}?)\2,?\)$")
 _LABELS = frozenset({"Note", "Edit", "EDIT", "Update", "UPDATE", "Code", "Output", "PS", "Thanks"})
 _IN_CODE = lazy(
     r"^except[ (][\w., (]*$|\b(?:except|raise|class) $|\w\((?:[rf]?[\"'])[^\"')]*$|= ?f?[\"']$"
@@ -111,6 +113,8 @@ def read_headline(line: str, after_frames: bool = False) -> Headline | None:
             return Headline(name, (message or "").strip(), _kind(name), Evidence.PRINTED)
     if not _HINT.search(line):
         return None
+    if shown := _REPR.search(line):
+        return Headline(shown[1], shown[3], _kind(shown[1]), Evidence.PRINTED)
     return _typed(line) or _crash(line) or _untyped(line)
 
 

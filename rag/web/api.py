@@ -76,6 +76,7 @@ def api_routes(service: Service, has_token: bool) -> APIRouter:
         """Read a whole thread or note by its id. Returns what `rag show --json` prints."""
         return JSONResponse(await service.searches.submit(lambda: service.thread(id).to_dict()))
 
+    @routes.head("/health", include_in_schema=False)
     @routes.get("/health")
     def health() -> Health:
         """Needs no token. `index` is null while the built-in notes are all there is."""

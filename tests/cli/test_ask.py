@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from support import forum
-from support.commands import assert_one_clear_line, rag
+from support.commands import RAG, assert_one_clear_line, rag
 from support.discourse import BASE_URL, HOST, code, paragraph, topic, write_dump
 from support.indexes import index_of
 
@@ -94,6 +94,7 @@ def test_escapes_and_markup_in_posts_and_pastes_stay_text(tmp_path):
         (["ask", "x", "--config", "absent.toml"], "absent.toml"),
         (["show", "nothing/1"], "no thread"),
         (["build-index"], "nothing to index"),
+        (["build-index", "--base-url", "https://f.example"], "Name the dump"),
         (["build-index", "x", "--until", "May"], "not a date"),
     ],
 )
@@ -118,3 +119,18 @@ def test_the_shell_completes_commands():
     request = {"_RAG_COMPLETE": "bash_complete", "COMP_WORDS": "rag bu", "COMP_CWORD": "1"}
     assert rag(env=request).stdout.split() == ["plain,build-index"]
     assert "_RAG_COMPLETE=bash_complete" in rag("completion", "bash").stdout
+
+
+def test_a_configs_address_is_not_stamped_on_another_dump(tmp_path):
+    write_dump(tmp_path / "other.json", [topic(1)])
+    config = 'index = "index"\nsources = ["own"]\nbase_url = "https://own.example"'
+    (tmp_path / "rag.toml").write_text(config)
+    rag("build-index", "other.json", "--config", "rag.toml", cwd=tmp_path)
+    assert rag("show", f"{HOST}/1", "--config", "rag.toml", cwd=tmp_path).returncode == 0
+
+
+def test_a_reader_that_leaves_is_not_taken_for_no_match(forum_index):
+    command = [*RAG, "ask", forum.SHAPES, "--index", forum_index]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as asking:
+        asking.stdout.close()
+        assert (asking.wait(), asking.stderr.read()) == (141, b"")

@@ -122,3 +122,40 @@ def test_an_index_on_a_read_only_mount_answers(forum_index):
         pytest.skip("this system has no private mounts")
     asking = [*within, *RAG, "ask", forum.SHAPES, "--index", forum_index]
     assert "nn.Linear(128, 10)" in subprocess.run(asking, capture_output=True, text=True).stdout
+
+
+def write_note(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path.parent
+
+
+def test_notes_with_one_name_both_stay_and_keep_their_ids(tmp_path):
+    index = tmp_path / "index"
+    build(index, write_note(tmp_path / "z" / "nccl.md", "# First\nText"))
+    build(index, write_note(tmp_path / "a" / "nccl.md", "# Second\nText"))
+    assert build(index).counts["unchanged"] == 2
+    titles = [Assistant.open(index).thread(name).title for name in ("note/nccl", "note/a/nccl")]
+    assert titles == ["First", "Second"]
+
+
+def test_a_note_that_moved_and_lost_its_date_is_read_anew(tmp_path):
+    old = write_note(tmp_path / "old" / "a.md", "---\ndate: 2025-05-06\n---\n# Old\nText")
+    build(tmp_path / "index", old)
+    shutil.rmtree(old)
+    build(tmp_path / "index", write_note(tmp_path / "new" / "a.md", "# New\nText"))
+    assert Assistant.open(tmp_path / "index").thread("note/a").title == "New"
+
+
+def test_a_dump_put_beside_indexed_notes_does_not_remove_them(tmp_path, caplog):
+    folder = write_note(tmp_path / "notes" / "quota.md", "# Quota\nText")
+    build(tmp_path / "index", folder)
+    write_dump(folder / "dump.json", [topic(1)])
+    assert build(tmp_path / "index").counts["threads"] == 2
+    assert "quota.md" in caplog.text
+
+
+def test_a_stray_among_the_named_files_is_only_skipped(tmp_path):
+    (tmp_path / "NOTES.txt").write_text("hello")
+    dump = write_dump(tmp_path / "dump.json", [topic(1)])
+    assert build(tmp_path / "index", tmp_path / "NOTES.txt", dump).counts["threads"] == 1

@@ -313,3 +313,10 @@ def test_any_jumble_gives_a_bounded_printable_result(text):
 def test_a_fence_at_the_end_of_the_last_line_is_not_part_of_the_message(last):
     paste = f'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    g()\n{last}'
     assert parse(f"{paste}```").error == parse(paste).error
+
+
+def test_an_exceptions_repr_is_an_error_but_code_that_makes_one_is_not():
+    shown = "RuntimeError('CUDA error: out of memory')"
+    for line in (shown, f"Trial 3 failed: {shown}"):
+        assert parse(line).error.message == "CUDA error: out of memory"
+    assert parse("def f():\n    raise ValueError('no such layer')").error is None
