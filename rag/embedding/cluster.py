@@ -3,8 +3,10 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,32 +17,33 @@ from rag.embedding.base import Embedder, ModelSpec, Role, Vectors
 from rag.embedding.loading import load_embedder
 from rag.errors import RagError, first_line
 
-log = logging.getLogger(__name__)
-# Each job starts its workers anew. The first is small, to show progress and to fail early.
-_FIRST_JOB, _LARGEST_JOB = 8192, 131_072
+# Enough that the wait for a job's last block matters little.
+_BLOCKS_A_WORKER = 16
 _TEXTS_A_BLOCK = {"cpu": 128, "cuda": 2048}
 _SAME_MODEL = 0.9
 _CONNECT_SECONDS = 5
 
 
-class _Worker:
-    def __init__(self, spec: ModelSpec, device: str, backend: Backend) -> None:
-        self._embedder = load_embedder(spec, device, backend, workers=1)
+@cache
+def _embedder_here(spec: ModelSpec, device: str, backend: Backend) -> Embedder:
+    return load_embedder(spec, device, backend, workers=1)
 
-    def __call__(self, block: dict[str, Any], role: Role) -> dict[str, Any]:
-        vectors = self._embedder.embed(list(map(str, block["text"])), role)
-        return {"position": block["position"], "vector": vectors}
+
+def _embed_block(
+    block: dict[str, Any], role: Role, spec: ModelSpec, device: str, backend: Backend
+) -> dict[str, Any]:
+    vectors = _embedder_here(spec, device, backend).embed(list(map(str, block["text"])), role)
+    return {"position": block["position"], "vector": vectors}
 
 
 class ClusterEmbedder:
     def __init__(self, local: Embedder, device: str, backend: Backend, workers: int) -> None:
         self.spec = local.spec
         self.description = f"Ray, on up to {workers} {'CPUs' if device == 'cpu' else 'GPUs'}"
-        self.texts_a_job = _FIRST_JOB
+        self.texts_a_job = workers * _BLOCKS_A_WORKER * _TEXTS_A_BLOCK[device]
         self._local = local
         self._device = device
         self._backend = backend
-        self._workers = workers
 
     def count_tokens(self, text: str) -> int:
         return self._local.count_tokens(text)
@@ -48,7 +51,6 @@ class ClusterEmbedder:
     def embed(self, texts: Sequence[str], role: Role) -> Vectors:
         if len(texts) <= _TEXTS_A_BLOCK["cpu"]:
             return self._local.embed(texts, role)
-        self.texts_a_job = min(2 * self.texts_a_job, _LARGEST_JOB)
         (expected,) = self._local.embed(texts[:1], role)
         vectors = np.full((len(texts), len(expected)), np.nan, np.float32)
         try:
@@ -75,15 +77,13 @@ class ClusterEmbedder:
         table = pyarrow.table({"position": np.arange(len(texts)), "text": list(texts)})
         starts = range(0, len(texts), size)
         blocks = [table.take(np.arange(start, min(start + size, len(texts)))) for start in starts]
+        # Tasks, not actors: any node can redo a lost task, while an actor must first be replaced.
         return ray.data.from_arrow(blocks).map_batches(
-            _Worker,
-            fn_constructor_args=(self.spec, self._device, self._backend),
-            fn_kwargs={"role": role},
+            _embed_block,
+            fn_args=(role, self.spec, self._device, self._backend),
             batch_size=size,
-            # From one up, so that the job goes on with whichever workers are left.
-            compute=ray.data.ActorPoolStrategy(
-                min_size=1, max_size=min(self._workers, len(blocks))
-            ),
+            # Keeps a GPU's process, and so its loaded model, from one task to the next.
+            max_calls=0,
             num_cpus=1,
             num_gpus=int(self._device == "cuda"),
         )
@@ -108,7 +108,9 @@ def cluster_embedder(
     try:
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         ray.data.DataContext.get_current().enable_progress_bars = False
-        yield ClusterEmbedder(local, *_placement(ray.cluster_resources(), device, backend))
+        # Ray announces a lost node on standard output, which is for results.
+        with redirect_stdout(sys.stderr):
+            yield ClusterEmbedder(local, *_placement(ray.cluster_resources(), device, backend))
     finally:
         ray.shutdown()
 

@@ -41,7 +41,8 @@ def analyse(thread: Thread, embedder: Embedder, coverage: Coverage) -> Analysis:
     passages += [Passage(Part.REPLY_ERROR, error) for error in quoted if error not in errors]
     if start := opening(prose, _QUESTION_TOKENS, embedder):
         passages.append(Passage(Part.QUESTION, f"{title}. {start}"))
-    if fix and (start := opening(documents[fix].prose(), _FIX_TOKENS, embedder)):
+    answer = _first_answer(thread) if fix is None else fix
+    if answer and (start := opening(documents[answer].prose(), _FIX_TOKENS, embedder)):
         passages.append(Passage(Part.FIX, start))
     if coverage == "all":
         passages += every_chunk(documents, embedder)
@@ -66,6 +67,13 @@ def analyse(thread: Thread, embedder: Embedder, coverage: Coverage) -> Analysis:
 
 def reply(post: Post, document: Document) -> Reply:
     return Reply(post.url, post.author, document.markdown(), post.created_at)
+
+
+def _first_answer(thread: Thread) -> int | None:
+    """With no known fix, the first reply by someone else is the likeliest to name the remedy."""
+    asker = thread.posts[0].author
+    others = (at for at, post in enumerate(thread.posts) if not asker or post.author != asker)
+    return next(filter(None, others), None)
 
 
 def _card(thread: Thread, documents: Sequence[Document], resolution: Resolution) -> Card:

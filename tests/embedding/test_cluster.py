@@ -23,8 +23,7 @@ WORDS = "layer batch tensor shape model loss device memory weight image token gr
 def is_embedding(node):
     for process in psutil.Process(node.pid).children(recursive=True):
         with suppress(psutil.Error):
-            title = " ".join(process.cmdline())
-            if "_Worker" in title and ".submit" in title:
+            if "_embed_block" in " ".join(process.cmdline()):
                 return True
     return False
 
@@ -44,7 +43,7 @@ def test_a_cluster_that_loses_a_working_node_builds_the_same_index(tmp_path):
         )
         while not is_embedding(second_node):
             assert build.poll() is None, "the second node never got work"
-            time.sleep(0.05)
+            time.sleep(0.2)
         kill(second_node)
         report, _ = build.communicate(timeout=300)
     assert build.returncode == 0
