@@ -52,9 +52,12 @@ def read_lines(path: Path) -> list[dict[str, str]]:
 
 
 if __name__ == "__main__":
-    with Path(sys.argv[1]).open("wb") as printed:
-        started = time.perf_counter()
-        subprocess.run(sys.argv[2:], stdout=printed, check=True)
-        seconds = time.perf_counter() - started
+    started = time.perf_counter()
+    finished = subprocess.run(sys.argv[2:], stdout=subprocess.PIPE)
+    seconds = time.perf_counter() - started
+    # Status 1 with output is `rag ask` finding no match.
+    if finished.returncode != 1 or not finished.stdout:
+        finished.check_returncode()
+    Path(sys.argv[1]).write_bytes(finished.stdout)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(json.dumps([seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024]))
