@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument(
         "--questions-only",
         action="store_true",
-        help="time questions against txtai only, which embeds just 32 tokens of each thread",
+        help="time questions against txtai only, which embeds just 8 tokens of each thread",
     )
     options = parser.parse_args()
     work, peers = options.work, ["txtai"] if options.questions_only else ["obvious", "txtai"]
@@ -114,7 +114,7 @@ def main() -> None:
     # The models must be cached, so that no system is timed on the network.
     os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
     if options.questions_only:
-        os.environ["PEER_DOCUMENT_TOKENS"] = "32"
+        os.environ["PEER_DOCUMENT_TOKENS"] = "8"
 
     builds = {"rag": build_product(options)}
     index = Snapshot.open(work / "rag")
@@ -124,7 +124,8 @@ def main() -> None:
         builds[name] = measure([*script(name), "build", work / "threads.jsonl", work / name])
         print(f"{name} built in {builds[name].seconds:.1f} s.", flush=True)
     asking = {name: [*script(name), "ask", work / name, QUESTION] for name in peers}
-    cold = cold_costs({"rag": [*RAG, "ask", QUESTION, "--index", work / "rag"], **asking}, rounds=3)
+    rounds = 1 if options.questions_only else 3
+    cold = cold_costs({"rag": [*RAG, "ask", QUESTION, "--index", work / "rag"], **asking}, rounds)
 
     columns = {}
     for name, built in builds.items():
