@@ -25,7 +25,8 @@ def test_a_second_build_embeds_only_what_changed(tmp_path):
     write_dump(dump, [*topics[1:], topic(5, "Something else")])
     counts = build(tmp_path / "index").counts
     assert [counts[name] for name in ("added", "changed", "removed", "unchanged")] == [1, 1, 1, 2]
-    assert 0 < counts["embedded"] <= 4
+    # The renamed topic's title and question, and the new one's title, question and answer.
+    assert counts["embedded"] == 2 + 3
     assert stored(tmp_path / "index") == ["2", "3", "4", "5"]
     assert ids(Assistant.open(tmp_path / "index").ask(forum.NO_GRAD))[0] == "2"
 
