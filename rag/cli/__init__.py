@@ -26,7 +26,10 @@ def main() -> NoReturn:
     logger.propagate = False
     # Imports make many objects and no garbage; collecting would only slow the start.
     gc.set_threshold(100_000)
-    sys.exit(_run())
+    status = _run()
+    # Spares the exit a last collection of all of them. Every file has been closed by now.
+    gc.freeze()
+    sys.exit(status)
 
 
 def _run() -> int:

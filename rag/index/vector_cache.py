@@ -66,6 +66,8 @@ class VectorCache:
 
     def _open(self) -> None:
         self._database = sqlite3.connect(self._path)
+        # The build holds the folder already, and taking a lock would be most of each lookup.
+        self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
         self._database.execute(
             "CREATE TABLE IF NOT EXISTS vectors (key INTEGER UNIQUE, vector BLOB NOT NULL)"
         )
