@@ -32,6 +32,8 @@ FOLDS, REPEATS = 5, 3
 SHRINK, TIE = 0.002, 0.001
 # Keeps the loss finite when no relevant thread was nominated.
 LEAST_SHARE = 0.001
+# Every result shown gets a confidence, but the first one's is the answer's.
+SAY_BY_RANK = (1.0, 0.4, 0.4)
 DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 GROUPS = {
     "the error's words": ["error_words"],
@@ -162,14 +164,16 @@ def cross_validated(title: str, everything: Sequence[Case], names: Sequence[str]
     print(table_row(title, everything, runs), flush=True)
 
 
-def fit_confidence(firsts: Sequence[tuple[Case, int]]) -> dict[str, float]:
-    """Logistic regression on first results."""
-    names = list(firsts[0][0].evidence)
-    matrix = np.array([[case.evidence[name][at] for name in names] for case, at in firsts])
-    signs = np.array([1 if case.grades[at] else -1 for case, at in firsts])
+def fit_confidence(ranked: Sequence[tuple[Case, Sequence[int]]]) -> dict[str, float]:
+    """Logistic regression on each query's first results."""
+    names = list(ranked[0][0].evidence)
+    shown = [(case, at) for case, best in ranked for at in best]
+    matrix = np.array([[case.evidence[name][at] for name in names] for case, at in shown])
+    signs = np.array([1 if case.grades[at] else -1 for case, at in shown])
+    say = np.tile(SAY_BY_RANK, len(ranked)) / len(ranked)
 
     def loss(weights: Scores) -> float:
-        misfit = np.logaddexp(0, -signs * (matrix @ weights)).mean()
+        misfit = say @ np.logaddexp(0, -signs * (matrix @ weights))
         return float(misfit + SHRINK / 2 * weights[1:] @ weights[1:])
 
     return dict(zip(names, minimize(loss, np.zeros(len(names))).x.round(2).tolist(), strict=True))
@@ -179,20 +183,20 @@ def report_confidence(everything: Sequence[Case]) -> None:
     run = held_out_scores(everything, SIGNALS, 0)
     # Only a set that has unanswerable queries shows what a non-match looks like.
     pooled = {case.set_name for case in everything if not case.ideal}
-    firsts = [
-        (case, int(scores.argmax()))
+    ranked = [
+        (case, np.argsort(-scores)[: len(SAY_BY_RANK)].tolist())
         for case, scores in zip(everything, run, strict=True)
         if case.has_error and case.set_name in pooled
     ]
-    print(f"CONFIDENCE_WEIGHTS = {fit_confidence(firsts)}")
+    print(f"CONFIDENCE_WEIGHTS = {fit_confidence(ranked)}")
     high = []
     for fold in range(FOLDS):
-        weights = fit_confidence([each for at, each in enumerate(firsts) if at % FOLDS != fold])
-        for case, at in firsts[fold::FOLDS]:
+        weights = fit_confidence([each for at, each in enumerate(ranked) if at % FOLDS != fold])
+        for case, (at, *_) in ranked[fold::FOLDS]:
             odds = np.exp(sum(case.evidence[name][at] * w for name, w in weights.items()))
             if label(odds / (1 + odds), case.evidence["only_generic"][at]) == "high":
                 high.append(case.grades[at] > 0)
-    answerable = sum(bool(case.ideal) for case, _ in firsts)
+    answerable = sum(bool(case.ideal) for case, _ in ranked)
     print(f"Held out, `high` is right {np.mean(high):.3f} of the time,", end=" ")
     print(f"and answers {sum(high) / answerable:.3f} of the answerable queries.")
 

@@ -83,6 +83,22 @@ def test_an_error_that_any_program_can_raise_is_high_only_with_a_shared_library(
     assert assistant.ask(forum.traceback(in_torch)).confidence == "high"
 
 
+@pytest.mark.parametrize(
+    ("wording", "theirs", "mine"),
+    [
+        ("AttributeError: module 'torch' has no attribute '{}'", "relu6", "_dynamo"),
+        ("AttributeError: 'Tensor' object has no attribute '{}'", "to_list", "as_matrix"),
+    ],
+)
+def test_a_generic_error_about_another_name_is_not_high(tmp_path, wording, theirs, mine):
+    error = wording.format(theirs)
+    asked = forum.solved(9, error, "It happens in torch.", error, paragraph("Do this."))
+    assistant = Assistant.open(index_of(tmp_path, [*forum.topics(), asked]))
+    assert assistant.ask(forum.traceback(error)).confidence == "high"
+    other = assistant.ask(forum.traceback(wording.format(mine)))
+    assert (ids(other)[0], other.confidence) == ("9", "low")
+
+
 def test_a_thread_in_an_older_wording_is_found(tmp_path):
     old = "RuntimeError: size mismatch, m1: [4 x 96], m2: [32 x 2]"
     threads = [

@@ -54,6 +54,7 @@ def gather(
         "error_words": sorted(query.error_words),
         "error_phrases": query.error_phrases,
         "library_words": query.library_words,
+        "subject": query.subject,
         "headline_words": keywords.telling(query.headline_words, _MOST_WORDS),
     }
     lookups = {name: keywords.query(listed) for name, listed in terms.items() if listed}

@@ -18,7 +18,7 @@ from rag.retrieval.signals import weighted_sum
 from rag.retrieval.weights import CONFIDENCE_WEIGHTS
 
 # Probabilities of being relevant, for an error.
-_HIGH, _LOW = 0.62, 0.2
+_HIGH, _LOW = 0.5, 0.12
 # Cosines with the title or the question, for a plain question.
 _SAME_QUESTION, _RELATED_QUESTION = 0.85, 0.5
 _NO_SUCH_ERROR = 0.5
@@ -36,6 +36,7 @@ def evidence(
         "context_meaning": signals["context_meaning"],
         "phrases_found": np.minimum(found.bm25["error_phrases"] / (attainable or 1), 1),
         "title_words": signals["title_words"],
+        "other_subject": np.where(found.bm25["subject"] > 0, 0.0, query.is_generic),
         "only_generic": _only_generic(query, found),
     }
 

@@ -4,7 +4,7 @@ import builtins
 import re
 import sys
 
-from rag.index.keywords import words
+from rag.index.keywords import Term, words
 from rag.index.passages import error_words
 from rag.tracebacks import Error, Paste
 
@@ -48,11 +48,21 @@ def is_generic(error: Error) -> bool:
 
 def named_words(error: Error) -> list[frozenset[str]]:
     """The words of each class, module and function that the message names, but Python's own."""
-    names = list(map("".join, _NAME.findall(error.signature)))
+    names = _names(error)
     if error.type == "ImportError" and _PYTHONS_OWN.intersection(names):
         return []
     worded = (frozenset(error_words(name)) for name in names if name not in _PYTHONS_OWN)
     return list(filter(None, worded))
+
+
+def subject(error: Error) -> list[Term]:
+    """The message's last name, if it has one: the attribute, argument or module at fault."""
+    spellings = (tuple(words(name)) for name in _names(error)[-1:])
+    return [spelt if len(spelt) > 1 else spelt[0] for spelt in spellings if spelt]
+
+
+def _names(error: Error) -> list[str]:
+    return list(map("".join, _NAME.findall(error.signature)))
 
 
 def library_words(paste: Paste) -> list[str]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from rag.embedding.base import Embedder, Vectors
-from rag.index.keywords import words
+from rag.index.keywords import Term, words
 from rag.index.passages import error_phrases, error_text, error_words, opening
-from rag.retrieval.generic_errors import is_generic, library_words
+from rag.retrieval.generic_errors import is_generic, library_words, subject
 from rag.tracebacks import Error, Paste
 
 # Of prose. With an error, that says most of it.
@@ -27,6 +27,7 @@ class Query:
     library_words: list[str]
     # Any program can fail with these words, for any reason.
     is_generic: bool
+    subject: list[Term]
     # With no error, the context's vector again.
     error_vector: Vectors
     context_vector: Vectors
@@ -44,6 +45,7 @@ def prepare(paste: Paste, embedder: Embedder) -> Query:
     start = opening(prose, _TOKENS_WITH_ERROR if error else _TOKENS_WITHOUT, embedder)
     texts = [message, f"{message} {calls}. {start}".rstrip(". ")] if error else [start]
     vectors = embedder.embed(list(dict.fromkeys(texts)), "query")
+    generic = error is not None and is_generic(error)
     return Query(
         error=error,
         error_words=frozenset(error_words(message)),
@@ -51,7 +53,8 @@ def prepare(paste: Paste, embedder: Embedder) -> Query:
         headline_words=words(prose.partition("\n")[0][:_HEADLINE_CHARACTERS]),
         context_words=words(f"{calls} {prose} {paste.code}"[:_CONTEXT_CHARACTERS]),
         library_words=library_words(paste),
-        is_generic=error is not None and is_generic(error),
+        is_generic=generic,
+        subject=subject(error) if error and generic else [],
         error_vector=vectors[0],
         context_vector=vectors[-1],
     )
