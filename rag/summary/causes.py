@@ -12,7 +12,9 @@ _MOST_CAUSES = 3
 _SAME_CAUSE = 0.55
 # A library's class or function, as opposed to one asker's variable.
 _API = re.compile(r"\b(?:torch|nn|F|np|transforms)(?:\.[A-Za-z_]\w*)+|\b(?:[A-Z][a-z]+){2,}\b")
-_TOO_COMMON = re.compile(r"Tensor$|tensor$|Error$|PyTorch|Module$|^torch\.(?:nn|Size|rand\w*)$")
+_TOO_COMMON = re.compile(
+    r"Tensor$|tensor$|Error$|PyTorch|Module$|Backward$|^torch\.(?:nn|Size|rand\w*|zeros|ones)$"
+)
 
 
 def distinct_causes(

@@ -20,14 +20,14 @@ _FIX = re.compile(
 _CHATTER = re.compile(
     r"^(?:hi|hello|hey|thanks?|welcome|good luck|cheers|best|edit|tl;dr|not reproduced)\b"
     r"|hope (?:this|it|that)|similar (?:thread|question|post)|let me know|\?$"
-    r"|\bhere:$|^I (?:found|figured out) (?:it|the \w+)\W*$"
+    r"|\bhere:$|\bas an answer\b|^I (?:found|figured out) (?:it|the \w+)\W*$"
     r"|\b(?:see|read|check out) (?:also |more )?(?:here|this)",
     re.IGNORECASE,
 )
 _LEADS_TO_THE_FIX = re.compile(r"\b(?:to|with|fixed|instead|this|like|try|use|follows?)\W*$", re.I)
 _SHOWS_THE_FAULT = re.compile(
-    r"\b(?:fails|wrong|error|cause|problem|output|prints?|results?|gives|replace|change|instead of"
-    r"|you have|your code)\b[^.]{0,25}$",
+    r"\b(?:fails|wrong|error|cause|problem|output|prints?|results?|gives|replac(?:ed?|ing)"
+    r"|chang(?:ed?|ing)|instead of|you have|your code)\b[^.]{0,25}$",
     re.IGNORECASE,
 )
 _OUTPUT = re.compile(r"^(?:Traceback|\w*(?:Error|Warning):|tensor\(|torch\.Size)", re.MULTILINE)
@@ -52,10 +52,14 @@ def key_sentences(source: Source, asked: frozenset[str], most: int) -> list[str]
     ranked = ranked_sentences(source, asked)
     strong = [position for position, worth in ranked.items() if worth >= _WORTH_SAYING]
     chosen = strong[:most] or list(ranked)[:1]
-    fixes = [position for position in strong if _FIX.search(source.sentences[position])]
+    fixes = [position for position in strong if advises(source.sentences[position])]
     if fixes and not set(fixes).intersection(chosen):
         chosen[-1] = fixes[0]
     return [source.sentences[position] for position in sorted(chosen)]
+
+
+def advises(sentence: str) -> bool:
+    return _FIX.search(sentence) is not None
 
 
 def explains(source: Source, asked: frozenset[str]) -> bool:
@@ -66,16 +70,26 @@ def explains(source: Source, asked: frozenset[str]) -> bool:
 def _worth(sentence: str, position: int, asked: frozenset[str]) -> float:
     said = words(sentence)
     # A sentence that runs into or out of a code block leans on one that may not be shown.
-    leans = (sentence[-1] not in ".!)") + sentence[0].islower() / 2
+    leans = _is_unfinished(sentence) + sentence[0].islower() / 2
     return (
         bool(_CAUSE.search(sentence))
-        + 1.2 * bool(_FIX.search(sentence))
+        + 1.2 * advises(sentence)
         + 0.5 * bool(code_in(sentence))
         + min(len(asked.intersection(said)), 6) / 6
         + 2 / (1 + position)
         - leans * (0.8 + 1.5 * (len(said) < 9))
         - sentence.startswith(("(", "Note", "Please", "Also", "P.S", "PS", "By the way"))
     )
+
+
+def _is_unfinished(sentence: str) -> bool:
+    return sentence[-1] not in ".!)"
+
+
+def completing_code(source: Source, sentence: str) -> str | None:
+    """The block that a sentence such as "The fault is here:" runs into."""
+    following = (code for at, code in source.code if at >= 0 and source.sentences[at] == sentence)
+    return next(following, None) if _is_unfinished(sentence) else None
 
 
 def key_code(source: Source, most_lines: int) -> str | None:
@@ -85,7 +99,7 @@ def key_code(source: Source, most_lines: int) -> str | None:
         position, code = block
         lead = source.sentences[position] if position >= 0 else ""
         return (
-            bool(_FIX.search(lead))
+            advises(lead)
             + bool(_LEADS_TO_THE_FIX.search(lead))
             - 2.5 * bool(_SHOWS_THE_FAULT.search(lead))
             - 4 * bool(_OUTPUT.search(code))

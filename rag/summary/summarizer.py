@@ -13,7 +13,7 @@ from rag.index.passages import error_words
 from rag.results import Answer, Citation, Summary, SummaryPart
 from rag.summary.causes import distinct_causes, heading
 from rag.summary.checking import checked, content_words, is_theirs
-from rag.summary.extraction import key_code, key_sentences
+from rag.summary.extraction import advises, completing_code, key_code, key_sentences
 from rag.summary.language_model import LanguageModel, load_language_model
 from rag.summary.prompt import messages_for
 from rag.summary.sentences import as_they_end, holds_code
@@ -94,12 +94,7 @@ class _Draft:
                 yield SummaryPart("llm", sentence, label, is_theirs(sentence, self.paste))
             if not written:
                 self.quoted.append(label)
-            # Where the checks took a sentence away, the post's own words fill the gap.
-            unsaid = [quote for quote in quotes if not _repeats(quote, written, _COVERED)]
-            room = max(min(len(quotes), _OTHER_SENTENCES) - len(written), 0)
-            yield from self._quotes(unsaid[:room] if written else quotes, label)
-            if code:
-                yield SummaryPart("code", code, label, not holds_code(self.paste, code))
+            yield from self._excerpt(source, _still_to_say(quotes, written), code, label)
             yield from self._correction(source)
 
     def give_up(self, error: RagError) -> None:
@@ -116,9 +111,21 @@ class _Draft:
         self.citations.append(Citation(len(self.citations) + 1, source.post.url, source.result.id))
         return len(self.citations)
 
-    def _quotes(self, sentences: list[str], label: int) -> Iterator[SummaryPart]:
+    def _excerpt(
+        self, source: Source, sentences: list[str], code: str | None, label: int
+    ) -> Iterator[SummaryPart]:
+        """The sentences, each with the short block that it runs into, and the key code once."""
         for sentence in sentences:
             yield SummaryPart("quote", sentence, label, is_theirs(sentence, self.paste))
+            block = completing_code(source, sentence)
+            if block and (block == code or block.count("\n") < _OTHER_CODE_LINES):
+                yield self._code(block, label)
+                code = None if block == code else code
+        if code:
+            yield self._code(code, label)
+
+    def _code(self, block: str, label: int) -> SummaryPart:
+        return SummaryPart("code", block, label, not holds_code(self.paste, block))
 
     def _correction(self, source: Source) -> Iterator[SummaryPart]:
         if source.result.correction:
@@ -126,7 +133,8 @@ class _Draft:
             if correction.sentences:
                 label = self._cite(correction)
                 yield SummaryPart("heading", "The asker corrected this:", label)
-                yield from self._quotes(correction.sentences[:_OTHER_SENTENCES], label)
+                opening = correction.sentences[:_OTHER_SENTENCES]
+                yield from self._excerpt(correction, opening, None, label)
 
     def _by_model(self, source: Source, most: int) -> Iterator[str]:
         messages = messages_for(source, self.asked, self.model) if self.model else None
@@ -144,6 +152,17 @@ class _Draft:
                         return
         except RagError as error:
             self.give_up(error)
+
+
+def _still_to_say(quotes: list[str], written: list[str]) -> list[str]:
+    """The post's own words fill in for what the checks took away, and for advice left out."""
+    if not written:
+        return quotes
+    unsaid = [quote for quote in quotes if not _repeats(quote, written, _COVERED)]
+    kept = unsaid[: max(min(len(quotes), _OTHER_SENTENCES) - len(written), 0)]
+    if not any(map(advises, [*written, *kept])):
+        kept += list(filter(advises, unsaid))[:1]
+    return kept
 
 
 def _repeats(sentence: str, earlier: list[str], share: float) -> bool:

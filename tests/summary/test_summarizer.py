@@ -55,6 +55,31 @@ def test_the_extractive_summary_quotes_the_post_and_says_whose_sizes_they_are(wi
     assert "with its names and sizes: [1]\n```\nself.head = nn.Linear(128, 10)" in summary.text
 
 
+@pytest.mark.parametrize("verb", ["change", "changed", "replaced", "tried replacing"])
+def test_the_code_from_before_a_change_is_never_the_last_word(with_model, tmp_path, verb):
+    answer = [
+        paragraph(f"The problem was the width of the head, so I {verb} this:"),
+        code("head = nn.Linear(64, 10)"),
+        paragraph("with:"),
+        code("head = nn.Linear(128, 10)"),
+    ]
+    parts = with_model(None, answered_with(tmp_path, "".join(answer))).parts
+    assert [part.kind for part in parts] == ["quote", "code", "code"]
+    assert [part.text[-8:] for part in parts[1:]] == ["(64, 10)", "128, 10)"]
+
+
+def test_advice_that_the_model_left_out_is_quoted(with_model, tmp_path):
+    causes = [
+        "The problem is that the flattened activation is wider than the head.",
+        "It happens because larger images give larger feature maps.",
+    ]
+    advice = "You should add adaptive pooling before flattening."
+    index = answered_with(tmp_path, paragraph(" ".join([*causes, advice])))
+    parts = with_model(Scripted(" ".join(causes)), index).parts
+    assert [part.kind for part in parts] == ["llm", "llm", "quote"]
+    assert parts[-1].text == advice
+
+
 def test_a_real_model_writes_sentences_that_survive_the_checks(forum_index):
     summary = Assistant.open(forum_index, llm=SMALL_LLM).ask(forum.NO_GRAD, summarize=True).summary
     assert summary.method == "llm"
