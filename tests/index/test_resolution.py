@@ -76,6 +76,18 @@ def test_words_that_confirm_nothing(words):
     assert verdict(ADVICE, post("ann", words)) == UNRESOLVED
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "The problem I was having was a rate of 10.",
+        "Rookie mistake: the rate is 10.",
+        "In case anybody runs into this issue, scale the inputs.",
+    ],
+)
+def test_the_asker_names_the_cause(words):
+    assert verdict(post("ann", words)) == Resolution("likely", 1)
+
+
 def test_a_quoted_confirmation_is_not_the_askers():
     body = '<aside class="quote" data-post="2"><blockquote>That worked!</blockquote></aside>Hm.'
     assert verdict(ADVICE, post("ann", body, markup="html")) == UNRESOLVED

@@ -63,18 +63,20 @@ OWN_FIX = _any(
 )
 # A cause or a result is named, which people also do halfway through their search.
 PROGRESS = _any(
-    rf"{_TROUBLE} was (?!not|still|also|reported)",
+    rf"{_TROUBLE} (?:(?:that )?(?:i|we) (?:had|(?:was|were) \w+ing) )?was (?!not|still|also|reported)",
     r"turn(?:s|ed) out|never ?mind|nvm|ended up",
     r"my (?:own )?(?:\w+ )?(?:bad|mistake|fault)|silly me",
+    r"(?:silly|stupid|dumb|rookie|beginner|newbie) (?:mistake|error)",
     r"i (?:just |only |simply )?(?:had|needed) to",
-    r"i (?:\w+ )?(?:forgot(?:ten)?|missed|overlooked|misunderstood|was missing|did it)",
+    r"i (?:\w+ )?(?:forg[eo]t(?:ten)?|missed|overlooked|misunderstood|was missing|did it)",
     r"succeed(?:s|ed)?|successfully|(?:found|find) out|wound up|corrected|user error|achieved",
     r"(?:was|were) (?:just |simply )?missing|by mistake|accidentally|(?:that|this) is why",
     r"all (?:you|i) (?:need|have|had)(?:ed)? to do|(?:is|was) (?:caused by|due to)",
     r"(?:i|we) (?:have |finally )?(?:managed|succeeded)",
     r"(?:was|am) (?:now |finally )?able to|i can now|now i can",
     r"(?:for|if|in case) (?:anyone|anybody|someone|others|those) (?:\w+ ){0,3}"
-    r"(?:interested|same|similar|future|wondering|needs?|curious)|for future reference",
+    r"(?:interested|same|similar|future|wondering|needs?|curious|this (?:problem|issue|error))",
+    r"for future reference",
 )
 # Praise when it answers somebody, but also how people describe the part that never failed.
 WORKS = _any(
