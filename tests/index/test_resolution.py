@@ -53,6 +53,7 @@ def test_the_asker_confirms(words):
         "Thanks, I will try it.",
         "Great, I'll give it a go tomorrow.",
         "Thanks for the reply.",
+        "The problem was not the rate.",
         "Thanks in advance!",
         "That didn't work.",
         "it doesnt work now",
@@ -79,6 +80,7 @@ def test_words_that_confirm_nothing(words):
 @pytest.mark.parametrize(
     "words",
     [
+        "The issue was my rate.",
         "The problem I was having was a rate of 10.",
         "Rookie mistake: the rate is 10.",
         "In case anybody runs into this issue, scale the inputs.",

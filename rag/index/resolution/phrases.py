@@ -63,7 +63,8 @@ OWN_FIX = _any(
 )
 # A cause or a result is named, which people also do halfway through their search.
 PROGRESS = _any(
-    rf"{_TROUBLE} (?:(?:that )?(?:i|we) (?:had|(?:was|were) \w+ing) )?was (?!not|still|also|reported)",
+    rf"{_TROUBLE} (?:(?:that )?(?:i|we) (?:had|(?:was|were) \w+ing) )?was"
+    r"(?! not| still| also| reported)",
     r"turn(?:s|ed) out|never ?mind|nvm|ended up",
     r"my (?:own )?(?:\w+ )?(?:bad|mistake|fault)|silly me",
     r"(?:silly|stupid|dumb|rookie|beginner|newbie) (?:mistake|error)",
