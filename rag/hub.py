@@ -47,7 +47,7 @@ def model_file(model: str, revision: str | None, name: str) -> Path | None:
 
 def _download(repository: str, revision: str | None, name: str) -> Path | None:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
 
     # The client warns at each retry; our one line says all that the user needs.
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
@@ -62,6 +62,9 @@ def _download(repository: str, revision: str | None, name: str) -> Path | None:
     except EntryNotFoundError:
         return None
     except Exception as error:  # The client's HTTP library differs between its releases.
+        # A mirror may leave out the header that says what it did not find.
+        if type(error) is HfHubHTTPError and error.response.status_code == 404:
+            return None
         raise _missing(repository, name, first_line(error)) from error
 
 

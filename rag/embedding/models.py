@@ -38,7 +38,10 @@ def resolve_model(name: str) -> ModelSpec:
     location = supplied_folder() or name
     config = hub.model_file(location, None, "config.json")
     if config is None:
-        raise RagError(f"{name} has no config.json. Name a sentence-transformers model or folder.")
+        remedy = "Name a sentence-transformers model or folder"
+        if location != name:
+            remedy = f"RAG_MODEL_DIR names it; unset that, or put {name} there"
+        raise RagError(f"{location} has no config.json. {remedy}.")
     revision = None if hub.is_folder(location) else config.parent.name
 
     def read(file: str) -> Any:
