@@ -99,6 +99,16 @@ def test_a_generic_error_about_another_name_is_not_high(tmp_path, wording, their
     assert (ids(other)[0], other.confidence) == ("9", "low")
 
 
+@pytest.mark.parametrize("key", ["batch_size", "optimizer"])
+def test_a_missing_key_is_high_only_for_a_thread_that_missed_it_too(tmp_path, key):
+    error, title = f"KeyError: '{key}'", f"Which {key}?"
+    about = forum.solved(8, title, f"I wonder about {key}.", None, paragraph("Any."))
+    same = forum.solved(9, "Resuming fails", "It fails.", error, paragraph("Save it."))
+    index = index_of(tmp_path, [*forum.topics(), about, same])
+    results = Assistant.open(index).ask(forum.traceback(error)).results
+    assert [result.id for result in results if result.confidence == "high"] == [f"{HOST}/9"]
+
+
 def test_a_thread_in_an_older_wording_is_found(tmp_path):
     old = "RuntimeError: size mismatch, m1: [4 x 96], m2: [32 x 2]"
     threads = [

@@ -13,9 +13,10 @@ def find_manifest(settings: Settings) -> Manifest | None:
         return read_manifest(settings.index)
     if settings.index_is_default:
         return None
+    arguments = "--config FILE" if settings.sources else f"DUMP --index {settings.index}"
     raise RagError(
         f"There is no index in {settings.index}. "
-        f"Check the path, or build one: `rag build-index DUMP --index {settings.index}`."
+        f"Check the path, or build one: `rag build-index {arguments}`."
     )
 
 

@@ -23,9 +23,14 @@ def error_phrases(text: str) -> list[tuple[str, str]]:
 
 def error_text(error: Error) -> str:
     """The signature. Types are shared by unrelated errors, so one is added only to a bare one."""
-    if len(error_words(error.signature)) > 1:
+    if not is_bare(error) and len(error_words(error.signature)) > 1:
         return error.signature
     return f"{(error.type or '').rpartition('.')[2]} {error.signature}".strip()
+
+
+def is_bare(error: Error) -> bool:
+    """A type alone, or with only a key, as a KeyError has."""
+    return len(error.signature.split()) < 2 and "::" not in error.signature
 
 
 def opening(prose: str, tokens: int, embedder: Embedder) -> str:

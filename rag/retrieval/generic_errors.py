@@ -5,7 +5,7 @@ import re
 import sys
 
 from rag.index.keywords import Term, words
-from rag.index.passages import error_words
+from rag.index.passages import error_text, error_words, is_bare
 from rag.tracebacks import Error, Paste
 
 _SAID_BY_PYTHON = re.compile(
@@ -42,8 +42,7 @@ def is_generic(error: Error) -> bool:
         return True
     if error.kind != "exception":
         return _SIGNAL.search(error.signature) is not None
-    # A bare type, or a KeyError's key.
-    return len(error.signature.split()) < 2 and "::" not in error.signature
+    return is_bare(error)
 
 
 def named_words(error: Error) -> list[frozenset[str]]:
@@ -51,6 +50,9 @@ def named_words(error: Error) -> list[frozenset[str]]:
     names = _names(error)
     if error.type == "ImportError" and _PYTHONS_OWN.intersection(names):
         return []
+    if is_bare(error):
+        # Keys are everyday words, so a thread must have failed on this one.
+        names = [error_text(error) for name in names if name not in _PYTHONS_OWN]
     worded = (frozenset(error_words(name)) for name in names if name not in _PYTHONS_OWN)
     return list(filter(None, worded))
 
