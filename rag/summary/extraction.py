@@ -31,8 +31,12 @@ _SHOWS_THE_FAULT = re.compile(
     re.IGNORECASE,
 )
 _OUTPUT = re.compile(r"^(?:Traceback|\w*(?:Error|Warning):|tensor\(|torch\.Size)", re.MULTILINE)
+_OFFERS_MORE = re.compile(
+    r"\b(?:or|and|also|then|not|instead of|rather than|from|outputs?|gives|prints|results?)\b", re.I
+)
+_KEPT_IN_A_REWRITE = 0.6
 _FEWEST_WORDS, _MOST_CHARACTERS = 4, 400
-_WORTH_SAYING = 1.7
+_WORTH_SAYING, _WORTH_KEEPING = 1.7, 0.6
 
 
 def ranked_sentences(source: Source, asked: frozenset[str]) -> dict[int, float]:
@@ -50,7 +54,9 @@ def ranked_sentences(source: Source, asked: frozenset[str]) -> dict[int, float]:
 def key_sentences(source: Source, asked: frozenset[str], most: int) -> list[str]:
     """In the post's order. One of them says what to change, if any does."""
     ranked = ranked_sentences(source, asked)
-    strong = [position for position, worth in ranked.items() if worth >= _WORTH_SAYING]
+    # A post that is no longer than its summary may be needs little choosing.
+    least = _WORTH_SAYING if len(source.sentences) > most else _WORTH_KEEPING
+    strong = [position for position, worth in ranked.items() if worth >= least]
     chosen = strong[:most] or list(ranked)[:1]
     fixes = [position for position in strong if advises(source.sentences[position])]
     if fixes and not set(fixes).intersection(chosen):
@@ -94,18 +100,26 @@ def completing_code(source: Source, sentence: str) -> str | None:
 
 def key_code(source: Source, most_lines: int) -> str | None:
     """The block that holds the fix. Answers also quote the faulty line, and what it printed."""
-
-    def worth(block: tuple[int, str]) -> float:
-        position, code = block
+    worth: list[float] = []
+    for number, (position, code) in enumerate(source.code):
         lead = source.sentences[position] if position >= 0 else ""
-        return (
+        worth.append(
             advises(lead)
             + bool(_LEADS_TO_THE_FIX.search(lead))
             - 2.5 * bool(_SHOWS_THE_FAULT.search(lead))
             - 4 * bool(_OUTPUT.search(code))
             + (not source.sentences)
         )
+        if number and _rewrites(source.code[number - 1], (position, code), lead):
+            worth[-2:] = 0, max(*worth[-2:], 1)
+    short = [at for at, (_, code) in enumerate(source.code) if code.count("\n") < most_lines]
+    best = max(short, key=worth.__getitem__, default=None)
+    return source.code[best][1] if best is not None and worth[best] > 0 else None
 
-    short = [block for block in source.code if block[1].count("\n") < most_lines]
-    best = max(short, key=worth, default=None)
-    return best[1] if best and worth(best) > 0 else None
+
+def _rewrites(before: tuple[int, str], after: tuple[int, str], lead: str) -> bool:
+    """Much the same code again, after only a word or two such as "should be"."""
+    if after[0] != before[0] + 1 or len(lead.split()) >= _FEWEST_WORDS or _OFFERS_MORE.search(lead):
+        return False
+    old = set(words(before[1]))
+    return len(old.intersection(words(after[1]))) > _KEPT_IN_A_REWRITE * len(old)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from rag.terminal_text import printable
 
-_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][\"')”]? +(?=\S)|\n")
+_END = re.compile(r"(?<!\.\.)(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][\"')”]? +(?=\S)|\n")
 _LIST_MARK = re.compile(r"^(?:[-*+•]|\d{1,2}[.)]|#+)\s+")
 # Not the ** of a power or of keyword arguments.
 _BOLD = re.compile(r"(?<![\w*(])\*\*(?=\S)([^*]{1,300})\*\*(?![\w*])")
@@ -18,6 +18,12 @@ _CODE = re.compile(
 
 def split(prose: str) -> list[str]:
     return list(as_they_end([prose]))
+
+
+def split_keeping_items(prose: str) -> list[str]:
+    """As `split`, but each item of a list stays in one piece."""
+    lines = prose.split("\n")
+    return [each for line in lines for each in (_tidied if _LIST_MARK.match(line) else split)(line)]
 
 
 def as_they_end(pieces: Iterable[str]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from rag.document import Block, Document, parse_markdown
 from rag.results import Answer, Reply, Result
-from rag.summary.sentences import split
+from rag.summary.sentences import split, split_keeping_items
 
 _MOST_RESULTS = 5
 _MOST_CHARACTERS = 20_000
@@ -52,13 +52,15 @@ def sources_of(answer: Answer) -> list[Source]:
 def source_of(result: Result, post: Reply) -> Source:
     sentences: list[str] = []
     code = []
+    # A note's items open with the condition under which their advice holds.
+    units = split_keeping_items if result.kind == "builtin" else split
     for block in _trusted(parse_markdown((post.text or "")[:_MOST_CHARACTERS])):
         if block.kind == "code":
             code.append(
                 (len(sentences) - 1, "\n".join(map(str.rstrip, block.text.strip("\n").split("\n"))))
             )
         else:
-            sentences += split(Document((block,)).prose())
+            sentences += units(Document((block,)).prose())
     return Source(result, post, sentences, code)
 
 

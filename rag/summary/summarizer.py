@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rag.config import Settings
 from rag.embedding.base import Embedder
@@ -55,6 +55,8 @@ class Summarizer:
             draft.give_up(error)
         parts = []
         for part in draft.parts(causes):
+            if causes[0].result.kind == "builtin":  # A note has no other asker.
+                part = replace(part, theirs=False)
             parts.append(part)
             on_part(part)
         if not parts:
@@ -116,9 +118,12 @@ class _Draft:
     ) -> Iterator[SummaryPart]:
         """The sentences, each with the short block that it runs into, and the key code once."""
         for sentence in sentences:
-            yield SummaryPart("quote", sentence, label, is_theirs(sentence, self.paste))
             block = completing_code(source, sentence)
-            if block and (block == code or block.count("\n") < _OTHER_CODE_LINES):
+            shown = block is not None and (block == code or block.count("\n") < _OTHER_CODE_LINES)
+            if block and code and not shown:
+                continue  # It would seem to lead into the wrong block.
+            yield SummaryPart("quote", sentence, label, is_theirs(sentence, self.paste))
+            if block and shown:
                 yield self._code(block, label)
                 code = None if block == code else code
         if code:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +15,7 @@ POST = (
     "Do not apply softmax to the logits. Use `torch.stack` instead of `torch.cat` for the list. "
     "The last layer should have 10 outputs. `x /= 2` writes floats into an integer tensor."
 )
-SOURCE = source_of(None, Reply(None, None, POST))
+SOURCE = source_of(SimpleNamespace(kind="thread"), Reply(None, None, POST))
 
 
 @pytest.mark.parametrize(

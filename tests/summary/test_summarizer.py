@@ -68,6 +68,29 @@ def test_the_code_from_before_a_change_is_never_the_last_word(with_model, tmp_pa
     assert [part.text[-8:] for part in parts[1:]] == ["(64, 10)", "128, 10)"]
 
 
+@pytest.mark.parametrize("joint", ["Like", "should be", "So:"])
+def test_of_a_line_and_its_rewrite_the_rewrite_is_shown(with_model, tmp_path, joint):
+    answer = [
+        paragraph("You need to add a layer to this head."),
+        code("head = nn.Linear(64, 10)"),
+        paragraph(joint),
+        code("head = nn.Sequential(nn.Flatten(), nn.Linear(64, 10))"),
+    ]
+    parts = with_model(None, answered_with(tmp_path, "".join(answer))).parts
+    assert ["Flatten" in part.text for part in parts if part.kind == "code"] == [True]
+
+
+def test_an_ellipsis_ends_no_sentence(with_model, tmp_path):
+    said = "The problem is that nn.Linear(...) expects fewer features."
+    assert with_model(None, answered_with(tmp_path, paragraph(said))).parts[0].text == said
+
+
+def test_a_notes_advice_keeps_its_condition_and_is_no_threads():
+    summary = Assistant.open(llm="none").ask(forum.MEMORY, summarize=True).summary
+    assert "In the first steps: the job is too big. Lower the batch size" in summary.text
+    assert "thread" not in summary.text
+
+
 def test_advice_that_the_model_left_out_is_quoted(with_model, tmp_path):
     causes = [
         "The problem is that the flattened activation is wider than the head.",
