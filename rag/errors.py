@@ -1,5 +1,7 @@
 """The one exception that callers are expected to handle."""
 
+_LONGEST = 200
+
 
 class RagError(Exception):
     """An expected failure. Its message is one line that names the cause and the remedy."""
@@ -10,4 +12,5 @@ def first_line(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     lines = str(error).strip().splitlines()
-    return lines[0][:200].rstrip(".") if lines else type(error).__name__
+    line = lines[0].rstrip(".") if lines else type(error).__name__
+    return line if len(line) <= _LONGEST else f"{line[:_LONGEST].rsplit(' ', 1)[0]}…"

@@ -63,7 +63,9 @@ class Terminal:
             if result.confidence == "none" or (result.kind == "builtin" and rank > 1):
                 self._runner_up(rank, result)
             else:
-                self._result(f"{rank}.", result, _FIRST_FIX_LINES if leads else _OTHER_FIX_LINES)
+                lines = _FIRST_FIX_LINES if leads else _OTHER_FIX_LINES
+                weaker = answer.confidence == "high" and result.confidence != "high"
+                self._result(f"{rank}.", result, lines, weaker=weaker)
 
     def summary(self, write: Callable[[Callable[[SummaryPart], None]], Summary | None]) -> None:
         """Shows each part as `write` reports it, then the sources."""
@@ -102,7 +104,8 @@ class Terminal:
             self.line()
             is_fix = (post.url, post.text) in answers
             facts = ["The fix" if is_fix else None, post.author, _day(post.created_at), post.url]
-            self.line(f"── {' · '.join(filter(None, facts))}", "bold green" if is_fix else "dim")
+            if heading := " · ".join(filter(None, facts)):
+                self.line(f"── {heading}", "bold green" if is_fix else "dim")
             self._body(post.text or "", None, thread.id)
 
     def line(self, text: str = "", style: str = "") -> None:
@@ -136,7 +139,7 @@ class Terminal:
         self.line(f"{rank}. {result.title} ({where})", "dim")
         self._explanation(result)
 
-    def _result(self, label: str, result: Result, most_lines: int) -> None:
+    def _result(self, label: str, result: Result, most_lines: int, *, weaker: bool = False) -> None:
         fix = result.fix
         self.line()
         self.line(f"{label:2} {result.title}", "bold")
@@ -144,6 +147,8 @@ class Terminal:
         self._byline(result, posted, fix.author if fix else None, _INDENT)
         if url := (fix and fix.url) or result.url:
             self.line(f"{_INDENT}{url}", "blue")
+        if weaker:
+            self.line(f"{_INDENT}A weaker match, which may have another cause.", "yellow")
         if result.via:
             self.line(f"{_INDENT}The thread's answer points to this post: {result.via.url}", "dim")
         self._explanation(result)

@@ -20,5 +20,9 @@ _LABELS = {
 }
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def status_label(card: Card) -> str:
     return _LABELS[card.status if card.kind == "thread" else card.kind]

@@ -1,5 +1,6 @@
 """rag ask"""
 
+import os
 import sys
 from pathlib import Path
 
@@ -74,6 +75,8 @@ def _read(words: list[str], file: Path | None) -> str:
         except OSError as error:
             raise RagError(f"Cannot read {file}: {first_line(error)}. Check the path.") from error
     if words and words != ["-"]:
+        if len(words) == 1 and os.path.isfile(words[0]):  # noqa: PTH113 (Path fails on a long text.)
+            say("That is taken as the question. To ask about what the file holds, use --file.")
         return " ".join(words).encode(errors="replace").decode()
     if sys.stdin is None:
         raise RagError("There is nothing to ask. Give a text, a pipe or --file.")

@@ -14,6 +14,7 @@ from rag.cli.output import progress
 from rag.config import Backend, Device, load_settings, parse_date
 from rag.errors import RagError
 from rag.terminal_text import printable
+from rag.wording import counted
 
 if TYPE_CHECKING:
     from rag.index.build import BuildReport
@@ -73,17 +74,17 @@ def build_index(
 
 def _lines(report: "BuildReport") -> Iterator[tuple[str, str]]:
     intake, counts = report.intake, report.counts
-    yield "Read", f"{intake.threads:,} threads from {intake.files:,} files"
-    yield "Indexed", f"{counts['threads']:,} threads: {statuses(counts)}"
+    yield "Read", f"{counted(intake.threads, 'thread')} from {counted(intake.files, 'file')}"
+    yield "Indexed", f"{counted(counts['threads'], 'thread')}: {statuses(counts)}"
     changes = ("added", "changed", "removed", "unchanged")
     yield "Changes", ", ".join(f"{counts[change]:,} {change}" for change in changes)
     skipped = intake.skipped.copy()
     skipped[f"posted from {report.recipe.until} on"] = counts["after_until"]
     reasons = [f"{count:,} ({reason})" for reason, count in skipped.most_common() if count]
     yield "Skipped", ", ".join(reasons) or "nothing"
-    if counts["fix_missing"]:
-        yield "Lacking", f"{counts['fix_missing']:,} threads whose accepted post is not in the dump"
+    if lacking := counts["fix_missing"]:
+        yield "Lacking", f"{counted(lacking, 'thread')} whose accepted post is not in the dump"
     yield (
         "Embedded",
-        f"{counts['embedded']:,} new of {counts['vectors']:,} texts, {report.backend}",
+        f"{counts['embedded']:,} new of {counted(counts['vectors'], 'text')}, {report.backend}",
     )

@@ -10,6 +10,7 @@ from rag.cli import options
 from rag.cli.output import print_json
 from rag.config import load_settings
 from rag.terminal_text import printable
+from rag.wording import counted
 
 
 @click.command()
@@ -51,4 +52,4 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Until", index["until"]
     for source in index["sources"]:
         moved = "" if source["found"] else ", no longer there"
-        yield "Source", f"{source['path']} ({source['threads']:,} threads{moved})"
+        yield "Source", f"{source['path']} ({counted(source['threads'], 'thread')}{moved})"

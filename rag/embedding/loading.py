@@ -32,10 +32,10 @@ def choose_device(device: Device) -> str:
     if device == "cpu":
         return "cpu"
     if device != "auto":
-        extras.require("torch", f"--device {device}")
+        extras.require("torch", f"The device {device}")
         if not _torch_can_use(device):
             raise RagError(
-                f"--device {device}: torch finds no such GPU. Pass --device cpu, "
+                f"The device is set to {device}, but torch finds no such GPU. Pass --device cpu, "
                 f"or install a driver and a build of torch with {device} support."
             )
         return device

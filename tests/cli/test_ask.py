@@ -46,6 +46,23 @@ def test_the_terminal_shows_the_error_the_fix_and_its_link(forum_index):
     assert "score " in shown
 
 
+def test_a_weaker_match_under_a_confident_one_says_so(tmp_path):
+    error = "AttributeError: module 'torch' has no attribute '{}'"
+    threads = [
+        forum.solved(number, "Help", "It fails.", error.format(name), paragraph("Upgrade."))
+        for number, name in enumerate(["compile", "amp"], 8)
+    ]
+    index = index_of(tmp_path, [*forum.topics(), *threads])
+    first, _, rest = rag("ask", "--index", index, error.format("compile")).stdout.partition("\n2. ")
+    assert "Confidence: high" in first and "weaker" not in first
+    assert "A weaker match" in rest
+
+
+def test_a_files_name_as_the_question_gets_a_hint(tmp_path, forum_index):
+    (tmp_path / "job.log").write_text(forum.SHAPES)
+    assert "--file" in rag("ask", "--index", forum_index, tmp_path / "job.log").stderr
+
+
 def test_code_is_highlighted_on_a_terminal(forum_index):
     colours = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": ""}
     assert "m128\x1b[0m" in rag("ask", "--index", forum_index, forum.SHAPES, env=colours).stdout
