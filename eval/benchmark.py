@@ -124,7 +124,7 @@ def main() -> None:
         builds[name] = measure([*script(name), "build", work / "threads.jsonl", work / name])
         print(f"{name} built in {builds[name].seconds:.1f} s.", flush=True)
     asking = {name: [*script(name), "ask", work / name, QUESTION] for name in peers}
-    rounds = 1 if options.questions_only else 3
+    rounds = 1 if options.questions_only else 7
     cold = cold_costs({"rag": [*RAG, "ask", QUESTION, "--index", work / "rag"], **asking}, rounds)
 
     columns = {}

@@ -69,7 +69,8 @@ def _load(spec: ModelSpec, device: str) -> Any:
 
     silence_transformers()
     location = supplied_folder() or spec.name
-    options = {"revision": spec.revision, "device": device}
+    # Some models are stored in bfloat16, which most CPUs run slowly.
+    options = {"revision": spec.revision, "device": device, "model_kwargs": {"dtype": "float32"}}
     try:
         try:
             return SentenceTransformer(location, local_files_only=True, **options)
