@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -19,7 +20,10 @@ _TERMINAL_ESCAPE = re.compile(
 )
 # Zero-width spaces split words unseen, and direction overrides disguise code.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
-_INTEGER = re.compile(r"(-?[0-9]{1,18})(?:\.0*)?")
+_MOST_DIGITS = 18
+_INTEGER = re.compile(rf"(-?[0-9]{{1,{_MOST_DIGITS}}})(?:\.0*)?")
+# Nearly every time in a dump has this form.
+_ISO_UTC = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.\d+)?Z", re.ASCII)
 _EPOCH = re.compile(r"[0-9]{9,13}(?:\.[0-9]+)?")
 _DOTNET_DATE = re.compile(r"/Date\(([0-9]+)(?:[+-][0-9]{4})?\)/")
 _UNSAFE_IN_URL = re.compile(r"""[\s<>"`\\]""")
@@ -46,8 +50,10 @@ def one_line(value: object) -> str | None:
 
 
 def integer(value: object) -> int | None:
-    if isinstance(value, bool):
+    if value is None or isinstance(value, bool):
         return None
+    if isinstance(value, int):
+        return value if abs(value) < 10**_MOST_DIGITS else None
     match = _INTEGER.fullmatch(one_line(value) or "")
     return int(match[1]) if match else None
 
@@ -88,6 +94,10 @@ def web_url(value: object, base: str | None = None) -> str | None:
 
 def timestamp(value: object) -> str | None:
     """UTC, as 2021-08-04T11:30:04Z. A time without a zone is taken to be in UTC."""
+    if isinstance(value, str) and (usual := _ISO_UTC.fullmatch(value)):
+        with suppress(ValueError):
+            datetime.fromisoformat(usual[1])
+            return f"{usual[1]}Z"
     text = value.isoformat() if isinstance(value, date) else one_line(value)
     if not text:
         return None
