@@ -18,6 +18,7 @@ from measuring import QUESTION, RAG, Cost, cold_costs, folder_mb, measure, read_
 from packaging.requirements import Requirement
 
 from rag.embedding.loading import query_embedder
+from rag.embedding.models import DEFAULT_MODEL
 from rag.evaluation.query_set import read_set
 from rag.index.records import STATUS_LEVELS
 from rag.index.snapshot import Snapshot
@@ -82,6 +83,13 @@ def report_sketch_recall(index: Snapshot, folder: Path) -> None:
             print(f"Recall of exact search's ten nearest, status {status}: {np.mean(recalls):.4f}")
 
 
+def cache_models() -> None:
+    """Beforehand, so that no system is timed on the network."""
+    query_embedder(DEFAULT_MODEL)
+    loading = f"import sentence_transformers as s; s.SentenceTransformer({DEFAULT_MODEL.name!r})"
+    measure([sys.executable, "-c", loading])
+
+
 def build_product(options: argparse.Namespace) -> Cost:
     work = options.work
     address = ["--base-url", options.base_url] if options.base_url else []
@@ -111,7 +119,7 @@ def main() -> None:
     work, peers = options.work, ["txtai"] if options.questions_only else ["obvious", "txtai"]
     work.mkdir(parents=True)
     os.environ["RAG_HOME"] = str(work / "home")
-    # The models must be cached, so that no system is timed on the network.
+    cache_models()
     os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
     if options.questions_only:
         os.environ["PEER_DOCUMENT_TOKENS"] = "8"
