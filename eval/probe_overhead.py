@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 
-from rag.environment.inspection import Probe
+from rag.jobs.inspection import Probe
 
 # Small steps, so that any cost in Python is not hidden by arithmetic. It prints the loop's time.
 TRAINING = """

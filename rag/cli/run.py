@@ -14,7 +14,7 @@ from rag.core.settings import load_settings
 from rag.errors import RagError, first_line
 
 if TYPE_CHECKING:
-    from rag.environment.inspection import Probe
+    from rag.jobs.inspection import Probe
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -51,10 +51,10 @@ def run(
 
     The output and the exit status are the command's. The answer goes to standard error.
     """
-    from rag.environment.cgroup import MemoryWatch
-    from rag.fronts.run.job import CannotStartError, exit_as, run_job
     from rag.fronts.run.question import question
     from rag.fronts.run.report import Report
+    from rag.jobs.cgroup import MemoryWatch
+    from rag.jobs.job import CannotStartError, exit_as, run_job
 
     if inspect is None:
         with suppress(RagError):  # A bad config is reported if the job fails, and does not stop it.
@@ -88,7 +88,7 @@ def run(
 
 
 def _probe() -> "Probe | None":
-    from rag.environment.inspection import Probe
+    from rag.jobs.inspection import Probe
 
     with _harmless():
         return Probe()

@@ -1,1 +1,1 @@
-"""The failed program's installation: its versions, their API changes, and the probe."""
+"""The failed program's installation: its versions and their API changes."""

@@ -143,7 +143,7 @@ def test_stated_gpus(text, gpus):
     ],
 )
 def test_python_from_the_frames(path, version):
-    own = "/home/a/.local/pipx/lib/python3.14/site-packages/rag/environment/probe/x.py"
+    own = "/home/a/.local/pipx/lib/python3.14/site-packages/rag/probe/x.py"
     assert read_environment("I use Python 3.7.1", [own, path]).python == version
 
 

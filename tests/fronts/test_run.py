@@ -9,10 +9,10 @@ from functools import partial
 
 import pytest
 
-from rag.fronts.run import job
-from rag.fronts.run.job import Ending
 from rag.fronts.run.question import question
-from rag.fronts.run.relay import Relay
+from rag.jobs import job
+from rag.jobs.job import Ending
+from rag.jobs.relay import Relay
 from rag.tracebacks import parse
 from support import forum
 from support.commands import RAG, rag
@@ -90,7 +90,7 @@ def test_the_job_gets_our_environment_and_descriptors():
 def test_success_loads_nothing_heavy():
     imports = rag("run", "true", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     modules = {row.rpartition("|")[2].strip() for row in imports.splitlines()}
-    assert "rag.fronts.run.job" in modules
+    assert "rag.jobs.job" in modules
     assert not modules & {"numpy", "faiss", "onnxruntime", "rich", "rag.assistant"}
 
 

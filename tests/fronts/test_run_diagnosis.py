@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rag.fronts.run.interpreter import python_of
+from rag.jobs.interpreter import python_of
 from support.commands import assert_one_clear_line, rag
 from support.environments import Venv
 

@@ -17,7 +17,7 @@ from rag.diagnosis.builtin import builtin_note
 from rag.diagnosis.diagnose import diagnose, shortlist
 from rag.diagnosis.evidence import gather_evidence
 from rag.diagnosis.user_code.source_files import Access
-from rag.environment.probe import snapshot
+from rag.probe import snapshot
 
 BLOCK = re.compile(r"^(Fails|Fixed|Example):\n+```(.*)\n((?s:.*?))^```$", re.MULTILINE)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
-from rag.environment.probe.collecting import fingerprint
+from rag.probe.collecting import fingerprint
 from rag.tracebacks import Error
 
 Snapshot = dict[str, Any]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rag.diagnosis.inspection.snapshots import inspection_of
-from rag.environment.probe.collecting import chain, snapshot
+from rag.probe.collecting import chain, snapshot
 from rag.results import Answer, Cause
 from rag.tracebacks import parse
 

@@ -1,1 +1,1 @@
-"""Running a command as if we were not there, while keeping what it says when it fails."""
+"""What `rag run` asks and says about a job that has ended."""

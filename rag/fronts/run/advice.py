@@ -14,9 +14,9 @@ from rag.core.settings import Settings
 from rag.diagnosis.inspection.snapshots import Snapshot, inspection_of
 from rag.diagnosis.team.remembering import keep_last
 from rag.errors import RagError
-from rag.fronts.run.interpreter import python_of
 from rag.fronts.terminal import Terminal
 from rag.fronts.wording import forum_hint
+from rag.jobs.interpreter import python_of
 from rag.results import Answer, Summary, SummaryPart
 from rag.tracebacks import Error, parse
 

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from rag.fronts.run.job import Ending
+from rag.jobs.job import Ending
 from rag.tracebacks import parse
 
 # In a shell's words, since those are what people paste into forums.

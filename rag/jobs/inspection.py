@@ -10,7 +10,7 @@ from typing import Any
 
 from rag.errors import RagError, first_line
 
-_SOURCE = Path(__file__).with_name("probe")
+_SOURCE = Path(__file__).parent.with_name("probe")
 _MAX_SNAPSHOTS = 256
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from rag.errors import RagError, first_line
-from rag.fronts.run.relay import Relay
+from rag.jobs.relay import Relay
 
 # Time to save a checkpoint. A job that goes on for longer took the signal in its stride.
 _WIND_DOWN_SECONDS = 60
@@ -66,7 +66,7 @@ def exit_as(status: int) -> NoReturn:
     if sys.platform == "win32":
         os._exit(status - (1 << 32) if status >= 1 << 31 else status)
     if status < 0:
-        from rag.fronts.run.signals import die_of
+        from rag.jobs.signals import die_of
 
         die_of(-status)
     os._exit(status if status >= 0 else 128 - status)
@@ -75,7 +75,7 @@ def exit_as(status: int) -> NoReturn:
 def _run_on_posix(
     command: Sequence[str], environment: dict[str, str], relays: list[Relay]
 ) -> tuple[int, float | None]:
-    from rag.fronts.run.signals import Signals
+    from rag.jobs.signals import Signals
 
     signals = Signals()
     try:

@@ -1,4 +1,4 @@
-from rag.environment.cgroup import MemoryWatch
+from rag.jobs.cgroup import MemoryWatch
 
 
 def write(root, files):

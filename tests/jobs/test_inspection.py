@@ -13,7 +13,7 @@ import pytest
 
 from rag.diagnosis.inspection.inspected import inspected_facts
 from rag.diagnosis.inspection.snapshots import inspection_of
-from rag.environment.inspection import Probe
+from rag.jobs.inspection import Probe
 from rag.tracebacks import parse
 from support.environments import nvidia_smi
 from support.llm_server import free_port

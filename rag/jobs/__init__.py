@@ -1,0 +1,1 @@
+"""Starting, relaying, signalling and probing a process, as if we were not there."""
