@@ -9,6 +9,7 @@ from rag.core.patterns import lazy
 from rag.core.settings import PathLike
 from rag.diagnosis.facts import gather_facts
 from rag.diagnosis.note_language.expressions import Facts
+from rag.diagnosis.user_code.ownership import with_owners
 from rag.diagnosis.user_code.program import Program
 from rag.diagnosis.user_code.source_files import Access, read_sources
 from rag.environment.reading import read_environment
@@ -36,7 +37,7 @@ def gather_evidence(
     inspection: Mapping[str, Any] | None = None,
 ) -> Evidence:
     """With no `access`, no file is opened."""
-    paste = parse(text)
+    paste = with_owners(parse(text), access) if access else parse(text)
     frames = paste.error.frames if paste.error else ()
     inspected = _inspected(inspection) if inspection else {}
     paths = [frame.path for frame in frames]

@@ -9,7 +9,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -112,6 +112,8 @@ class Replacement:
     advice: str
     # Given where the wheels do not show the removal.
     removed: str | None = None
+    # The old call's keywords that the replacement ignores or refuses, and what to write for each.
+    arguments: dict[str, str] = field(default_factory=dict)
 
 
 class Table:
@@ -178,6 +180,9 @@ class Table:
 
     def modules(self, bit: int) -> list[str]:
         return [name for name in self._stored["names"] if self.module(name).mask & bit]
+
+    def all_modules(self) -> list[str]:
+        return list(self._stored["names"])
 
     def homes(self, name: str, bit: int) -> list[str]:
         """The modules that define or export `name` in one release."""

@@ -9,8 +9,10 @@ import os
 import traceback
 import types
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from .installed import install_folder
 from .passive import MISSING, entries, fields, is_code, is_module, is_tensor, key_name, parents
 
 _MAX_FRAMES = 120
@@ -22,10 +24,13 @@ _PROBE = __file__.rpartition(os.sep)[0] + os.sep
 _SHELL_NAMES = ("In", "Out", "exit", "quit")
 
 
+@functools.lru_cache(maxsize=1024)
 def is_user_file(path: str) -> bool:
-    installed = any(f"{os.sep}{kind}-packages{os.sep}" in path for kind in ("site", "dist"))
     return not (
-        installed or path.startswith((_STANDARD_LIBRARY, _PROBE, "<frozen ")) or path[-4:] == ".pyx"
+        any(f"{os.sep}{kind}-packages{os.sep}" in path for kind in ("site", "dist"))
+        or path.startswith((_STANDARD_LIBRARY, _PROBE, "<frozen "))
+        or path.endswith(".pyx")
+        or install_folder(Path(path))
     )
 
 

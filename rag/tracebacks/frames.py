@@ -3,6 +3,7 @@
 import re
 
 from rag.core.patterns import lazy
+from rag.tracebacks.libraries import dotted, library_start
 from rag.tracebacks.model import Frame
 
 _PATH = r"(?:[A-Za-z]:[\\/]|[~/.])[^:\"]{0,300}?\.pyx?c?|[^\s:\"]{1,300}?\.pyx?c?"
@@ -28,10 +29,6 @@ _PACKAGES = lazy(r".*(?:site|dist)-packages/(?:[^/]*\.egg/)?")
 _STANDARD = lazy(
     r".*(?:/lib(?:64)?/python\d[\d.]*t?|(?:python[\d.-]*|conda\d?|forge\d?|envs/[^/]+)/lib)/",
     re.IGNORECASE,
-)
-# Source checkouts, shortened paths and Cython modules have no site-packages in their path.
-_BARE_PACKAGE = lazy(
-    r"(?:^|/)(?=torch/(?:nn|autograd|utils|optim|cuda|jit|distributed|_\w+)/|pandas/_libs/)"
 )
 _LAUNCHER = lazy(r"/(?:bin|Scripts)/(torchrun|accelerate|deepspeed|pytest)\b")
 
@@ -65,9 +62,6 @@ def module_of(path: str) -> str | None:
         return "numpy"
     if launcher := _LAUNCHER.search(path):
         return launcher[1]
-    root = _PACKAGES.match(path) or _STANDARD.match(path) or _BARE_PACKAGE.search(path)
-    if not root:
-        return None
-    parts = path[root.end() :].rsplit(".", 1)[0].split("/")
-    # A forum renders __init__.py as a bold "init".
-    return ".".join(parts[:-1] if parts[-1] in ("__init__", "init") else parts) or None
+    root = _PACKAGES.match(path) or _STANDARD.match(path)
+    start = root.end() if root else library_start(path)
+    return None if start is None else dotted(path[start:]) or None

@@ -33,3 +33,8 @@ class Paste:
     prose: str
     code: str
     text: str
+
+
+def failing_line(frames: tuple[Frame, ...]) -> str | None:
+    own_code = (frame.code for frame in reversed(frames) if frame.module is None)
+    return next(filter(None, own_code), None)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from rag.tracebacks.app_reports import with_reported_error
 from rag.tracebacks.candidates import Candidate
 from rag.tracebacks.cleaning import clean_lines
-from rag.tracebacks.model import Error, Paste
+from rag.tracebacks.libraries import with_neighbours
+from rag.tracebacks.model import Error, Paste, failing_line
 from rag.tracebacks.pytest_reports import as_plain_tracebacks
 from rag.tracebacks.reading import GAP, condense
 from rag.tracebacks.roots import root_first
@@ -42,11 +43,10 @@ def _distinct(candidates: list[Candidate]) -> tuple[Error, ...]:
             if len(signatures) == MAX_CANDIDATES:
                 break
             signatures[seen.message] = signature_of(seen.message)
-        own_code = (frame.code for frame in reversed(seen.frames) if frame.module is None)
-        failing_line = next((code for code in own_code if code), None)
+        frames = with_neighbours(seen.frames)
         message = f"{seen.message}\n{seen.context}".strip()
         error = Error(
-            seen.type, message, signatures[seen.message], seen.kind, seen.frames, failing_line
+            seen.type, message, signatures[seen.message], seen.kind, frames, failing_line(frames)
         )
         twin = next((index for index, known in enumerate(errors) if _same(known, error)), None)
         if twin is not None:

@@ -343,3 +343,54 @@ def test_a_keyword_in_the_users_own_call_is_not_blamed_on_the_trainer():
         "TypeError: Accelerator.__init__() got an unexpected keyword argument 'dispatch_batches'"
     )
     assert "dataloader_config=" in Assistant.open().ask(log).causes[0].advice
+
+
+@pytest.mark.parametrize(
+    "path", [".../torch/_utils.py", "/deps/accelerate/state.py", f"{SITE}/acme/devices.py"]
+)
+def test_nobody_is_told_to_edit_installed_code(path):
+    line = "AttributeError: module 'torch.cuda' has no attribute 'current_devise'"
+    cause = diagnose(line, user("go()"), (path, "f", "torch.cuda.current_devise()"))
+    assert cause is None or (cause.location is None and "current_device" not in cause.advice)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [("torch.mps", "current_device"), ("torch.mps", "memory_summary"), ("torch", "current_device")],
+)
+def test_another_devices_function_is_no_replacement(owner, name):
+    line = f"AttributeError: module '{owner}' has no attribute '{name}'"
+    advice = diagnose(line, user(f"{owner}.{name}()"), torch="2.5.1").advice
+    assert not any(f"torch.{device}" in advice for device in ("cpu", "cuda", "xpu"))
+
+
+def test_a_private_module_is_no_replacement():
+    line = "ImportError: cannot import name 'CleanupHook' from 'torch.utils'"
+    assert "_dynamo" not in diagnose(line, user("from torch.utils import CleanupHook")).advice
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ("tok.encode_plus(text, max_length=6, pad_to_max_length=True)", ". Replace `pad_to_max"),
+        ("ids = tok.encode_plus(", "If the call passes `pad_to_max_length=`"),
+        ("tok.encode_plus(text, **options)", "If the call passes `pad_to_max_length=`"),
+        ("tok.encode_plus(text)", None),
+    ],
+)
+def test_the_arguments_that_must_change_are_named(code, said):
+    line = "AttributeError: BertTokenizer has no attribute encode_plus"
+    advice = diagnose(line, user(code)).advice
+    assert said in advice if said else "pad_to_max_length" not in advice
+
+
+def test_the_advised_tokenizer_call_pads_and_cuts():
+    from rag.embedding.torch_libraries import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a"]
+    tok = transformers.BertTokenizer(vocab={word: at for at, word in enumerate(words)})
+    line = "AttributeError: BertTokenizer has no attribute encode_plus"
+    advice = diagnose(line, user("tok.encode_plus(text, pad_to_max_length=True)")).advice
+    new = advice.split("`pad_to_max_length=True` with `")[1].split("`")[0]
+    rows = eval(f"tok(['a', 'a ' * 9], max_length=6, {new})", {"tok": tok})["input_ids"]
+    assert list(map(len, rows)) == [6, 6]

@@ -4,7 +4,7 @@ from rag.diagnosis.api.advice import Finding, explain
 from rag.diagnosis.api.classes import classes_named, is_theirs, kept_for, likely_libraries
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import Missing
-from rag.diagnosis.api.names import nearest, stated_removal
+from rag.diagnosis.api.names import is_successor, nearest, stated_removal
 from rag.environment.api_changes import (
     History,
     Replacement,
@@ -39,7 +39,7 @@ def _changed_attribute(
         return None
     if kept:
         certain = owner != "Trainer" or context.closeness(library) > 0
-        return Finding(library, subject, change, kept.advice, certain)
+        return Finding(library, subject, change, context.advice(kept), certain)
     guessed = not libraries_defining(missing.owner) and not context.bases(missing.owner)
     if guessed and not (context.closeness(library) == 2 or context.caller.is_remote_code):
         return None
@@ -56,7 +56,7 @@ def _new_attribute(history: History, owner: str, name: str, version: str | None)
     api = history.table
     for one in [owner, *api.ancestors(owner)]:
         new = (api.successor(f"{one}.{name}") or "").rpartition(".")[2]
-        if new and new != name and api.member(owner, new).mask & api.bit(version):
+        if is_successor(new, name) and api.member(owner, new).mask & api.bit(version):
             return f"Use `{new}` instead."
     return None
 
@@ -101,7 +101,7 @@ def _misspelt_attribute(missing: Missing, context: Context) -> Cause | None:
     owner, name = missing.owner, missing.name
     # `tensor.items()` is no misspelling of `item`: the object is of the wrong type.
     mistaken = owner == "ndarray" or name in dir(dict) + dir(list)
-    if mistaken or context.caller.package or context.defines(owner):
+    if mistaken or context.caller.is_foreign or context.defines(owner):
         return None
     for library in likely_libraries(owner, context)[:1]:
         api = table(library)

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rag.diagnosis.api.errors import Caller
-from rag.environment.api_changes import LIBRARIES
+from rag.environment.api_changes import LIBRARIES, Replacement
 from rag.results import Environment
 from rag.tracebacks import Error
 
@@ -41,6 +41,24 @@ class Context:
         """The bases of one of the user's classes."""
         found = re.search(rf"(?m)^class {re.escape(name)}\(([\w., ]+)\)", self._source)
         return [base.strip().rpartition(".")[2] for base in found[1].split(",")] if found else []
+
+    def advice(self, kept: Replacement) -> str:
+        """What to write now, and which arguments of the failing call must change with it."""
+        code = self.caller.code
+        passed = [name for name in kept.arguments if re.search(rf"\b{name}\s*=", code)]
+        changes = [kept.arguments[name] for name in passed]
+        # The traceback may show only the call's first line, or a `**` that hides its keywords.
+        if (
+            not code.rstrip().endswith((")", "]"))
+            or code.count("(") > code.count(")")
+            or "**" in code
+        ):
+            changes += [
+                f"If the call passes `{name}=`: {change}"
+                for name, change in kept.arguments.items()
+                if name not in passed
+            ]
+        return " ".join([kept.advice, *changes])
 
     def names(self, library: str, name: str) -> bool:
         """Whether the failing line or an import shows that `name` is this library's."""

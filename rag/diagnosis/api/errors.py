@@ -65,6 +65,11 @@ class Caller:
         return self.frame is not None and not self.frame.module and not self.is_remote_code
 
     @property
+    def is_foreign(self) -> bool:
+        """Installed or downloaded code, which no advice may ask the user to edit."""
+        return self.frame is not None and not self.is_user
+
+    @property
     def code(self) -> str:
         return (self.frame.code or "")[:500] if self.frame else ""
 

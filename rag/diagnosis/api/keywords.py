@@ -14,7 +14,7 @@ from rag.diagnosis.api.classes import (
 )
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import Missing
-from rag.diagnosis.api.names import longer_form, nearest, stated_removal
+from rag.diagnosis.api.names import is_successor, longer_form, nearest, stated_removal
 from rag.environment.api_changes import (
     LIBRARIES,
     Change,
@@ -120,13 +120,15 @@ def _new_keyword(library: str, function: str, keyword: str, version: str | None)
     bit, (owner, dot, method) = api.bit(version), function.partition(".")
     for one in [owner, *api.ancestors(owner)]:
         new = (api.successor(f"{one}{dot}{method}({keyword})") or "").rpartition(".")[2]
-        if new and new != keyword and api.argument(function, new).mask & bit:
+        if is_successor(new, keyword) and api.argument(function, new).mask & bit:
             return f"Replace `{keyword}=` with `{new}=`."
     if advice := _in_its_config(library, function, keyword, bit):
         return advice
     close = nearest(keyword, api.listing("arguments", function, bit))
     hint = (
-        f" The nearest argument now is `{close}`: check whether it does the same." if close else ""
+        f" The nearest argument now is `{close}`: check whether it does the same."
+        if close
+        else " No successor is on record, so check that you do not rely on what it did."
     )
     return f"Remove `{keyword}=` from the call.{hint}"
 
@@ -184,7 +186,7 @@ def _add_keyword(missing: Missing, library: str, change: Change, sure: bool) -> 
 
 
 def _unknown_keyword(candidates: list[Candidate], keyword: str, context: Context) -> Cause | None:
-    if context.caller.package or context.caller.is_remote_code:
+    if context.caller.is_foreign:
         return None
     for library, function in candidates:
         api, shown = table(library), _as_called(library, function, context)

@@ -27,6 +27,9 @@ _LOOK_ALIKES = re.compile(
     r"|distutils|f2py|polynomial|array_api|app|commands|cli|scripts|legacy|deprecated)\b"
 )
 
+# Each device, back end and model has names of its own, which are spelt like those of the others.
+_VARIANT = re.compile(r"\b(cpu|cuda|mps|xpu|mtia|(?:backends|transformers\.models)\.\w+)\b")
+
 
 def name_cause(missing: Missing, context: Context) -> Cause | None:
     library = missing.owner.partition(".")[0]
@@ -44,7 +47,7 @@ def name_cause(missing: Missing, context: Context) -> Cause | None:
     change = stated_removal(kept, version) or history.change(version)
     if change:
         kept = kept or _kept_for_family(library, path)
-        rewrite = kept.advice if kept else _rewrite(api, missing, context)
+        rewrite = context.advice(kept) if kept else _rewrite(api, missing, context)
         return explain(Finding(library, f"`{path}`", change, rewrite), context)
     if "partially initialized" in context.error.message:
         return None
@@ -53,6 +56,8 @@ def name_cause(missing: Missing, context: Context) -> Cause | None:
         return (
             None if missing.owner == "torch.distributed" else _should_exist(api, missing, context)
         )
+    if context.caller.is_foreign:
+        return _unknown_to_every_release(api, missing, context)
     return _never_existed(api, missing, context, kept)
 
 
@@ -62,6 +67,15 @@ def stated_removal(kept: Replacement | None, version: str | None) -> Change | No
     if not (kept and kept.removed and removed) or (series(version) or removed) < removed:
         return None
     return Change("removed", kept.removed, kept.removed)
+
+
+def is_successor(new: str, old: str) -> bool:
+    """A private name is none: it may skip what the public one did, and go without notice."""
+    return bool(new) and new != old and (_is_private(old) or not _is_private(new))
+
+
+def _is_private(path: str) -> bool:
+    return "._" in f".{path}"
 
 
 def nearest(name: str, candidates: list[str], cutoff: float = 0.8) -> str | None:
@@ -77,7 +91,8 @@ def nearest(name: str, candidates: list[str], cutoff: float = 0.8) -> str | None
 def longer_form(name: str, candidates: list[str]) -> str | None:
     """The one candidate that ends as `name` does and has all its words: `lora_alpha`."""
     words = name.split("_")
-    longer = {one for one in candidates if {*words} < {*one.split("_")} and one.endswith(words[-1])}
+    public = [one for one in candidates if not _is_private(one)]
+    longer = {one for one in public if {*words} < {*one.split("_")} and one.endswith(words[-1])}
     return longer.pop() if len(longer) == 1 else None
 
 
@@ -98,16 +113,22 @@ def _kept_for_family(library: str, path: str) -> Replacement | None:
     return next((kept[key] for key in kept if "*" in key and fnmatchcase(path, key)), None)
 
 
-def _home(api: Table, name: str, asked: str, bit: int, private: bool = False) -> str | None:
+def _may_replace(module: str, asked: str) -> bool:
+    """Whether a name in `module` can mean what it would mean in `asked`."""
+    theirs, ours = (set(_VARIANT.findall(one)) for one in (module, asked))
+    return (
+        is_successor(module, asked)
+        and set(_LOOK_ALIKES.findall(module)) <= set(asked.split("."))
+        and not (ours and theirs - ours)
+    )
+
+
+def _home(api: Table, name: str, asked: str, bit: int) -> str | None:
     """The module to import `name` from: public, like the one that was asked, and short."""
-    parts = set(asked.split("."))
-    homes = [
-        module
-        for module in api.homes(name, bit)
-        if module != asked
-        and (private or "._" not in module)
-        and set(_LOOK_ALIKES.findall(module)) <= parts
-    ]
+    homes = [module for module in api.homes(name, bit) if _may_replace(module, asked)]
+    # With one for each device or model, nothing shows which is meant.
+    if len({variant for module in homes for variant in _VARIANT.findall(module)[:1]}) > 1:
+        homes = [module for module in homes if not _VARIANT.search(module)]
 
     def distance(module: str) -> tuple[bool, bool, int, int]:
         last = module.rpartition(".")[2]
@@ -130,20 +151,18 @@ def _rewrite(api: Table, missing: Missing, context: Context) -> str | None:
     near = missing.owner.rpartition(".")[0] if re.fullmatch("[a-z]+", missing.name) else ""
     if (home := _home(api, missing.name, missing.owner, bit)) and home.startswith(near):
         return f"It has moved. {_use(home, missing.name, context)}"
-    if new := api.successor(missing.name):
+    if is_successor(new := api.successor(missing.name) or "", missing.name):
         if "." in new:
             return f"Use `{new}` instead."
         here = api.name(missing.owner, new).mask & bit
         if home := missing.owner if here else _home(api, new, missing.owner, bit):
             return f"Use `{new}` instead, from `{home}`."
-    if not near and (home := _home(api, missing.name, missing.owner, bit, private=True)):
-        return f"It now lives in a private module. {_use(home, missing.name, context)}"
     return None
 
 
 def _moved_module(api: Table, path: str, bit: int, context: Context) -> str | None:
     module, names = context.caller.imported_from(path)
-    homes = [_home(api, name, module, bit, private=True) for name in names[:3]]
+    homes = [_home(api, name, module, bit) for name in names[:3]]
     if homes and all(homes):
         lines = {
             home: [n for n, h in zip(names, homes, strict=False) if h == home] for home in homes
@@ -153,7 +172,7 @@ def _moved_module(api: Table, path: str, bit: int, context: Context) -> str | No
     last = module.rpartition(".")[2].lstrip("_")
     old = set(api.listing("names", module, api.module(module).mask))
     for other in api.modules(bit):
-        if other.rpartition(".")[2].lstrip("_") == last:
+        if other.rpartition(".")[2].lstrip("_") == last and _may_replace(other, module):
             shared = old.intersection(api.listing("names", other, bit))
             if len(shared) * 2 > len(old):
                 return f"It has moved: import from `{other}` instead."
@@ -165,7 +184,8 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
     version = context.version(library)
     if "has no attribute" in context.error.message and api.module(path):
         names = api.listing("names", missing.owner, api.bit(version))
-        if f"{missing.name}(" in context.caller.code and (meant := nearest(missing.name, names, 1)):
+        called = f"{missing.name}(" in context.caller.code and not context.caller.is_foreign
+        if called and (meant := nearest(missing.name, names, 1)):
             return Cause(
                 title=f"`{path}` is a module; the class is `{meant}`",
                 advice=f"Write `{missing.owner}.{meant}`: the capitals must match.",
@@ -174,7 +194,10 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
             )
         return Cause(
             title=f"`{path}` is a submodule that has not been imported",
-            advice=f"Add `import {path}`. Importing `{missing.owner}` does not always load it.",
+            advice=(
+                f"Add `import {path}` to your script. Importing `{missing.owner}` does not always "
+                "load it."
+            ),
             confidence="low",
             check=f'`python -c "import {path}"` succeeds.',
             location=context.caller.location,
@@ -214,6 +237,23 @@ def _where(library: str) -> str:
     )
 
 
+def _unknown_to_every_release(api: Table, missing: Missing, context: Context) -> Cause | None:
+    if not api.listing("names", missing.owner, api.bit(context.version(api.library))):
+        return None
+    asker = f"`{context.caller.package}`" if context.caller.package else "The downloaded code"
+    return Cause(
+        title=f"{asker} asks for `{missing.owner}.{missing.name}`, which does not exist",
+        advice=(
+            f"No release of {api.distribution} from {api.releases[0]} to {api.releases[-1]} lists "
+            "it, and the line that asks is not yours. Look for a newer release of that code, or "
+            "for a setting of yours, such as the device, that leads to this line. Otherwise "
+            "report it to the authors."
+        ),
+        confidence="low",
+        check=_where(api.library),
+    )
+
+
 def _never_existed(
     api: Table, missing: Missing, context: Context, kept: Replacement | None
 ) -> Cause | None:
@@ -226,7 +266,7 @@ def _never_existed(
         return _hidden_namesake(library, missing, f"{local} exists")
     submodules = [m.rpartition(".")[2] for m in api.modules(bit) if m.rpartition(".")[0] == owner]
     candidates = submodules if missing.kind == "module" else names + submodules
-    sure, advice = True, kept.advice if kept else None
+    sure, advice = True, context.advice(kept) if kept else None
     if not advice and (same := nearest(name, candidates, cutoff=1)):
         advice = f"Write `{same}`: the spelling and the capitals must match."
     advice = advice or _elsewhere(api, missing, bit, context)
@@ -248,10 +288,10 @@ def _never_existed(
     return Cause(
         title=f"There is no `{name}` in `{owner}`",
         advice=advice,
-        confidence="high" if sure and context.caller.package is None else "low",
+        confidence="high" if sure else "low",
         evidence=[f"it is in no release of {api.distribution} up to {api.releases[-1]}"],
         check=None
-        if sure and context.caller.package is None
+        if sure
         else f'`python -c "import {owner} as m; print(dir(m))"` lists the names that yours has.',
         location=context.caller.location,
     )
@@ -265,9 +305,7 @@ def _elsewhere(api: Table, missing: Missing, bit: int, context: Context) -> str 
         if names and (home := _home(api, names[0], module, bit)):
             return _use(home, names[0], context)
         name, homes = f".{name}", api.modules(bit)
-        same = [
-            m for m in homes if m.endswith(name) and "._" not in m and not _LOOK_ALIKES.search(m)
-        ]
+        same = [one for one in homes if one.endswith(name) and _may_replace(one, owner)]
         return f"The module is `{same[0]}`." if len(same) == 1 else None
     if name in typing.__all__ and name[0].isupper() and "cannot import" in context.error.message:
         return f"It is Python's own: write `from typing import {name}`."
@@ -279,8 +317,9 @@ def _elsewhere(api: Table, missing: Missing, bit: int, context: Context) -> str 
             return f"`{alias[1]}` is the wrong module: write `import {home} as {alias[1]}`."
         return f"It is in `{home}`. {_use(home, name, context)}"
     # A short word is in every library, and means something else in each.
-    for other in libraries_defining(name) if re.search(r"[a-z](_\w|[A-Z])", name) else []:
-        found = _home(table(other), name, other, table(other).bit(context.version(other)), False)
+    distinctive = re.search(r"[a-z](_\w|[A-Z])", name) and not _VARIANT.search(owner)
+    for other in libraries_defining(name) if distinctive else []:
+        found = _home(table(other), name, other, table(other).bit(context.version(other)))
         top = other if table(other).name(other, name).mask & table(other).bit(None) else found
         if top and other not in (api.library, "numpy") and top.count(".") < 3:
             return f"It belongs to {LIBRARIES[other]}. {_use(top, name, context)}"
