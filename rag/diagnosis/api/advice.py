@@ -116,15 +116,14 @@ def _rewrite(finding: Finding, context: Context) -> str:
 def _pin(finding: Finding, context: Context) -> str:
     caller, distribution = context.caller, LIBRARIES[finding.library]
     pin = f"pin {distribution}: {pin_command(finding.library, finding.change)}"
-    patch = f" To mend its code yourself: {finding.rewrite}" if finding.rewrite else ""
     if caller.is_remote_code:
         return (
             f"That code was written for an older release, so {pin}. If {distribution} now includes "
-            f"the model, load it without `trust_remote_code=True` instead.{patch}"
+            f"the model, load it without `trust_remote_code=True` instead."
         )
     if known := package_name(caller.package or ""):
         return (
             f"Upgrade {known}, which is too old for this {distribution}: "
             f"`pip install -U {known}`. If you cannot, {pin}."
         )
-    return f"Upgrade `{caller.package}` if it has a newer release; otherwise {pin}.{patch}"
+    return f"Upgrade `{caller.package}` if it has a newer release; otherwise {pin}."
