@@ -2,6 +2,7 @@
 
 import re
 
+from rag.core.guards import with_risks
 from rag.core.patterns import lazy
 from rag.diagnosis.note_language.judging import Finding
 from rag.results import Cause
@@ -24,6 +25,8 @@ _REMEDY = lazy(
 _NO_REMEDY = lazy(r"report|file an issue|open an issue|debug|TORCH_LOGS|documentation", re.I)
 # Python suggests by spelling alone, and a private namesake skips what the public one did.
 _PRIVATE_NAME = lazy(r"did you mean:? \W?(?:[\w.]*\.)?_", re.I)
+# Python suggests any similar name. A private one may run, and skip what the public one did.
+_PRIVATE_NAME = lazy(r"did you mean:? ['\"`]?_(?!_)", re.IGNORECASE)
 _MOST_CHARACTERS = 450
 
 
@@ -34,14 +37,15 @@ def stated_remedy(error: Error) -> Finding | None:
         each
         for at, each in enumerate(sentences)
         # The opening words are the complaint, even if they read as an order: "Call failed".
-        if _REMEDY.search(each, 0 if at else 1) and not _NO_REMEDY.search(each)
+        if _REMEDY.search(each, 0 if at else 1)
+        and not (_NO_REMEDY.search(each) or _PRIVATE_NAME.search(each))
     ]
     if not remedies:
         return None
     quoted = " ".join(remedies)[:_MOST_CHARACTERS]
     cause = Cause(
         title="The message names its own remedy",
-        advice=f"It says:\n\n> {quoted}",
+        advice=with_risks(f"It says:\n\n> {quoted}"),
         confidence="low",
         check="Make that change and run again. A message can only guess at why it was raised.",
     )

@@ -8,6 +8,8 @@ from typing import Any
 
 from packaging.version import Version
 
+from rag.diagnosis.note_language import checkpoints
+
 _SHAPE = re.compile(r"(?:torch\.Size\()?[\[({] ?((?:-?\d{1,18}L?(?: ?[,x] ?)?)*+) ?[\])}]\)?")
 # The notes have more patterns than the re module keeps compiled.
 _by_line = lru_cache(4096)(partial(re.compile, flags=re.MULTILINE))
@@ -76,5 +78,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sqrt": math.sqrt,
     "gib": _gib,
     "version": lambda text: Version(Version(str(text)).base_version),
+    "refused_globals": checkpoints.refused_globals,
+    "is_inert": checkpoints.is_inert,
+    "runs_code": checkpoints.runs_code,
+    "is_model_class": checkpoints.is_model_class,
+    "is_pickle_opcode": checkpoints.is_pickle_opcode,
     **{each.__name__: each for each in (len, min, max, sum, abs, any, all, sorted, int, round)},
 }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rag.analysis.passages import error_words
 from rag.core.document import Block, Document
+from rag.core.guards import risks, with_risks
 from rag.diagnosis.note_language.judging import Finding
 from rag.results import Cause, Result
 from rag.tracebacks import Paste
@@ -24,6 +25,9 @@ def quoted_cause(paste: Paste, result: Result, others: Sequence[Result]) -> Find
         return None
     is_note = result.kind == "note"
     alone = is_only_match(result, others) and (is_note or _has_same_error(paste, result))
+    # That it ended the asker's error does not make it safe. A team's note stays as it was typed.
+    if not is_note and risks(advice):
+        advice, alone = with_risks(advice), False
     cause = Cause(
         title=result.title,
         advice=advice,

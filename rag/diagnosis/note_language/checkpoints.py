@@ -1,0 +1,62 @@
+"""What `torch.load` refused in a checkpoint, and whether that is safe to allow."""
+
+import re
+
+from rag.core.patterns import lazy
+
+# As torch 1.13 to 2.3 name a global, as later releases do, and as they name an instance's class.
+_REFUSED = lazy(r"(?:Unsupported class |\bGLOBAL |but got <class ')(\w+(?:\.\w+)*)")
+_BUILTINS = lazy(r"^(?:builtins|__builtin__)\.")
+# Building one of these runs no code of the file's choosing. Only these may go on an allow-list.
+_INERT = lazy(
+    r"argparse\.Namespace|types\.SimpleNamespace|datetime\.(?:date|datetime|time|timedelta|timezone)"
+    r"|pathlib\.(?:_local\.)?(?:Pure)?(?:Posix|Windows)Path|decimal\.Decimal|fractions\.Fraction"
+    r"|range|slice|frozenset|torch\.torch_version\.TorchVersion"
+    r"|numpy\.(?:_?core\.multiarray\.(?:scalar|_reconstruct)|ndarray|dtype)"
+    r"|numpy\.dtypes\.(?:Bool|U?Int\d+|Float\d+)DType"
+)
+# This list only sharpens the warning. A global that is on neither list is not trusted either.
+_RUNS_CODE = lazy(
+    r"exec|execfile|eval|compile|open|file|getattr|setattr|delattr|apply|__import__|globals|locals"
+    r"|vars|breakpoint|input|map|filter|type"
+    r"|(?:os|posix|nt|sys|subprocess|commands|pty|shutil|tempfile|io|_io|socket|_socket|ssl"
+    r"|urllib\d?|http|httplib|requests|httpx|aiohttp|ftplib|smtplib|webbrowser|asyncio|ctypes"
+    r"|multiprocessing|threading|_thread|runpy|importlib|imp|pkgutil|pydoc|code|codeop|pdb|bdb"
+    r"|timeit|profile|cProfile|trace|pip|venv|marshal|pickle|_pickle|cPickle|shelve|dill"
+    r"|cloudpickle|operator|_operator|torch\.(?:hub|serialization|jit|utils\.collect_env))\..+"
+    r"|types\.(?:Code|Function|Method)Type|functools\.(?:partial|reduce)"
+    r"|torch\.(?:load|save|storage\._load_from_bytes)|(?:numpy|joblib)\.load\w*"
+    r"|numpy\.testing\..+"
+)
+_MODEL_LIBRARY = lazy(r"^(?:torch\.nn|torchvision\.models|timm\.models)\.|\.modeling_")
+_SETTINGS = lazy(r"config|args|output", re.IGNORECASE)
+
+
+def refused_globals(text: str) -> list[str]:
+    """The classes and functions that torch's messages name. It stops at a file's first one."""
+    return list(dict.fromkeys(_BUILTINS.sub("", name) for name in _REFUSED.findall(text)))
+
+
+def is_inert(name: str) -> bool:
+    return _INERT.fullmatch(name) is not None
+
+
+def runs_code(name: str) -> bool:
+    """Whether it is known to run code, or to reach files or the network."""
+    return _RUNS_CODE.fullmatch(name) is not None
+
+
+def is_model_class(name: str, code: str) -> bool:
+    """Judged by its package, by its definition in the user's code, or by how the file is used."""
+    if re.search(rf"class {re.escape(name.rpartition('.')[2])}\([\w.]*Module\)", code):
+        return True
+    loaded_as_model = re.search(r"\b(?:model|net)\w* = torch\.load\(", code) and re.search(
+        r"^__main__|model", name
+    )
+    return bool((_MODEL_LIBRARY.search(name) or loaded_as_model) and not _SETTINGS.search(name))
+
+
+def is_pickle_opcode(byte: int) -> bool:
+    import pickletools
+
+    return any(ord(opcode.code) == byte for opcode in pickletools.opcodes)
