@@ -103,7 +103,7 @@ def _collect(error: BaseException) -> Record:
     record("files", lambda: _files(own, held, models.roots))
     record("versions", loaded_versions)
     if "out of memory" in message.lower():
-        record("memory", lambda: memory(models.roots, [held for _, held in optimizers]))
+        record("memory", lambda: memory(models.roots, [held for _, held in optimizers], message))
     found.update(_attempt(lambda: autograd.modes(frames)) or {})
     return found
 

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import os
+import re
 import subprocess
 import sys
 from typing import Any
 
+from .gpu_processes import other_jobs
 from .models import stored
 from .passive import Record, entries, fields, is_tensor
 from .tensors import size_in_bytes
 
-_QUERY = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
 _MAX_PARAMETERS = 50_000
 
 
-def memory(models: list[Any], optimizers: list[Any]) -> Record:
+def memory(models: list[Any], optimizers: list[Any], message: str) -> Record:
     parameters = {id(tensor): tensor for model in models for _, tensor in stored(model)}
     state = [
         tensor
@@ -30,23 +30,19 @@ def memory(models: list[Any], optimizers: list[Any]) -> Record:
         "optimizer_bytes": sum(map(size_in_bytes, state)),
     }
     cuda = sys.modules["torch"].cuda
-    if cuda.is_initialized():
-        found["allocated"] = cuda.memory_allocated()
-        found["reserved"] = cuda.memory_reserved()
-        found["peak"] = cuda.max_memory_allocated()
-        found["total"] = cuda.get_device_properties(cuda.current_device()).total_memory
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        found["other_processes"] = _other_processes()
+    if not cuda.is_initialized():
+        return found
+    # torch numbers the devices that CUDA_VISIBLE_DEVICES leaves, and `nvidia-smi` numbers all.
+    named = re.search(r"\bGPU (\d+)\b", message)
+    device = int(named[1]) if named else cuda.current_device()
+    properties = cuda.get_device_properties(device)
+    found["allocated"] = cuda.memory_allocated(device)
+    found["reserved"] = cuda.memory_reserved(device)
+    found["peak"] = cuda.max_memory_allocated(device)
+    found["total"] = properties.total_memory
+    # Old releases of torch have no UUID. MIG's slices are all listed under that of their card.
+    if hasattr(properties, "uuid") and "MIG" not in properties.name:
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            if (others := other_jobs(str(properties.uuid), found["reserved"])) is not None:
+                found["other_processes"] = others
     return found
-
-
-def _other_processes() -> list[Record]:
-    listing = subprocess.run(
-        _QUERY, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=3, check=True
-    )
-    rows = [line.split(", ") for line in listing.stdout.splitlines()]
-    return [
-        {"pid": int(row[0]), "bytes": int(row[1]) << 20}
-        for row in rows
-        if len(row) == 2 and all(map(str.isdigit, row)) and int(row[0]) != os.getpid()
-    ]

@@ -15,7 +15,6 @@ from rag.diagnosis.inspection.inspected import inspected_facts
 from rag.diagnosis.inspection.snapshots import inspection_of
 from rag.jobs.inspection import Probe
 from rag.tracebacks import parse
-from support.environments import nvidia_smi
 from support.llm_server import free_port
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
@@ -235,9 +234,7 @@ def test_its_files_are_private_and_are_removed():
     assert len(probe.collect()) == 1 and not folder.exists()
 
 
-def test_running_out_of_memory_shows_who_holds_it(run, tmp_path, monkeypatch):
-    tools = nvidia_smi(tmp_path / "bin", "echo '1, 2048'; echo '7, [N/A]'")
-    monkeypatch.setenv("PATH", tools + os.pathsep + os.environ["PATH"])
+def test_running_out_of_memory_shows_what_holds_it(run):
     body = """
         model = torch.nn.Linear(10, 10, bias=False)
         optimizer = torch.optim.SGD(model.parameters(), lr=1, momentum=0.9)
@@ -248,5 +245,4 @@ def test_running_out_of_memory_shows_who_holds_it(run, tmp_path, monkeypatch):
     assert run(main("import torch", body)).facts["memory"] == {
         "parameter_bytes": 400,
         "optimizer_bytes": 400,
-        "other_processes": [{"pid": 1, "bytes": 2 << 30}],
     }
