@@ -9,8 +9,9 @@ from pathlib import Path
 from rag.core import extras
 from rag.core.settings import Backend, Device
 from rag.embedding.base import Embedder, cpu_count
+from rag.embedding.fallback import GpuOrCpuEmbedder
 from rag.embedding.spec import ModelSpec
-from rag.errors import RagError
+from rag.errors import RagError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def choose_device(device: Device) -> str:
         return gpu
     else:
         log.info(
-            "There is a %s GPU here that this torch cannot use. "
+            "There is a %s GPU here that this torch cannot use, so the CPU is used. "
             "To enable it, install a build that fits the driver: https://pytorch.org/get-started",
             gpu,
         )
@@ -56,6 +57,15 @@ def choose_device(device: Device) -> str:
 
 
 def load_embedder(spec: ModelSpec, device: str, backend: Backend, *, workers: int) -> Embedder:
+    if device == "cpu":
+        return _on_device(spec, device, backend, workers)
+    return GpuOrCpuEmbedder(
+        lambda: _on_device(spec, device, backend, workers),
+        lambda: _on_device(spec, "cpu", backend, workers),
+    )
+
+
+def _on_device(spec: ModelSpec, device: str, backend: Backend, workers: int) -> Embedder:
     if backend == "onnx" and spec.onnx is None:
         raise RagError(f"{spec.name} has no ONNX export. Use --backend torch, or another model.")
     if spec.onnx and device == "cpu" and backend != "torch":
@@ -79,6 +89,9 @@ def _gpu_present() -> str | None:
 
 
 def _torch_can_use(device: str) -> bool:
-    from rag.embedding.torch_libraries import torch
-
+    try:
+        from rag.embedding.torch_libraries import torch
+    except Exception as error:  # A build whose CUDA libraries are missing or do not fit.
+        log.warning("torch does not import (%s).", first_line(error))
+        return False
     return bool((torch.cuda if device == "cuda" else torch.backends.mps).is_available())

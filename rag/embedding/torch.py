@@ -26,9 +26,9 @@ class TorchEmbedder:
         self._batch_size = _CPU_BATCH if device == "cpu" else _GPU_BATCH
         self.texts_per_job = 32 * self._batch_size
         self._device = device
-        self._model = _load(spec, device)
+        self._model = _load(spec)
         if device != "cpu":
-            self._model.half()
+            self._model.half().to(device)
         # The model reconfigures its tokenizer at each call, so counting uses a copy.
         tokenizer = getattr(self._model.tokenizer, "backend_tokenizer", self._model.tokenizer)
         self.tokenizer = type(tokenizer).from_str(tokenizer.to_str())
@@ -47,7 +47,7 @@ class TorchEmbedder:
             if is_half and not np.isfinite(vectors).all():
                 log.info("The model overflows in half precision; going on in full precision.")
                 # Loaded again, since the weights may have overflowed too.
-                self._model = _load(self.spec, self._device)
+                self._model = _load(self.spec).to(self._device)
                 vectors = np.asarray(self._encode(prefixed), dtype=np.float32)
         return normalised(vectors)
 
@@ -63,17 +63,15 @@ class TorchEmbedder:
                 if "out of memory" not in str(error):
                     raise
                 if self._batch_size == 1:
-                    raise RagError(
-                        "The GPU has too little free memory for one text. "
-                        "Free some, or pass --device cpu."
-                    ) from error
+                    raise RagError("There is too little free memory for one text.") from error
             self._batch_size //= 2
             torch.cuda.empty_cache()
             log.info("The GPU ran out of memory; going on in batches of %d.", self._batch_size)
 
 
-def _load(spec: ModelSpec, device: str) -> Any:
-    model = _open(spec, device)
+def _load(spec: ModelSpec) -> Any:
+    """On the CPU, so that a GPU's failure is not taken for a missing download."""
+    model = _open(spec)
     # A static model has a bare tokenizer, and no limit that can be set.
     if isinstance(model.tokenizer, Tokenizer):
         model.tokenizer.enable_truncation(spec.max_tokens)
@@ -82,11 +80,11 @@ def _load(spec: ModelSpec, device: str) -> Any:
     return model
 
 
-def _open(spec: ModelSpec, device: str) -> Any:
+def _open(spec: ModelSpec) -> Any:
     silence_transformers()
     location = supplied_folder() or spec.name
     # Some models are stored in bfloat16, which most CPUs run slowly.
-    options = {"revision": spec.revision, "device": device, "model_kwargs": {"dtype": "float32"}}
+    options = {"revision": spec.revision, "device": "cpu", "model_kwargs": {"dtype": "float32"}}
     try:
         try:
             return sentence_transformer(location, local_files_only=True, **options)

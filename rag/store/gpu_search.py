@@ -16,7 +16,11 @@ _MOST_NEIGHBOURS = 2048
 
 
 def has_gpu() -> bool:
-    return hasattr(faiss, "StandardGpuResources") and faiss.get_num_gpus() > 0
+    try:
+        return hasattr(faiss, "StandardGpuResources") and faiss.get_num_gpus() > 0
+    except RuntimeError as error:  # A driver that does not work.
+        _give_up(error)
+        return False
 
 
 class GpuSearch:

@@ -1,10 +1,10 @@
 """A language model run by transformers in this process."""
 
 import inspect
+import logging
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from rag.core.settings import Device
@@ -17,6 +17,7 @@ from rag.summary.memory import free_memory
 from rag.summary.model_folder import model_folder, size_in_words
 from rag.summary.reasoning import without_reasoning
 
+log = logging.getLogger(__name__)
 # On a CPU, reading the prompt is most of the wait for the first sentence.
 _CPU_PROMPT_TOKENS, _GPU_PROMPT_TOKENS = 450, 2000
 _ASSUMED_CONTEXT = 2048
@@ -31,16 +32,19 @@ class LocalModel:
     def __init__(self, name: str, device: Device = "auto") -> None:
         self._name = name
         self._device = choose_device(device)
+        self.prompt_tokens = _CPU_PROMPT_TOKENS if self._device == "cpu" else _GPU_PROMPT_TOKENS
         silence_transformers()
-        folder = model_folder(name)
+        self._folder = folder = model_folder(name)
         with self._failing_as("cannot be loaded"):
-            self._model = self._load(folder)
+            try:
+                self._model = self._load(self._device)
+            except Exception as error:
+                self._leave_gpu(error)
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_LOAD_OPTIONS)
         config = self._model.config.get_text_config()
         self._context = getattr(config, "max_position_embeddings", None) or _ASSUMED_CONTEXT
-        wanted = _CPU_PROMPT_TOKENS if self._device == "cpu" else _GPU_PROMPT_TOKENS
         # Half is left for the chat template and the reply.
-        self.prompt_tokens: int = min(wanted, self._context // 2)
+        self.prompt_tokens = min(self.prompt_tokens, self._context // 2)
         ends = self._model.generation_config.eos_token_id
         self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         added = self._tokenizer.added_tokens_decoder.values()
@@ -81,18 +85,38 @@ class LocalModel:
 
     def _greedy(self, prompt: list[int], max_tokens: int) -> Iterator[int]:
         """Greedy decoding, a token at a time. `generate` can stream only from a second thread."""
-        unread = prompt
+        tokens, device = list(prompt), self._device
         cache: dict[str, Any] = {}
         for _ in range(max_tokens):
-            with self._step(), torch.inference_mode():
-                tokens = torch.tensor([unread], device=self._device)
-                output = self._model(tokens, use_cache=True, **cache, **self._last_logits)
-                token = int(output.logits[0, -1].argmax())
+            with self._step():
+                try:
+                    # Another reply may have moved the model since this cache was made.
+                    token, cache = self._next(tokens, cache if device == self._device else {})
+                except Exception as error:
+                    self._leave_gpu(error)
+                    token, cache = self._next(tokens, {})
+                device = self._device
             if token in self._ends:
                 return
             yield token
-            cache = {name: value for name, value in output.items() if name in _CACHE_NAMES}
-            unread = [token] if cache else [*unread, token]
+            tokens.append(token)
+
+    def _next(self, tokens: list[int], cache: dict[str, Any]) -> tuple[int, dict[str, Any]]:
+        with torch.inference_mode():
+            unread = torch.tensor([tokens[-1:] if cache else tokens], device=self._device)
+            output = self._model(unread, use_cache=True, **cache, **self._last_logits)
+            token = int(output.logits[0, -1].argmax())
+        return token, {name: value for name, value in output.items() if name in _CACHE_NAMES}
+
+    def _leave_gpu(self, error: Exception) -> None:
+        """Any failure counts as the GPU's. One of another kind comes again on the CPU."""
+        if self._device == "cpu":
+            raise error
+        cause = first_line(error)
+        log.warning("The language model cannot use the GPU (%s), so the CPU takes over.", cause)
+        # In one step, so that a CPU with too little memory leaves the two in agreement.
+        self._model, self._device = self._load("cpu"), "cpu"
+        self.prompt_tokens = min(self.prompt_tokens, _CPU_PROMPT_TOKENS)
 
     def _prompt(self, messages: Sequence[Message]) -> list[int]:
         turns = [Message(role=m["role"], content=self._as_text(m["content"])) for m in messages]
@@ -122,11 +146,12 @@ class LocalModel:
             content = content.replace(token, f"{token[0]} {token[1:]}")
         return content
 
-    def _load(self, folder: Path) -> Any:
+    def _load(self, device: str) -> Any:
+        folder = self._folder
         config = transformers.AutoConfig.from_pretrained(folder, **_LOAD_OPTIONS)
         if config.is_encoder_decoder:
             raise ValueError("it is not a decoder-only model")
-        dtype = _dtype_for(self._device)
+        dtype = _dtype_for(device)
         # Imports the model's code, which may compute on tensors as it loads and so fail on "meta".
         transformers.MODEL_FOR_CAUSAL_LM_MAPPING.get(type(config), None)
         with torch.device("meta"):
@@ -134,18 +159,17 @@ class LocalModel:
                 config, trust_remote_code=False
             )
         needed = weightless.num_parameters() * dtype.itemsize + _WORKING_MEMORY
-        free = torch.cuda.mem_get_info()[0] if self._device == "cuda" else free_memory()
+        free = torch.cuda.mem_get_info()[0] if device == "cuda" else free_memory()
         if free is not None and free < needed:
-            raise self._too_large(
-                f"needs {size_in_words(needed)} of memory and {size_in_words(free)} is free"
-            )
+            short = f"needs {size_in_words(needed)} of memory and {size_in_words(free)} is free"
+            raise self._too_large(short) if device == "cpu" else MemoryError(f"it {short}")
         model, report = transformers.AutoModelForCausalLM.from_pretrained(
             folder, dtype=dtype, output_loading_info=True, **_LOAD_OPTIONS
         )
         # transformers would fill missing weights with random numbers.
         if report["missing_keys"]:
             raise ValueError(f"its weights lack {min(report['missing_keys'])}")
-        return model.to(self._device)
+        return model.to(device)
 
     @contextmanager
     def _step(self) -> Iterator[None]:
@@ -173,12 +197,9 @@ class LocalModel:
             ) from error
 
     def _too_large(self, cause: str) -> RagError:
-        remedy = (
-            "Free some" if self._device == "cpu" else 'Free some, set device = "cpu" in the config'
-        )
         return RagError(
-            f"The language model {self._name} {cause} ({self._device}). "
-            f"{remedy}, or name a smaller model with --llm."
+            f"The language model {self._name} {cause}. "
+            "Free some, or name a smaller model with --llm."
         )
 
 

@@ -213,3 +213,25 @@ def test_a_cached_model_needs_no_network(model, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "model_info", refuse)
     assert LocalModel(SMALL_LLM, "cpu").count_tokens("a b") == 2
     assert attempts == []
+
+
+def test_a_gpu_that_cannot_load_the_model_gives_way_to_the_cpu(folder, monkeypatch, caplog):
+    expected = list(LocalModel(str(folder), "cpu").stream(QUESTION, 4))
+    monkeypatch.setattr(local_model, "choose_device", lambda _: "cuda:99")
+    assert list(LocalModel(str(folder)).stream(QUESTION, 4)) == expected
+    assert "the CPU takes over" in caplog.text
+
+
+def test_a_reply_goes_on_when_the_gpu_fills_up(folder, caplog):
+    model = LocalModel(str(folder), "cpu")
+    expected = list(model.stream(QUESTION, 5))
+    model._device = "cpu:0"  # Works here, and is taken for a GPU.
+    passes = passes_of(model)
+
+    def fill_up(*_):
+        if len(passes) == 3:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    model._model.register_forward_pre_hook(fill_up)
+    assert list(model.stream(QUESTION, 5)) == expected
+    assert len(passes) == 3 and "CUDA out of memory" in caplog.text
