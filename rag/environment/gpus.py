@@ -23,8 +23,10 @@ _TOLD = (
     r"((?:[RG]TX ?A?\d{3,4}(?: ?Ti)?(?: Ada)?|[ABHV][12]00|A[14]0G?|L40?S?|T4|K80|P100))\b"
 )
 _SPEAKS_OF_GPUS = lazy(
-    r"NVIDIA|Tesla|GeForce|Quadro|GRID|TITAN|[RGrg][Tt][Xx]|[ABHKLPTVahv]\d|river [Vv]ersion"
+    r"NVIDIA|Tesla|GeForce|Quadro|GRID|TITAN|[RGrg][Tt][Xx]|[ABHKLPTVahv]\d|river [Vv]ersion|KMD"
 )
+# From release 610, `nvidia-smi` calls it the kernel mode driver.
+_DRIVER = r"(?i)(?:driver|KMD) version *: *(\d{3}\.\d{1,3}(?:\.\d{1,3})?)\b"
 _DRIVER_FAULT = r"(?m)^(?:Failed to initialize NVML|NVIDIA-SMI has failed).*"
 _SECONDS = 10
 
@@ -41,7 +43,7 @@ def stated_gpus(text: str) -> list[Gpu]:
         return []
     from rag.environment.compatibility import capability_of
 
-    drivers = set(re.findall(r"(?i)driver version *: *(\d{3}\.\d{1,3}(?:\.\d{1,3})?)\b", text))
+    drivers = set(re.findall(_DRIVER, text))
     driver = drivers.pop() if len(drivers) == 1 else None
     return [Gpu(name, stated[name] or capability_of(name), driver) for name in stated]
 

@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
@@ -33,7 +34,38 @@ def installed_packages(folders: Sequence[Path]) -> dict[str, Package]:
     return {package.name: package for package in found if package}
 
 
+def as_imported(packages: Mapping[str, Package], loaded: Mapping[str, str]) -> dict[str, Package]:
+    """`loaded` is each library's own `__version__`. Metadata of another release is stale."""
+    found = dict(packages)
+    for name, written in loaded.items():
+        with suppress(InvalidVersion):
+            version = Version(written)
+            if version.release != Version(packages[name].version).release:
+                found[name] = replace(packages[name], version=str(version), requires=[])
+    return found
+
+
 def _package(name: str, candidates: Iterable[Distribution]) -> Package | None:
+    """An install that was overwritten or half removed leaves its metadata behind."""
+    found = list(_described(name, candidates))
+    if len(found) < 2:
+        return next(iter(found), None)
+    top = MODULES[name].partition(".")[0]
+    first = next((one for one in found if one.editable or (one.folder / top).is_dir()), found[0])
+    rivals = [one for one in found if one.folder == first.folder]
+    return max(rivals, key=lambda one: (_is_in_source(one, top), Version(one.version)))
+
+
+def _is_in_source(package: Package, top: str) -> bool:
+    quoted = rf"version_*\b.*['\"]{re.escape(Version(package.version).public)}['\"+]"
+    for file in ("version.py", "_version.py", "__init__.py"):
+        with suppress(OSError):
+            if re.search(quoted, (package.folder / top / file).read_text("utf-8", "replace")):
+                return True
+    return False
+
+
+def _described(name: str, candidates: Iterable[Distribution]) -> Iterator[Package]:
     for distribution in candidates:
         folder = Path(str(distribution.locate_file("")))
         try:
@@ -46,8 +78,7 @@ def _package(name: str, candidates: Iterable[Distribution]) -> Package | None:
             continue
         if name in _BUILT_WITH_CUDA:
             version = _with_build(version, folder / name / "version.py")
-        return Package(name, version, requires, installer, folder, editable)
-    return None
+        yield Package(name, version, requires, installer, folder, editable)
 
 
 def _with_build(version: str, version_file: Path) -> str:

@@ -1,10 +1,11 @@
-"""Imports torch, then the libraries compiled against it, in a child process that may crash."""
+"""Imports torch, then the libraries built on it, in a child process that may crash."""
 
 import re
 import signal
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from rag.environment.interpreter import Interpreter, run_script
 
@@ -19,6 +20,21 @@ COMPILED = {
     "torch-sparse": "torch_sparse",
     "torch-cluster": "torch_cluster",
 }
+# A first use of each library on top of torch, since many load their modules only when used. Those
+# whose import needs a GPU, writes files or contacts a host are left out.
+FIRST_USES = {
+    "transformers": "from transformers import PreTrainedModel; PreTrainedModel.from_pretrained",
+    "accelerate": "from accelerate import Accelerator",
+    "datasets": "from datasets import load_dataset",
+    "peft": "from peft import PeftModel",
+    "trl": "from trl import SFTTrainer",
+    "diffusers": "from diffusers import DiffusionPipeline; DiffusionPipeline.from_pretrained",
+    "sentence-transformers": "from sentence_transformers import SentenceTransformer",
+    "timm": "from timm import create_model",
+    "torchmetrics": "from torchmetrics import Metric",
+    "lightning": "from lightning import Trainer",
+    "pytorch-lightning": "from pytorch_lightning import Trainer",
+}
 # Each step is announced first, so that a crash can be put down to it.
 _SCRIPT = """
 import importlib, os
@@ -26,6 +42,7 @@ for name, module in steps:
     reply(trying=name)
     try:
         imported = importlib.import_module(module)
+        reply(**{"version " + name: str(getattr(imported, "__version__", ""))})
         if name == "torch":
             flags = getattr(imported._C, "_cuda_getArchFlags", lambda: None)()
             reply(kernels=flags or "")
@@ -33,6 +50,7 @@ for name, module in steps:
     except Exception as error:
         reply(**{"failed " + name: type(error).__name__ + ": " + str(error)})
         if name == "torch":
+            uses = []
             break
 files = {n: getattr(m, "__file__", None) for n, m in list(sys.modules.items()) if "." not in n}
 maps = open("/proc/self/maps").read().splitlines() if os.path.exists("/proc/self/maps") else []
@@ -41,6 +59,15 @@ reply(
     modules={name: file for name, file in files.items() if isinstance(file, str)},
     mapped=list({line[line.index("/"):] for line in maps if ".so" in line and "/" in line}),
 )
+for name, statement in uses:
+    reply(using=name)
+    try:
+        exec(statement, {})
+    except Exception as error:
+        while error.__cause__:
+            error = error.__cause__
+        reply(**{"unusable " + name: type(error).__name__ + ": " + str(error)})
+reply(using=None)
 os._exit(0)
 """
 _LONGEST = 300
@@ -56,19 +83,23 @@ class Trial:
     # The top-level modules that were imported, and the shared libraries that were loaded.
     modules: dict[str, Path] = field(default_factory=dict)
     libraries: list[Path] = field(default_factory=list)
+    # What each compiled library gives as its `__version__`.
+    versions: dict[str, str] = field(default_factory=dict)
+    # Each library whose first use failed, and the reason.
+    unusable: dict[str, str] = field(default_factory=dict)
 
 
 def try_imports(
     interpreter: Interpreter, installed: Collection[str], seconds: float = _SECONDS
 ) -> Trial:
     steps = [(name, module) for name, module in COMPILED.items() if name in installed]
-    outcome = run_script(interpreter.program, f"steps = {steps!r}{_SCRIPT}", seconds)
+    uses = [(name, statement) for name, statement in FIRST_USES.items() if name in installed]
+    outcome = run_script(interpreter.program, f"steps, uses = {(steps, uses)!r}{_SCRIPT}", seconds)
     facts = {key: value for reply in outcome.replies for key, value in reply.items()}
-    failures = {
-        name: re.sub(r"\s+", " ", facts[f"failed {name}"])[:_LONGEST].strip()
-        for name in COMPILED
-        if f"failed {name}" in facts
-    }
+    failures, unusable = _by_library(facts, "failed "), _by_library(facts, "unusable ")
+    # On a slow disk, so many imports can run out of time with nothing wrong.
+    if facts.get("using") and outcome.status is not None:
+        unusable[facts["using"]] = _ending(outcome.status, seconds)
     if unfinished := facts.get("trying"):
         failures[unfinished] = _ending(outcome.status, seconds)
     return Trial(
@@ -77,7 +108,17 @@ def try_imports(
         facts.get("cuda"),
         {name: Path(file) for name, file in facts.get("modules", {}).items()},
         [Path(file) for file in facts.get("mapped", [])],
+        _by_library(facts, "version "),
+        unusable,
     )
+
+
+def _by_library(facts: dict[str, Any], prefix: str) -> dict[str, str]:
+    return {
+        key.removeprefix(prefix): re.sub(r"\s+", " ", said)[:_LONGEST].strip()
+        for key, said in facts.items()
+        if key.startswith(prefix)
+    }
 
 
 def _ending(status: int | None, seconds: float) -> str:

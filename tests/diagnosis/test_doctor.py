@@ -234,7 +234,8 @@ def test_an_import_that_hangs_is_stopped(venv):
 
 
 def test_local_files_are_reported_and_never_run(venv, monkeypatch):
-    venv.add("torch", "2.6.0", __init__=torch_source()).add("datasets", "3.0.0")
+    venv.add("torch", "2.6.0", __init__=torch_source())
+    venv.add("datasets", "3.0.0", __init__="load_dataset = None")
     monkeypatch.setenv("PYTHONPATH", ".")
     for folder in ("datasets", "numpy"):
         Path(folder).mkdir()

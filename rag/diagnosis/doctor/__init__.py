@@ -7,12 +7,13 @@ from pathlib import Path
 from packaging.version import Version
 
 from rag.diagnosis.doctor.gpus import described, gpu_misfit
+from rag.diagnosis.doctor.imports import unusable_libraries
 from rag.diagnosis.doctor.machine import shadowing_files, shadowing_libraries, small_shared_memory
 from rag.diagnosis.doctor.requirements import broken_requirements, demands_among
 from rag.diagnosis.doctor.versions import index_for, mismatches, numpy_misfit, remedy_for
 from rag.environment import compatibility as facts
 from rag.environment.gpus import ask_driver
-from rag.environment.installed import installed_packages
+from rag.environment.installed import as_imported, installed_packages
 from rag.environment.installer import Installer
 from rag.environment.interpreter import Interpreter
 from rag.environment.trial import COMPILED, Trial, try_imports
@@ -36,6 +37,8 @@ def conflicts(environment: Environment) -> list[Cause]:
 def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
     """Every finding about an interpreter, as a script in the working folder would meet it."""
     packages = installed_packages(interpreter.path)
+    trial = try_imports(interpreter, packages) if "torch" in packages else Trial()
+    packages = as_imported(packages, trial.versions)
     versions = {name: package.version for name, package in sorted(packages.items())}
     gpus, driver_fault = ask_driver()
     environment = Environment(interpreter.version, versions, gpus)
@@ -43,13 +46,12 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
     demands = demands_among(packages, interpreter)
     if "torch" not in packages:
         return environment, [
-            *shadowing_files(Path.cwd(), packages, Trial(), installer),
+            *shadowing_files(Path.cwd(), packages, trial, installer),
             *([_broken_driver(driver_fault)] if driver_fault else []),
             _no_torch(environment, installer),
             *broken_requirements(versions, demands, installer, {"torch"}),
         ]
 
-    trial = try_imports(interpreter, packages)
     misfit = gpu_misfit(environment, installer, trial.kernels, trial.cuda_available)
     mismatched = dict(mismatches(versions, installer, misfit.commands if misfit else ()))
     needing_2 = [name for name, asked in demands.get("numpy", {}).items() if "1.26.4" not in asked]
@@ -57,6 +59,7 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
     # Mending a torch that is about to be replaced would bring it back.
     replaced = {*mismatched, "torch"} if misfit and misfit.commands else set(mismatched)
     explained = {*replaced, "torch"} if libraries else replaced
+    unmet = list(broken_requirements(versions, demands, installer, replaced))
     found = [
         *shadowing_files(Path.cwd(), packages, trial, installer),
         libraries,
@@ -64,8 +67,9 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
         misfit.cause if misfit else _unreachable(environment, trial, installer),
         *mismatched.values(),
         numpy_misfit(versions, installer, needing_2),
-        *broken_requirements(versions, demands, installer, replaced),
+        *unmet,
         *_failed_imports(versions, trial, installer, explained),
+        *([] if unmet or mismatched else unusable_libraries(versions, trial, installer)),
         small_shared_memory(),
     ]
     return environment, [cause for cause in found if cause]

@@ -1,0 +1,32 @@
+"""Findings about libraries that do not import, although their declared requirements hold."""
+
+from collections.abc import Iterator, Mapping
+
+from rag.environment.installer import Installer
+from rag.environment.trial import FIRST_USES, Trial
+from rag.results import Cause
+
+
+def unusable_libraries(
+    versions: Mapping[str, str], trial: Trial, installer: Installer
+) -> Iterator[Cause]:
+    """One finding for each fault, under the first library that meets it."""
+    # These libraries import the compiled ones, whose failure has a finding of its own.
+    if trial.failures:
+        return
+    faults = set()
+    for name, fault in trial.unusable.items():
+        if fault in faults:
+            continue
+        faults.add(fault)
+        using = installer.line(installer.python, "-c", FIRST_USES[name])
+        yield Cause(
+            title=f"{name} {versions[name]} is installed, but fails on first use",
+            advice=(
+                "A library often declares a wider range of versions than it works with, so the "
+                f"installer sees no conflict. Run `rag run -- {using}`: it reads the whole error, "
+                "and says which package to change."
+            ),
+            confidence="high",
+            evidence=[fault],
+        )
