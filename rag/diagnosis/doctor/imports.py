@@ -19,13 +19,13 @@ def unusable_libraries(
         if fault in faults:
             continue
         faults.add(fault)
-        using = installer.line(installer.python, "-c", FIRST_USES[name])
+        using = installer.line("rag", "run", "--", installer.python, "-c", FIRST_USES[name])
         yield Cause(
             title=f"{name} {versions[name]} is installed, but fails on first use",
             advice=(
                 "A library often declares a wider range of versions than it works with, so the "
-                f"installer sees no conflict. Run `rag run -- {using}`: it reads the whole error, "
-                "and says which package to change."
+                "installer sees no conflict. To find the package to change, look up the whole "
+                f"error:\n\n{installer.block([using])}"
             ),
             confidence="high",
             evidence=[fault],

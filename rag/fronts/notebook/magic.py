@@ -14,6 +14,7 @@ from IPython.display import display
 from rag.errors import RagError, first_line
 from rag.fronts.notebook.asking import ask
 from rag.fronts.notebook.html import answer_html
+from rag.fronts.notebook.later_cells import changed_since
 from rag.fronts.notebook.live_frames import inspect_live, with_cell_names
 from rag.fronts.notebook.options import split_options
 from rag.fronts.terminal import Terminal
@@ -69,7 +70,13 @@ class Explainer:
 
     def _explain(self, error: BaseException, options: list[str]) -> Answer | None:
         printed = "".join(traceback.format_exception(error))
-        inspection = inspect_live(error, printed, self._shell)
+        if changed := changed_since(error, self._shell):
+            print(
+                f"rag: A later cell changed {', '.join(changed)}, so no variables were read. "
+                "For a fuller answer, run the failing cell again, then %rag.",
+                file=sys.stderr,
+            )
+        inspection = None if changed else inspect_live(error, printed, self._shell)
         answer = _answer(printed, ["--python", sys.executable, *options], inspection)
         return answer and with_cell_names(answer, self._shell)
 

@@ -145,3 +145,15 @@ def test_the_magic_knows_every_option_of_ask():
         name for each in shown if each.is_flag for name in (each.opts[0], *each.secondary_opts)
     } == set(SWITCHES)
     assert {each.opts[0] for each in shown if not each.is_flag} == set(WITH_VALUE)
+
+
+@pytest.mark.parametrize("later", ["rows = torch.ones(8, 77)", "layer.double()"])
+def test_variables_that_a_later_cell_changed_are_no_evidence(kernel, later):
+    kernel("layer, rows = torch.nn.Linear(3, 10), torch.ones(8, 5)")
+    kernel("layer(rows)")
+    kernel("print(rows.shape)")
+    assert "A later cell" not in printed(kernel("%rag"))
+    kernel(later)
+    outputs = kernel("%rag")
+    assert "A later cell changed" in printed(outputs)
+    assert "77" not in outputs[-1][1]["data"]["text/plain"]
