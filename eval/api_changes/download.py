@@ -24,6 +24,8 @@ FIRST = {
     "datasets": "1.18",
     "lightning": "1.8",
     "pytorch-lightning": "1.4",
+    "sentence-transformers": "2.3",
+    "timm": "0.6",
 }
 # The macOS wheels have the same Python files as the others, and no CUDA libraries.
 WHEELS = (

@@ -1,14 +1,16 @@
 """Gathers all that may be known of a failure: the paste, its source files and its environment."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rag.core.patterns import lazy
 from rag.core.settings import PathLike
 from rag.diagnosis.facts import gather_facts
 from rag.diagnosis.note_language.expressions import Facts
+from rag.diagnosis.note_language.installs import install_functions
 from rag.diagnosis.user_code.ownership import with_owners
 from rag.diagnosis.user_code.program import Program
 from rag.diagnosis.user_code.source_files import Access, read_sources
@@ -16,6 +18,10 @@ from rag.environment.reading import read_environment
 from rag.results import Environment
 from rag.tracebacks import Paste, parse
 
+if TYPE_CHECKING:
+    from rag.environment.setup import Setup
+
+_SYSTEMS = {"windows": "win32", "macos": "darwin", "linux": "linux"}
 # A name that the user's own file cannot import leaves no frame in the library, only this path.
 _IMPORTED_FROM = lazy(
     r"^cannot import name '\w+' from '[\w.]+' \((.{1,400}-packages[/\\].{1,400}?\.py)\)"
@@ -28,6 +34,8 @@ class Evidence:
     facts: Facts
     environment: Environment | None
     files: list[Path]
+    # Worked out only when a command needs it.
+    setup: "Callable[[], Setup]"
 
 
 def gather_evidence(
@@ -58,7 +66,24 @@ def gather_evidence(
     sources = read_sources(frames, inspected.get("files", ()), access) if access else {}
     sources |= inspected.pop("cells", {})
     facts = inspected | gather_facts(paste, Program(frames, paste.code, sources), environment)
-    return Evidence(paste, facts, environment, list(map(Path, sources)))
+    setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
+    facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
+    return Evidence(paste, facts, environment, list(map(Path, sources)), setup)
+
+
+def _setup(
+    environment: Environment | None, python: PathLike | None, text: str, platform: str
+) -> "Setup":
+    from rag.environment.setup import Setup
+
+    if python is None:
+        return Setup.pasted(environment, text, _SYSTEMS.get(platform))
+    from rag.environment.installed import installed_packages
+    from rag.environment.interpreter import Interpreter
+
+    interpreter = Interpreter.at(python)
+    gpus = environment.gpus if environment else []
+    return Setup.of(interpreter, installed_packages(interpreter.path), gpus)
 
 
 def _inspected(inspection: Mapping[str, Any]) -> dict[str, Any]:

@@ -51,5 +51,7 @@ def related_conflicts(evidence: Evidence) -> list[Cause]:
     from rag.diagnosis.doctor import conflicts
 
     return [
-        each for each in conflicts(environment) if re.search("|".join(wanted), each.title, re.I)
+        each
+        for each in conflicts(evidence.setup())
+        if re.search("|".join(wanted), each.title, re.I)
     ]

@@ -7,7 +7,7 @@ import re
 import tomllib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -45,16 +45,19 @@ def cuda_of(version: str) -> str | None:
     return f"{tag[1]}.{tag[2]}" if tag else None
 
 
+@lru_cache(maxsize=1024)
 def series(version: str) -> tuple[int, ...]:
     """(2, 7) for 2.7.1."""
     return (*Version(version).release, 0)[:2]
 
 
+@lru_cache(maxsize=8192)
 def admits(specifier: str, version: str) -> bool:
     """A nightly, a local build or a repackaged one counts as the release that it is named for."""
     return _is_in(specifier, Version(version).base_version)
 
 
+@lru_cache(maxsize=8192)
 def _is_in(specifier: str, version: str) -> bool:
     from packaging.specifiers import SpecifierSet
 
@@ -76,6 +79,35 @@ def partner(library: str, torch: str) -> str | None:
     """The newest release that goes with a torch, to write after "==": "0.22.1" or "0.29.*"."""
     pairs: dict[str, str] = _facts()["pairs"].get(library, {})
     return next((own for own in reversed(pairs) if admits(pairs[own], torch)), None)
+
+
+def torch_range(library: str, specifier: str) -> str | None:
+    """The torch that some releases need: ">=2.1.0" for torchvision ">=0.16"."""
+    pairs: dict[str, str] = _facts()["pairs"][library]
+    needs = [pairs[own] for own in pairs if _is_in(specifier, own.replace("*", "0"))]
+    if not needs:
+        return None
+    first, last = (need.strip("=>.*") for need in (needs[0], needs[-1]))
+    bounds = [f">={first}"] if needs[0] != next(iter(pairs.values())) else []
+    if needs[-1].startswith("=="):
+        bounds.append(f"<={last}.99" if needs[-1].endswith("*") else f"<={last}")
+    return needs[0] if len(set(needs)) == 1 else ",".join(bounds)
+
+
+def numpy_releases() -> dict[str, str]:
+    """The last release of each series, and the Pythons that it has wheels for."""
+    return dict(_facts()["numpy"])
+
+
+def tokenizers_for(python: str) -> str:
+    """The releases of tokenizers that have a wheel for a Python."""
+    firsts: dict[str, str] = _facts()["tokenizers"]
+    return next((firsts[pythons] for pythons in firsts if admits(pythons, python)), "")
+
+
+def limited_by(library: str) -> set[str]:
+    """The packages of which a library outside the table of releases accepts only a few."""
+    return {name for name, users in _facts()["narrow"].items() if library in users}
 
 
 def first_for_numpy_2(platform: str | None = None) -> str:

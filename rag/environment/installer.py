@@ -1,153 +1,151 @@
-"""Commands that change an environment, for the tool that made it. They are shown, never run."""
+"""The one builder of commands that install or remove a package. It runs none of them."""
 
-import re
-import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-if TYPE_CHECKING:
-    from rag.environment.installed import Package
-    from rag.environment.interpreter import Interpreter
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
-_INDEXES = "https://download.pytorch.org/whl"
-_CHANNELS = {"conda-forge": ("conda-forge",), "pytorch": ("pytorch", "nvidia")}
-_CONDA_NAMES = {"torch": "pytorch", "huggingface-hub": "huggingface_hub"}
+from rag.environment import compatibility as facts
+from rag.environment.commands import Plan
+from rag.environment.compatibility import admits
+from rag.environment.releases import both, releases, tightest
+from rag.environment.resolving import ConflictError, resolve
+from rag.environment.setup import Setup
+from rag.environment.torch_builds import AGAIN, companions_plan, index_options, torch_plan
 
-
-@dataclass(frozen=True, slots=True)
-class Installer:
-    """The defaults are for an environment that is known only from a paste."""
-
-    python: str = "python"
-    # As in `sys.platform`.
-    platform: str | None = None
-    uv: bool = False
-    # A uv project, whose lock file overrules what is installed by hand.
-    locked: bool = False
-    prefix: Path = field(default_factory=Path)
-    from_conda: frozenset[str] = frozenset()
-    channels: tuple[str, ...] = ()
-    conda: str = "conda"
-
-    @classmethod
-    def of(cls, interpreter: "Interpreter", packages: Mapping[str, "Package"]) -> "Installer":
-        prefix = interpreter.prefix
-        made_by_uv = re.search(r"(?m)^uv =", _text(prefix / "pyvenv.cfg"))
-        records = prefix / "conda-meta"
-        from_conda = {
-            name
-            for name, package in packages.items()
-            if package.installer not in ("pip", "uv")
-            and any(records.glob(f"{_CONDA_NAMES.get(name, name)}-[0-9]*.json"))
-        }
-        torch_record = "".join(map(_text, records.glob("pytorch-[0-9]*.json")))
-        channel = re.search(r'"url": "[^"]*/(conda-forge|pytorch)/', torch_record)
-        # Those who use micromamba seldom have conda.
-        micro = re.search(r"(?m)^# cmd: \S*micromamba\b", _text(records / "history"))
-        uv = bool(made_by_uv) or ("torch" in packages and packages["torch"].installer == "uv")
-        return cls(
-            python=str(interpreter.program),
-            platform=interpreter.platform,
-            uv=uv,
-            locked=uv and (prefix.parent / "uv.lock").exists(),
-            prefix=prefix,
-            from_conda=frozenset(from_conda),
-            channels=_CHANNELS[channel[1]] if channel else (),
-            conda="micromamba" if micro else "conda",
-        )
-
-    def install(self, wanted: Mapping[str, str], tag: str | None = None) -> list[str]:
-        """`wanted` maps names to specifiers. `tag` names one of PyTorch's indexes, as "cu128"."""
-        if next(iter(wanted)) in self.from_conda:
-            return [self._conda("install", *self._channels(), *_conda_specs(wanted))]
-        return [self._pip(*_specs(wanted), *_index(tag))]
-
-    def switch_build(self, torch: str, tag: str, partners: Mapping[str, str]) -> list[str]:
-        """Takes torch, and the libraries that are compiled for it, from one index."""
-        # Without the tag, pip would find another build of the same release good enough.
-        commands = [self._pip(f"torch=={torch}+{tag}", *_index(tag))]
-        if partners:
-            commands.append(self._pip(*self._alone(), *_specs(partners), *_index(tag)))
-        # PyTorch publishes its builds as wheels only, and pip must not write over conda's files.
-        if in_conda := {name: "" for name in ("torch", *partners) if name in self.from_conda}:
-            commands.insert(0, self._conda("remove", "--force", *_conda_specs(in_conda)))
-        return commands
-
-    def upgrade(self, names: Sequence[str]) -> list[str]:
-        if self.from_conda.issuperset(names):
-            specs = _conda_specs(dict.fromkeys(names, ""))
-            return [self._conda("update", *self._channels(), *specs)]
-        return [self._pip("--upgrade", *names)]
-
-    def replace(self, name: str, specifier: str, tag: str | None) -> list[str]:
-        """One package, even by another build of the same release, leaving torch as it is."""
-        if "torch" not in self.from_conda and name not in self.from_conda:
-            return [self._pip(*self._alone(), name + specifier, *_index(tag))]
-        specs = _conda_specs({name: specifier})
-        return [self._conda("install", *self._channels(), "--force-reinstall", *specs)]
-
-    def reinstall(self, name: str, specifier: str, tag: str | None) -> list[str]:
-        """With its dependencies, whose files may be gone though their metadata is there."""
-        if name in self.from_conda:
-            return self.replace(name, specifier, tag)
-        return [self._pip(self._again(), name + specifier, *_index(tag))]
-
-    def rebuild(self, name: str) -> list[str]:
-        """Against the installed torch, and not from a wheel that was cached for another."""
-        if name in self.from_conda:
-            return self.replace(name, "", None)
-        no_cache = "--no-cache" if self.uv else "--no-cache-dir"
-        return [self._pip(*self._alone(), "--no-build-isolation", no_cache, name)]
-
-    def block(self, commands: Sequence[str]) -> str:
-        """Commands that install, as Markdown."""
-        again = "\n\nMake the same change in `pyproject.toml`, or `uv sync` will undo it."
-        return fenced(commands) + (again if self.locked else "")
-
-    def line(self, *words: str) -> str:
-        if self.platform == "win32":
-            return " ".join(
-                f'"{word}"' if re.search(r"[ <>&|^,;()]", word) else word for word in words
-            )
-        return shlex.join(words)
-
-    def _again(self) -> str:
-        return "--reinstall" if self.uv else "--force-reinstall"
-
-    def _alone(self) -> list[str]:
-        return [self._again(), "--no-deps"]
-
-    def _channels(self) -> list[str]:
-        return [word for channel in self.channels for word in ("-c", channel)]
-
-    def _pip(self, *arguments: str) -> str:
-        if self.uv:
-            return self.line("uv", "pip", "install", "--python", self.python, *arguments)
-        return self.line(self.python, "-m", "pip", "install", *arguments)
-
-    def _conda(self, verb: str, *arguments: str) -> str:
-        return self.line(self.conda, verb, "-p", str(self.prefix), *arguments)
+_FROM_SOURCE = ("--no-build-isolation", "--no-cache-dir")
 
 
-def fenced(commands: Sequence[str]) -> str:
-    lines = "\n".join(commands)
-    fence = max(["``", *re.findall("`+", lines)], key=len) + "`"
-    return f"{fence}sh\n{lines}\n{fence}"
+def install(
+    setup: Setup,
+    *requirements: str,
+    upgrade: bool = False,
+    reinstall: bool = False,
+    from_source: bool = False,
+    build: str | None = None,
+    options: Sequence[str] = (),
+) -> Plan:
+    """The least change that meets the requirements and keeps the known packages working.
+
+    `upgrade` is for a fix whose release is unknown: it takes the newest that fits. `from_source`
+    compiles against the installed torch. `build` is torch's: "cu128", "cpu", or "cuda" for any
+    that suits the GPUs. `options` go to pip as they are.
+    """
+    wanted, extras = _parsed(requirements)
+    compiled = {n: wanted.pop(n) for n in list(wanted) if n == "torch" or facts.is_paired(n)}
+    if from_source:
+        wanted, compiled = compiled | wanted, {}
+        options = [*_FROM_SOURCE, *options]
+    plans = []
+    try:
+        if compiled:
+            plan, setup = _compiled_plan(setup, compiled, upgrade, reinstall, build)
+            plans.append(plan)
+        if wanted and reinstall:
+            plans.append(_reinstall_plan(setup, wanted, options))
+        elif wanted:
+            plans.append(_library_plan(setup, wanted, extras, upgrade, options))
+    except ConflictError as conflict:
+        return setup.plan([], str(conflict))
+    commands = [command for plan in plans for command in plan.commands]
+    return setup.plan(commands, *(remark for plan in plans for remark in plan.remarks))
 
 
-def _index(tag: str | None) -> list[str]:
-    return ["--index-url", f"{_INDEXES}/{tag}"] if tag else []
+def uninstall(setup: Setup, *names: str) -> Plan:
+    return setup.plan(setup.tool.uninstall(names))
 
 
-def _specs(wanted: Mapping[str, str]) -> list[str]:
-    return [name + specifier for name, specifier in wanted.items()]
+def restore_dependencies(setup: Setup, name: str, *, damaged: bool = False) -> Plan:
+    """For an installed package. `damaged` ones have lost their files but kept their metadata."""
+    torch = setup.versions.get("torch", "") if name == "torch" else ""
+    held = {"torch": setup.pin("torch")} if not torch and "torch" in setup.versions else {}
+    options = ["--force-reinstall", *index_options(setup, torch)] if damaged else []
+    return setup.plan(setup.tool.install({name: setup.pin(name)}, held, options))
 
 
-def _conda_specs(wanted: Mapping[str, str]) -> list[str]:
-    return [_CONDA_NAMES.get(name, name) + specifier for name, specifier in wanted.items()]
+def first_that_accepts(setup: Setup, name: str, dependency: str, since: str) -> str | None:
+    """The first release of a library that works with a dependency which changed in `since`.
+
+    None if the table does not show that the library ever clashed with that change.
+    """
+    version, own = setup.versions.get(dependency), setup.versions.get(name)
+    # An unknown version is any from `since` on, and the release that takes the most of them wins.
+    later = [r.version for r in releases(dependency) if admits(f">={since}", r.version)]
+    possible = [version] if version else later or [since]
+    rows = [r for r in releases(name) if not own or facts.series(r.version) >= facts.series(own)]
+    floor = version or possible[0]
+    broken = [i for i, r in enumerate(rows) if _is_past(r.need(dependency), floor)]
+    if not broken or (own and broken[0] != 0):
+        return None
+    scores = {
+        r.version: sum(admits(r.need(dependency), each) for each in possible)
+        for r in rows[broken[-1] + 1 :]
+    }
+    best = max(scores, key=scores.__getitem__, default=None)
+    return "{}.{}".format(*facts.series(best)) if best and scores[best] else None
 
 
-def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+def _is_past(specifier: str, version: str) -> bool:
+    """Whether the version is too new for it."""
+    ceilings = [bound for bound in specifier.split(",") if bound.startswith("<")]
+    return not admits(both(*ceilings), version)
+
+
+def _parsed(requirements: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+    wanted: dict[str, str] = {}
+    extras = {}
+    for requirement in map(Requirement, requirements):
+        name = canonicalize_name(requirement.name)
+        asked = f" @ {requirement.url}" if requirement.url else str(requirement.specifier)
+        wanted[name] = both(wanted.get(name, ""), asked)
+        if requirement.extras:
+            extras[str(name)] = f"[{','.join(sorted(requirement.extras))}]"
+    return wanted, extras
+
+
+def _compiled_plan(
+    setup: Setup, wanted: dict[str, str], upgrade: bool, reinstall: bool, build: str | None
+) -> tuple[Plan, Setup]:
+    """With the setup that it leaves."""
+    torch = setup.versions.get("torch")
+    if "torch" not in wanted:
+        # A release of torchvision that this torch cannot have takes torch with it.
+        ranges = [
+            facts.torch_range(name, asked)
+            for name, asked in wanted.items()
+            if asked and not reinstall
+        ]
+        needed = both(*filter(None, ranges))
+        if not (
+            build or (needed and not (torch and admits(needed, torch))) or (upgrade and not needed)
+        ):
+            return companions_plan(setup, wanted, again=reinstall), setup
+        wanted = {"torch": needed} | wanted
+    plan, torch = torch_plan(setup, wanted, newest=upgrade, again=reinstall, build=build)
+    return plan, replace(setup, versions={**setup.versions, "torch": torch})
+
+
+def _reinstall_plan(setup: Setup, wanted: Mapping[str, str], options: Sequence[str]) -> Plan:
+    """Never with dependencies, which would all be replaced by their newest, torch among them."""
+    pins = {}
+    for name, asked in wanted.items():
+        stays = name in setup.versions and admits(asked, setup.versions[name])
+        pins[name] = setup.pin(name) if stays else resolve(setup, {name: asked}).moved[name]
+    return setup.plan(setup.tool.install(pins, {}, [*AGAIN, *options]))
+
+
+def _library_plan(
+    setup: Setup,
+    wanted: Mapping[str, str],
+    extras: Mapping[str, str],
+    upgrade: bool,
+    options: Sequence[str],
+) -> Plan:
+    urls = {name: asked for name, asked in wanted.items() if asked.startswith(" @")}
+    ranges = {name: "" if name in urls else tightest(wanted[name]) for name in wanted}
+    found = resolve(setup, ranges, newest=upgrade)
+    moved = {name: extras.get(name, "") + asked for name, asked in (found.moved | urls).items()}
+    # A known version is outside its new range, so it moves without being told to.
+    upgraded = [name for name in wanted if upgrade and name not in setup.versions]
+    return setup.plan(setup.tool.install(moved, found.held, options, upgraded), *found.remarks)

@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 from rag.diagnosis.doctor import conflicts, examine
 from rag.diagnosis.doctor.machine import small_shared_memory
 from rag.environment import compatibility as facts
-from rag.environment.installer import Installer
+from rag.environment.installer import install
 from rag.environment.interpreter import Interpreter
+from rag.environment.setup import Setup
+from rag.environment.tools import Tool
 from rag.environment.trial import try_imports
 from rag.results import Environment, Gpu
 from support.environments import Venv, nvidia_smi
@@ -29,7 +31,7 @@ HOPPER = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
 
 def stated(*gpus, python=None, **packages):
     packages = {name.replace("_", "-"): version for name, version in packages.items()}
-    return conflicts(Environment(python, packages, list(gpus)))
+    return conflicts(Setup.pasted(Environment(python, packages, list(gpus))))
 
 
 def commands(cause):
@@ -84,7 +86,7 @@ def test_versions_that_agree_or_are_unknown(packages):
         ("torchvision", "0.21.0+cpu", "the CPU", "torchvision==0.21.0"),
         ("torchaudio", "2.6.0+cu126", "CUDA 12.6", "torchaudio==2.6.0"),
         ("xformers", "0.0.29.post1", "torch 2.5.1", "xformers==0.0.29.post3"),
-        ("torchcodec", "0.7.0", "torch 2.8", "'torchcodec==0.2.*'"),
+        ("torchcodec", "0.7.0", "torch 2.8", '"torchcodec==0.2.*"'),
         ("flash_attn", "2.7.4+cu12torch2.5cxx11abifalse", "torch 2.5", "--no-build-isolation"),
         ("torch_scatter", "2.1.2+pt21cu118", "torch 2.1", "--no-cache-dir torch-scatter"),
     ],
@@ -109,13 +111,15 @@ def test_a_library_for_another_torch(library, version, title, wanted):
 def test_a_build_that_cannot_drive_the_gpu(gpu, torch, title, wanted):
     (cause,) = stated(gpu, torch=torch)
     assert title in cause.title
-    assert commands(cause) == [f"python -m pip install torch=={wanted} {INDEX}/{wanted[-5:]}"]
+    first = commands(cause)[0]
+    assert first.startswith(f"pip install torch=={wanted} ")
+    assert first.endswith(f"{INDEX}/{wanted[-5:]}")
 
 
 def test_findings_about_one_torch_give_the_same_commands():
     gpu, vision = stated(RTX_5090, torch="2.4.1+cu121", torchvision="0.16.0")
     assert commands(gpu) == commands(vision)
-    assert "torchvision==0.22.1" in commands(gpu)[1]
+    assert "torchvision==0.22.1+cu128" in commands(gpu)[0]
 
 
 def test_no_build_is_offered_that_this_python_cannot_install():
@@ -169,8 +173,9 @@ def test_each_tool_gets_its_own_command(venv):
 
 
 def test_condas_torch_is_removed_before_a_wheel_replaces_it():
-    installer = Installer(prefix=Path("/env"), from_conda=frozenset({"torch"}))
-    removal, wheel = installer.switch_build("2.7.1", "cu128", {})
+    tool = Tool(prefix=Path("/env"), for_conda=frozenset({"torch"}))
+    setup = Setup({"torch": "2.7.1+cpu"}, tool=tool, declared={})
+    removal, wheel = install(setup, "torch", build="cu128").lines
     assert removal == "conda remove -p /env --force pytorch"
     assert "pip install torch==2.7.1+cu128" in wheel
 

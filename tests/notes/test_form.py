@@ -15,7 +15,16 @@ from rag.diagnosis.note_language.templates import PLACEHOLDER, fill_text
 from rag.diagnosis.note_language.wordings import as_example, with_blanks
 from rag.tracebacks import parse
 
-CALLABLE = {*FUNCTIONS, "known", "flow", "source", "source_all", "definition"}
+CALLABLE = {
+    *FUNCTIONS,
+    "known",
+    "flow",
+    "source",
+    "source_all",
+    "definition",
+    "install",
+    "uninstall",
+}
 TAKES_PATTERN = {"has": 1, "find": 1, "find_all": 1, "replace": 1, "flow": 0, "source": 0}
 each_note = pytest.mark.parametrize("note_id", listings(), ids=lambda name: name.split("/")[1])
 

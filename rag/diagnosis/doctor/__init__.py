@@ -4,32 +4,30 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from packaging.version import Version
-
 from rag.diagnosis.doctor.gpus import described, gpu_misfit
 from rag.diagnosis.doctor.imports import unusable_libraries
 from rag.diagnosis.doctor.machine import shadowing_files, shadowing_libraries, small_shared_memory
-from rag.diagnosis.doctor.requirements import broken_requirements, demands_among
-from rag.diagnosis.doctor.versions import index_for, mismatches, numpy_misfit, remedy_for
+from rag.diagnosis.doctor.requirements import broken_requirements
+from rag.diagnosis.doctor.versions import mismatches, numpy_misfit, remedy_for
 from rag.environment import compatibility as facts
 from rag.environment.gpus import ask_driver
 from rag.environment.installed import as_imported, installed_packages
-from rag.environment.installer import Installer
+from rag.environment.installer import install, restore_dependencies
 from rag.environment.interpreter import Interpreter
+from rag.environment.setup import Setup
 from rag.environment.trial import COMPILED, Trial, try_imports
 from rag.results import Cause, Environment
 
 _NO_LIBRARY = r"lib(?:cu|nv|nccl)\S+ (?:cannot open shared object|not found in the system path)"
 
 
-def conflicts(environment: Environment) -> list[Cause]:
+def conflicts(setup: Setup) -> list[Cause]:
     """The findings that follow from versions and GPUs alone. Starts no process."""
-    installer, packages = Installer(), environment.packages
-    misfit = gpu_misfit(environment, installer)
+    misfit = gpu_misfit(setup)
     found = [
         misfit.cause if misfit else None,
-        *(cause for _, cause in mismatches(packages, installer, misfit.commands if misfit else ())),
-        numpy_misfit(packages, installer),
+        *(cause for _, cause in mismatches(setup, misfit.switch if misfit else None)),
+        numpy_misfit(setup),
     ]
     return [cause for cause in found if cause]
 
@@ -42,52 +40,44 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
     versions = {name: package.version for name, package in sorted(packages.items())}
     gpus, driver_fault = ask_driver()
     environment = Environment(interpreter.version, versions, gpus)
-    installer = Installer.of(interpreter, packages)
-    demands = demands_among(packages, interpreter)
+    setup = Setup.of(interpreter, packages, gpus)
     if "torch" not in packages:
         return environment, [
-            *shadowing_files(Path.cwd(), packages, trial, installer),
+            *shadowing_files(Path.cwd(), packages, trial, setup),
             *([_broken_driver(driver_fault)] if driver_fault else []),
-            _no_torch(environment, installer),
-            *broken_requirements(versions, demands, installer, {"torch"}),
+            _no_torch(setup),
+            *broken_requirements(setup, {"torch"}),
         ]
 
-    misfit = gpu_misfit(environment, installer, trial.kernels, trial.cuda_available)
-    mismatched = dict(mismatches(versions, installer, misfit.commands if misfit else ()))
-    needing_2 = [name for name, asked in demands.get("numpy", {}).items() if "1.26.4" not in asked]
-    libraries = shadowing_libraries(packages["torch"].folder, trial, installer)
+    misfit = gpu_misfit(setup, trial.kernels, trial.cuda_available)
+    mismatched = dict(mismatches(setup, misfit.switch if misfit else None))
+    libraries = shadowing_libraries(packages["torch"].folder, trial, setup)
     # Mending a torch that is about to be replaced would bring it back.
-    replaced = {*mismatched, "torch"} if misfit and misfit.commands else set(mismatched)
+    replaced = {*mismatched, "torch"} if misfit and misfit.switch else set(mismatched)
     explained = {*replaced, "torch"} if libraries else replaced
-    unmet = list(broken_requirements(versions, demands, installer, replaced))
+    unmet = list(broken_requirements(setup, replaced))
     found = [
-        *shadowing_files(Path.cwd(), packages, trial, installer),
+        *shadowing_files(Path.cwd(), packages, trial, setup),
         libraries,
         _broken_driver(driver_fault) if driver_fault and not trial.cuda_available else None,
-        misfit.cause if misfit else _unreachable(environment, trial, installer),
+        misfit.cause if misfit else _unreachable(environment, trial, setup),
         *mismatched.values(),
-        numpy_misfit(versions, installer, needing_2),
+        numpy_misfit(setup),
         *unmet,
-        *_failed_imports(versions, trial, installer, explained),
-        *([] if unmet or mismatched else unusable_libraries(versions, trial, installer)),
+        *_failed_imports(setup, trial, explained),
+        *([] if unmet or mismatched else unusable_libraries(versions, trial, setup)),
         small_shared_memory(),
     ]
     return environment, [cause for cause in found if cause]
 
 
-def _no_torch(environment: Environment, installer: Installer) -> Cause:
-    capabilities = [gpu.capability for gpu in environment.gpus if gpu.capability]
-    driver = environment.gpus[0].driver if environment.gpus else None
-    serving = facts.serving(capabilities, python=environment.python, driver=driver)
-    if capabilities and (build := facts.newest(serving)):
-        commands = installer.switch_build(build.torch, build.tag, {})
-    else:
-        commands = installer.install({"torch": ""})
+def _no_torch(setup: Setup) -> Cause:
+    plan = install(setup, "torch", build="cuda" if setup.gpus else None)
     return Cause(
-        title=f"torch is not installed for {installer.python}",
+        title=f"torch is not installed for {setup.tool.python}",
         advice=(
             "If your program runs in another environment, activate that or give `--python`. "
-            f"To install torch in this one:\n\n{installer.block(commands)}"
+            + plan.markdown("To install torch in this one", block=True)
         ),
         confidence="high",
     )
@@ -107,11 +97,13 @@ def _broken_driver(fault: str) -> Cause:
     )
 
 
-def _unreachable(environment: Environment, trial: Trial, installer: Installer) -> Cause | None:
+def _unreachable(environment: Environment, trial: Trial, setup: Setup) -> Cause | None:
     torch = environment.packages["torch"]
     if not (environment.gpus and facts.cuda_of(torch) and trial.cuda_available is False):
         return None
-    initialising = installer.line(installer.python, "-c", "import torch; torch.cuda.init()")
+    initialising = setup.line(
+        setup.tool.python or "python", "-c", "import torch; torch.cuda.init()"
+    )
     return Cause(
         title="torch sees no GPU, though its build suits the one here",
         advice=(
@@ -124,29 +116,27 @@ def _unreachable(environment: Environment, trial: Trial, installer: Installer) -
     )
 
 
-def _failed_imports(
-    versions: dict[str, str], trial: Trial, installer: Installer, explained: Collection[str]
-) -> Iterator[Cause]:
+def _failed_imports(setup: Setup, trial: Trial, explained: Collection[str]) -> Iterator[Cause]:
+    versions = setup.versions
     for name, failure in trial.failures.items():
         if name in explained:
             continue
-        same = f"=={Version(versions[name]).base_version}"
         # A missing module of its own, such as flash_attn_2_cuda, means a bad build instead.
         if failure.startswith("ModuleNotFoundError") and f"'{COMPILED[name]}" not in failure:
-            commands = installer.install({name: same})
-            remedy = f"A package that it needs is missing:\n\n{installer.block(commands)}"
+            plan = restore_dependencies(setup, name)
+            remedy = plan.markdown("A package that it needs is missing", block=True)
         elif name == "torch" and re.search(_NO_LIBRARY, failure):
-            commands = installer.reinstall(name, same, index_for(versions[name], installer))
-            remedy = (
+            remedy = restore_dependencies(setup, name, damaged=True).markdown(
                 "Its CUDA libraries are missing, which come as separate packages. Install it "
-                f"again with them:\n\n{installer.block(commands)}"
+                "again with them",
+                block=True,
             )
         elif name == "torch":
-            commands = installer.replace(name, same, index_for(versions[name], installer))
-            remedy = f"If its files are damaged, install it again:\n\n{installer.block(commands)}"
+            plan = install(setup, name, reinstall=True)
+            remedy = plan.markdown("If its files are damaged, install it again", block=True)
         else:
-            remedy = f"It may be built for another torch. {remedy_for(name, versions, installer)}"
-        importing = installer.line(installer.python, "-c", f"import {COMPILED[name]}")
+            remedy = f"It may be built for another torch. {remedy_for(name, setup)}"
+        importing = setup.line(setup.tool.python or "python", "-c", f"import {COMPILED[name]}")
         yield Cause(
             title=f"{name} {versions[name]} does not import",
             advice=remedy,

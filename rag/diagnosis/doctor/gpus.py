@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from rag.environment import compatibility as facts
+from rag.environment.commands import Plan
 from rag.environment.compatibility import Build, series
-from rag.environment.installer import Installer
-from rag.results import Cause, Environment, Gpu
+from rag.environment.installer import install
+from rag.environment.setup import Setup
+from rag.results import Cause, Gpu
 
 _BUILDS = "https://pytorch.org/get-started/previous-versions/"
 _DRIVERS = "https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html"
@@ -18,13 +20,12 @@ _DRIVERS = "https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-comp
 @dataclass(frozen=True, slots=True)
 class Misfit:
     cause: Cause
-    # They replace torch and its partners, so they mend any mismatch among those too.
-    commands: list[str]
+    # It replaces torch and its partners, so it mends any mismatch among those too.
+    switch: Plan | None
 
 
 def gpu_misfit(
-    environment: Environment,
-    installer: Installer,
+    setup: Setup,
     compiled_for: Sequence[str] = (),
     driver_works: bool | None = None,
 ) -> Misfit | None:
@@ -33,17 +34,18 @@ def gpu_misfit(
     `compiled_for` is torch's own list of kernels, which overrules our table. `driver_works` says
     whether torch reached a GPU, as it can on an old driver with NVIDIA's compatibility package.
     """
-    torch, gpus = environment.packages.get("torch"), environment.gpus
+    torch, gpus = setup.versions.get("torch"), setup.gpus
     if not torch or not gpus:
         return None
     gpu, cuda = gpus[0], facts.cuda_of(torch)
-    build, commands = _replacement(environment, installer)
-    remedy = _remedy(build, commands, gpu.driver, installer)
+    build = _replacement(setup)
+    plan = _switch(build, setup)
+    remedy, switches = plan.markdown(_lead(build, gpu.driver), block=True), bool(plan.commands)
     evidence, check, reference = [f"torch is {torch}"], None, _BUILDS
     if facts.build_tag(torch) == "cpu":
         title = f"torch is a CPU build, so it cannot use the {gpu.name}"
         advice = f"No setting gives this build a GPU. {remedy}"
-    elif unserved := _unserved(torch, gpus, compiled_for):
+    elif unserved := _unserved(setup, compiled_for):
         gpu, kernels = unserved
         too_new = series(gpu.capability or "0") > min(map(series, kernels))
         title = f"The {gpu.name} is too {'new' if too_new else 'old'} for torch {torch}"
@@ -56,10 +58,9 @@ def gpu_misfit(
         least = facts.least_driver(cuda)
         title = f"NVIDIA driver {gpu.driver} is too old for CUDA {cuda}, which torch is built with"
         advice = f"Update the driver to {least} or newer."
-        if build and facts.runs_on(build.cuda, gpu.driver):
-            advice += f" Or keep it, and install {_named(build)}:\n\n{installer.block(commands)}"
-        else:
-            commands = []
+        switches = switches and build is not None and facts.runs_on(build.cuda, gpu.driver)
+        if build and switches:
+            advice += " " + plan.markdown(f"Or keep it, and install {_named(build)}", block=True)
         if driver_works is None:
             check = "If `torch.cuda.is_available()` is True, a compatibility package covers for it."
         reference = _DRIVERS
@@ -73,7 +74,7 @@ def gpu_misfit(
         check=check,
         references=[reference],
     )
-    return Misfit(cause, commands)
+    return Misfit(cause, plan if switches else None)
 
 
 def described(gpu: Gpu) -> str:
@@ -81,14 +82,13 @@ def described(gpu: Gpu) -> str:
     return f"{gpu.name}{capability}{f', driver {gpu.driver}' if gpu.driver else ''}"
 
 
-def _unserved(
-    torch: str, gpus: Sequence[Gpu], compiled_for: Sequence[str]
-) -> tuple[Gpu, list[str]] | None:
+def _unserved(setup: Setup, compiled_for: Sequence[str]) -> tuple[Gpu, list[str]] | None:
     own = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(compiled_for))
-    kernels = sorted({f"{major}.{minor}" for _, major, minor in own} or _tabled(torch), key=series)
+    tabled = set() if setup.arm else _tabled(setup.versions["torch"])
+    kernels = sorted({f"{major}.{minor}" for _, major, minor in own} or tabled, key=series)
     # The driver compiles PTX for any later GPU.
     open_ended = kernels and ("compute", *kernels[-1].split(".")) in own
-    for gpu in gpus:
+    for gpu in setup.gpus:
         if not (kernels and gpu.capability) or facts.covers(kernels, gpu.capability):
             continue
         if not (open_ended and series(gpu.capability) > series(kernels[-1])):
@@ -107,33 +107,29 @@ def _tabled(torch: str) -> set[str]:
     return {kernel for build in builds for kernel in facts.kernels_of(build) or []}
 
 
-def _replacement(environment: Environment, installer: Installer) -> tuple[Build | None, list[str]]:
-    torch, driver = environment.packages["torch"], environment.gpus[0].driver
-    capabilities = [gpu.capability for gpu in environment.gpus if gpu.capability]
-    python = environment.python
-    serving = facts.serving(capabilities, python=python, driver=driver)
-    build = facts.nearest(serving or facts.serving(capabilities, python=python), torch)
-    if build is None:
-        return None, []
-    partners = {
-        name: f"=={release}"
-        for name in environment.packages
-        if (release := facts.partner(name, build.torch))
-    }
-    return build, installer.switch_build(build.torch, build.tag, partners)
+def _replacement(setup: Setup) -> Build | None:
+    capabilities = [gpu.capability for gpu in setup.gpus if gpu.capability]
+    serving = facts.serving(capabilities, python=setup.python, driver=setup.gpus[0].driver)
+    candidates = serving or facts.serving(capabilities, python=setup.python)
+    return facts.nearest(candidates, setup.versions["torch"])
 
 
-def _remedy(
-    build: Build | None, commands: list[str], driver: str | None, installer: Installer
-) -> str:
+def _switch(build: Build | None, setup: Setup) -> Plan:
+    if build or setup.arm:
+        wanted = f"torch=={build.torch}" if build else "torch"
+        return install(setup, wanted, build=build.tag if build else "cuda")
+    return setup.plan(
+        [],
+        "No build of torch that rag knows serves these GPUs under this Python. Use another "
+        "Python, hide a GPU with `CUDA_VISIBLE_DEVICES`, or build torch from source.",
+    )
+
+
+def _lead(build: Build | None, driver: str | None) -> str:
     if build is None:
-        return (
-            "No build of torch that rag knows serves these GPUs under this Python. Use another "
-            "Python, hide a GPU with `CUDA_VISIBLE_DEVICES`, or build torch from source."
-        )
+        return ""
     update = f"Update the NVIDIA driver to {facts.least_driver(build.cuda)} or newer, and install"
-    lead = "Install" if facts.runs_on(build.cuda, driver) else update
-    return f"{lead} {_named(build)}:\n\n{installer.block(commands)}"
+    return f"{'Install' if facts.runs_on(build.cuda, driver) else update} {_named(build)}"
 
 
 def _named(build: Build) -> str:

@@ -5,8 +5,9 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from rag.environment.commands import fenced
 from rag.environment.installed import Package
-from rag.environment.installer import Installer, fenced
+from rag.environment.setup import Setup
 from rag.environment.stack import MODULES
 from rag.environment.trial import Trial
 from rag.results import Cause
@@ -17,7 +18,7 @@ _LEAST_SHARED_MEMORY = 256 * _MEGABYTE
 
 
 def shadowing_files(
-    folder: Path, packages: Mapping[str, Package], trial: Trial, installer: Installer
+    folder: Path, packages: Mapping[str, Package], trial: Trial, setup: Setup
 ) -> Iterator[Cause]:
     """Files named like a library of the stack, or like a module that importing torch needs."""
     installed = {MODULES[name] for name, package in packages.items() if not package.editable}
@@ -28,8 +29,8 @@ def shadowing_files(
             if not _is_file(file) or trial.modules.get(module) == file:
                 continue
             name = file.relative_to(folder).parts[0]
-            move = "ren" if installer.platform == "win32" else "mv"
-            block = fenced([installer.line(move, name, f"my_{name}")])
+            move = "ren" if setup.platform == "win32" else "mv"
+            block = fenced([setup.line(move, name, f"my_{name}")])
             yield Cause(
                 title=f"{name} in this folder hides the real {module}",
                 advice=(
@@ -41,7 +42,7 @@ def shadowing_files(
             )
 
 
-def shadowing_libraries(site: Path, trial: Trial, installer: Installer) -> Cause | None:
+def shadowing_libraries(site: Path, trial: Trial, setup: Setup) -> Cause | None:
     """CUDA libraries on LD_LIBRARY_PATH that are loaded instead of those that came with torch."""
     shipped = {
         file.name: file
@@ -69,7 +70,7 @@ def shadowing_libraries(site: Path, trial: Trial, installer: Installer) -> Cause
         advice=(
             "torch brings its own CUDA libraries, and other versions of them fail with undefined "
             "symbols or cuDNN errors. Take them off `LD_LIBRARY_PATH`, here and in your shell's "
-            f"start-up file:\n\n{fenced([installer.line(*command)])}"
+            f"start-up file:\n\n{fenced([setup.line(*command)])}"
         ),
         confidence="high" if seen else "low",
         evidence=[f"{rival} differs from torch's own" for rival in rivals[:3]]

@@ -1,13 +1,15 @@
 """Findings about libraries that were built for another torch, and a torch for another NumPy."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 from packaging.version import Version
 
 from rag.environment import compatibility as facts
+from rag.environment.commands import Plan
 from rag.environment.compatibility import build_tag, cuda_of, series
-from rag.environment.installer import Installer
+from rag.environment.installer import install
+from rag.environment.setup import Setup
 from rag.results import Cause
 
 _NUMPY_2 = "https://github.com/pytorch/pytorch/issues/107302"
@@ -15,20 +17,18 @@ _NUMPY_2 = "https://github.com/pytorch/pytorch/issues/107302"
 _LENIENT_AUDIO = ">=2.11.1"
 
 
-def mismatches(
-    packages: Mapping[str, str], installer: Installer, switch: Sequence[str] = ()
-) -> Iterator[tuple[str, Cause]]:
-    """Each with the library at fault. `switch` are commands that replace torch anyway."""
-    torch = packages.get("torch")
+def mismatches(setup: Setup, switch: Plan | None = None) -> Iterator[tuple[str, Cause]]:
+    """Each with the library at fault. `switch` replaces torch anyway."""
+    torch = setup.versions.get("torch")
     if torch is None:
         return
-    for name, version in packages.items():
+    for name, version in setup.versions.items():
         meant_for = _other_release(name, version, torch) or _other_build(name, version, torch)
         if meant_for:
             if switch and facts.is_paired(name):
-                remedy = f"Change them together:\n\n{installer.block(switch)}"
+                remedy = switch.markdown("Change them together", block=True)
             else:
-                remedy = remedy_for(name, packages, installer)
+                remedy = remedy_for(name, setup)
             cause = Cause(
                 title=f"{name} {version} is built for {meant_for}, and torch is {torch}",
                 advice=f"Its compiled code must match torch's release and build. {remedy}",
@@ -38,42 +38,29 @@ def mismatches(
             yield name, cause
 
 
-def remedy_for(name: str, packages: Mapping[str, str], installer: Installer) -> str:
+def remedy_for(name: str, setup: Setup) -> str:
     """How to get a build of a compiled library that fits the installed torch."""
-    torch = packages["torch"]
-    if not facts.is_paired(name):
-        return f"Build it again for this torch:\n\n{installer.block(installer.rebuild(name))}"
-    release = None if Version(torch).is_prerelease else facts.partner(name, torch)
-    if release is None:
-        commands = installer.upgrade(["torch", *filter(facts.is_paired, packages)])
-        return (
-            f"rag knows no release of {name} for this torch. Take both from the same place, or "
-            f"move to releases that go together:\n\n{installer.block(commands)}"
-        )
-    commands = installer.replace(name, f"=={release}", index_for(torch, installer))
-    return f"Install the one that goes with this torch:\n\n{installer.block(commands)}"
+    paired = facts.is_paired(name)
+    plan = install(setup, name, reinstall=True, from_source=not paired)
+    lead = "Install the one that goes with" if paired else "Build it again for"
+    return plan.markdown(f"{lead} this torch", block=True)
 
 
-def index_for(torch: str, installer: Installer) -> str | None:
-    """The tag of the index that has this build, or None if PyPI does."""
-    return None if installer.platform == "linux" and facts.is_on_pypi(torch) else build_tag(torch)
-
-
-def numpy_misfit(
-    packages: Mapping[str, str], installer: Installer, needing_2: Sequence[str] = ()
-) -> Cause | None:
-    """`needing_2` are packages that must step back with NumPy."""
-    torch, numpy = packages.get("torch"), packages.get("numpy")
-    first = facts.first_for_numpy_2(installer.platform)
+def numpy_misfit(setup: Setup) -> Cause | None:
+    torch, numpy = setup.versions.get("torch"), setup.versions.get("numpy")
+    first = facts.first_for_numpy_2(setup.platform)
     if not (torch and numpy and series(numpy) >= (2, 0) and facts.admits(f"<{first}", torch)):
         return None
-    commands = installer.install({"numpy": "<2"} | dict.fromkeys(needing_2, ""))
+    stepping_back = [
+        f"{name}<{Version(setup.versions[name]).public}"
+        for name, asked in (setup.declared or {}).items()
+        if not facts.admits(asked.get("numpy", ""), "1.26.4")
+    ]
+    plan = install(setup, "numpy<2", *stepping_back)
+    remedy = plan.markdown(f"Move to torch {first} or newer, or go back to NumPy 1", block=True)
     return Cause(
         title=f"torch {torch} is built for NumPy 1, and NumPy is {numpy}",
-        advice=(
-            f"It cannot convert to or from NumPy 2's arrays. Move to torch {first} or newer, or "
-            f"go back to NumPy 1:\n\n{installer.block(commands)}"
-        ),
+        advice=f"It cannot convert to or from NumPy 2's arrays. {remedy}",
         confidence="high",
         evidence=[f"torch is {torch}", f"numpy is {numpy}"],
         references=[_NUMPY_2],

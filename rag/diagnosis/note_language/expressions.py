@@ -43,6 +43,12 @@ _ALLOWED = (
 _LONGEST = 2000
 
 
+class Written(str):
+    """Text that stands in the note itself. Whatever is made from it is a plain string again."""
+
+    __slots__ = ()
+
+
 class UnknownError(Exception):
     """The facts do not say."""
 
@@ -80,7 +86,7 @@ def evaluate(text: str, facts: Facts) -> Any:
 def _value(node: ast.expr, facts: Facts) -> Any:
     match node:
         case ast.Constant(value=constant):
-            return constant
+            return Written(constant) if isinstance(constant, str) else constant
         case ast.Name(id=name):
             return facts[name]
         case ast.Attribute(value=owner, attr=key):

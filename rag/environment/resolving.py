@@ -1,0 +1,293 @@
+"""The least move of some libraries that leaves the others working. torch never moves here."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+
+from packaging.version import Version
+
+from rag.environment import compatibility as facts
+from rag.environment.compatibility import admits, series
+from rag.environment.releases import (
+    Release,
+    both,
+    floor_of,
+    has_ceiling,
+    next_major,
+    next_minor,
+    release_of,
+    releases,
+    satisfiable,
+    tightest,
+)
+from rag.environment.setup import Setup
+
+_MOST_OTHER_MOVES = 3
+_MOST_TRIES = 400
+# A package that is not in the table may ask anything of these.
+_CORE = ("numpy", "transformers", "huggingface-hub")
+# Nearly everyone has a newer torch than this, so needing it is not worth a remark.
+_COMMON_TORCH = (2, 1)
+
+Chosen = dict[str, Release]
+
+
+class ConflictError(Exception):
+    """No command fits. The message is a sentence for the user."""
+
+
+@dataclass(frozen=True, slots=True)
+class Resolution:
+    # Names and specifiers.
+    moved: dict[str, str]
+    held: dict[str, str]
+    remarks: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class _Clash:
+    library: str
+    dependency: str
+    sentence: str
+
+
+def resolve(setup: Setup, wanted: Mapping[str, str], *, newest: bool = False) -> Resolution:
+    """`wanted` maps names to specifiers. With `newest`, they go as far as the rest allows."""
+    return _Resolver(setup, wanted, newest).resolution()
+
+
+def installed_release(setup: Setup, name: str) -> Release:
+    """What an installed package needs, by its own metadata where that is known."""
+    version = setup.versions[name]
+    tabled = release_of(name, version) or Release(version)
+    requires = tabled.requires if setup.declared is None else dict(setup.declared.get(name, {}))
+    if name == "torch" and admits(f"<{facts.first_for_numpy_2(setup.platform)}", version):
+        return Release(version, "", requires, {"numpy": "<2"})
+    return Release(version, "", requires, tabled.limits)
+
+
+@dataclass
+class _Resolver:
+    setup: Setup
+    wanted: Mapping[str, str]
+    newest: bool
+    tries: int = 0
+    staying: Chosen = field(init=False)
+
+    def __post_init__(self) -> None:
+        names = (name for name in self.setup.versions if name not in self.wanted)
+        self.staying = {name: installed_release(self.setup, name) for name in names}
+
+    def resolution(self) -> Resolution:
+        tabled = [name for name, asked in self.wanted.items() if self._is_tabled(name, asked)]
+        chosen = self._search(tabled)
+        moved = {
+            name: self._range(name, chosen) if name in chosen else self._untabled(name, chosen)
+            for name in [*self.wanted, *chosen]
+        }
+        moved |= self._absent_ceilings(chosen)
+        held = self._held(moved, knows_all=len(tabled) == len(self.wanted))
+        return Resolution(moved, held, [*self._remarks(chosen)])
+
+    def _is_tabled(self, name: str, asked: str) -> bool:
+        known, version = releases(name), self.setup.versions.get(name)
+        if not known or (self.newest and version and series(version) >= series(known[-1].version)):
+            return False
+        return any(_in_series(asked, release) for release in known)
+
+    def _search(self, names: list[str]) -> Chosen:
+        budgets = [_MOST_OTHER_MOVES] if self.newest else range(_MOST_OTHER_MOVES + 1)
+        for budget in budgets:
+            self.tries = 0
+            if (chosen := next(self._extend({}, names, budget), None)) is not None:
+                return chosen
+        raise ConflictError(self._conflict(names))
+
+    def _extend(self, chosen: Chosen, pending: list[str], budget: int) -> Iterator[Chosen]:
+        if not pending:
+            yield chosen
+            return
+        name, *rest = pending
+        for release in self._candidates(name):
+            others = self._others_to_move(name, release, chosen, rest)
+            if others is None or len(others) > budget:
+                continue
+            self.tries += 1
+            if self.tries > _MOST_TRIES:
+                return
+            yield from self._extend(chosen | {name: release}, rest + others, budget - len(others))
+
+    def _others_to_move(
+        self, name: str, release: Release, chosen: Chosen, pending: list[str]
+    ) -> list[str] | None:
+        """None if the release clashes with something that cannot move."""
+        others = []
+        for clash in self._clashes(name, release, chosen):
+            other = clash.dependency if clash.library == name else clash.library
+            if other in pending or other in others:
+                continue
+            if other in chosen or other not in self.staying or not releases(other):
+                return None
+            others.append(other)
+        if name in self.wanted or series(release.version) > series(self.setup.versions[name]):
+            return others
+        # Only a dependency goes back. The user's code may need what a newer library added.
+        is_pulled = any(
+            not admits(by.need(name), self.setup.versions[name]) for by in chosen.values()
+        )
+        return others if is_pulled else None
+
+    def _clashes(self, name: str, release: Release, chosen: Chosen) -> Iterator[_Clash]:
+        asked = self.wanted.get(name, "")
+        version = release.version if admits(asked, release.version) else floor_of(asked)
+        for other, theirs in (self.staying | chosen).items():
+            if other == name:
+                continue
+            if not admits(theirs.need(name), version or release.version):
+                yield _Clash(other, name, _needs(other, theirs, name))
+            # The installer moves a dependency such as tokenizers by itself.
+            is_ours = other == "torch" or releases(other)
+            if is_ours and not _accepts(release.need(other), theirs.version):
+                sentence = f"{_needs(name, release, other)}, and yours is {theirs.version}"
+                yield _Clash(name, other, sentence)
+        for other, specifier in self.wanted.items():
+            if not releases(other) and not satisfiable(both(specifier, release.need(other))):
+                yield _Clash(name, other, _needs(name, release, other))
+
+    def _candidates(self, name: str) -> list[Release]:
+        """The best first."""
+        asked, version = self.wanted.get(name, ""), self.setup.versions.get(name)
+        found = [r for r in releases(name) if _in_series(asked, r) and self._installs(r)]
+        if version and self.newest and name in self.wanted:
+            found = [r for r in reversed(found) if series(r.version) > series(version)]
+            return sorted(found, key=lambda release: series(release.version)[0])
+        if version:
+            older = [r for r in reversed(found) if series(r.version) < series(version)]
+            return [r for r in found if r not in older] + older
+        floor = floor_of(asked)
+        if not floor or self.newest or self.setup.is_complete or has_ceiling(asked):
+            return found[::-1]
+        # An unknown version is below the floor. Before 1.0, every minor release may break things.
+        alike = [r for r in reversed(found) if 0 < series(r.version)[0] == series(floor)[0]]
+        return alike + [r for r in found if r not in alike]
+
+    def _installs(self, release: Release) -> bool:
+        """Whether it and its compiled dependencies have wheels for this Python."""
+        python = self.setup.python
+        return python is None or (
+            admits(release.python, python)
+            and satisfiable(both(release.need("tokenizers"), facts.tokenizers_for(python)))
+        )
+
+    def _range(self, name: str, chosen: Chosen) -> str:
+        version, asked = chosen[name].version, self.wanted.get(name, "")
+        if name in self.setup.versions:
+            return tightest(
+                both(asked, ">={}.{}".format(*series(version)), f"<{next_minor(version)}")
+            )
+        # The installer leaves an unknown version alone if it is in the range, so that stays wide.
+        later = [r for r in releases(name) if series(r.version) > series(version)]
+        ends_major = not later or series(later[0].version)[0] > series(version)[0]
+        ceiling = f"<{next_major(version) if ends_major else next_minor(version)}"
+        demanded = [by.need(name) for by in (self.staying | chosen).values()]
+        floors = [f">={floor}" for floor in map(floor_of, demanded) if floor]
+        return tightest(
+            both(asked, *floors, "" if later and not admits(asked, later[0].version) else ceiling)
+        )
+
+    def _untabled(self, name: str, chosen: Chosen) -> str:
+        asked, version = self.wanted[name], self.setup.versions.get(name)
+        if self.newest and version:
+            asked = both(asked, f">{Version(version).public}")
+        for other, theirs in (self.staying | chosen).items():
+            if not satisfiable(both(asked, theirs.need(name))):
+                raise ConflictError(_no_fit({name: tightest(asked)}, [_needs(other, theirs, name)]))
+            asked = both(asked, theirs.need(name))
+        known = [each for each in (floor_of(asked), version) if each]
+        if known and not has_ceiling(asked):
+            asked = both(asked, f"<{next_major(max(known, key=Version))}")
+        return tightest(asked)
+
+    def _absent_ceilings(self, chosen: Chosen) -> dict[str, str]:
+        """A missing dependency comes in its newest release, which an old library may not import."""
+        ceilings: dict[str, str] = {}
+        for release in chosen.values() if self.setup.is_complete else ():
+            for name in release.requires.keys() - {*self.setup.versions, *self.wanted, "torch"}:
+                if has_ceiling(release.limits.get(name, "")):
+                    ceilings[name] = tightest(both(ceilings.get(name, ""), release.need(name)))
+        return dict(sorted(ceilings.items()))
+
+    def _held(self, moved: Mapping[str, str], knows_all: bool) -> dict[str, str]:
+        """An installer heeds the requirements of a package only if the command names it."""
+        held = {}
+        for name in sorted(self.staying.keys() - moved.keys(), key=lambda n: (n != "torch", n)):
+            limits = any(_excludes_any(self.staying[name].need(each), each) for each in moved)
+            may_limit = not self.setup.is_complete and facts.limited_by(name) & moved.keys()
+            if name == "torch" or limits or may_limit or (name in _CORE and not knows_all):
+                # What is compiled against NumPy must be free to step back with it.
+                steps_back = may_limit == {"numpy"} and "*" not in self.setup.pin(name)
+                held[name] = self.setup.pin(name).replace("==", "<=" if steps_back else "==")
+        return held
+
+    def _remarks(self, chosen: Chosen) -> Iterator[str]:
+        if "torch" in self.setup.versions or self.setup.is_complete:
+            return
+        floors = {name: floor_of(release.need("torch")) or "0" for name, release in chosen.items()}
+        name = max(floors, key=lambda each: Version(floors[each]), default=None)
+        if name and series(floors[name]) > _COMMON_TORCH:
+            yield f"{name} {_minor(chosen[name])} needs torch {floors[name]} or newer."
+
+    def _conflict(self, names: list[str]) -> str:
+        reasons, chosen = [], dict[str, Release]()
+        for name in names:
+            candidates = self._candidates(name)
+            if not candidates:
+                python = self.setup.python
+                reasons.append(f"no such release of {name} installs on Python {python}")
+                continue
+            # The release nearest to the installed one is the nearest to fitting.
+            nearest = (
+                min(candidates, key=lambda r: series(r.version)) if self.newest else candidates[0]
+            )
+            clashes = self._clashes(name, nearest, chosen)
+            reasons += (clash.sentence for clash in islice(clashes, 3))
+            chosen[name] = nearest
+        asked = {name: self.wanted[name] for name in names}
+        return _no_fit(asked, reasons, "a newer " if self.newest else "")
+
+
+def _no_fit(wanted: Mapping[str, str], reasons: list[str], newer: str = "") -> str:
+    names = " and ".join(f"`{name}{specifier}`" for name, specifier in wanted.items())
+    return (
+        f"No command installs {newer}{names} and keeps the rest working: {'; '.join(reasons)}. "
+        "Change that first, or use a separate environment."
+    )
+
+
+def _needs(name: str, release: Release, dependency: str) -> str:
+    return f"{name} {release.version} needs `{dependency}{tightest(release.need(dependency))}`"
+
+
+def _minor(release: Release) -> str:
+    return "{}.{}".format(*series(release.version))
+
+
+def _in_series(specifier: str, release: Release) -> bool:
+    """Whether the release or an earlier patch of it will do."""
+    if admits(specifier, release.version):
+        return True
+    floor = floor_of(specifier)
+    return bool(floor and series(floor) == series(release.version) and admits(specifier, floor))
+
+
+def _accepts(specifier: str, version: str) -> bool:
+    """A version that was stated as "2.1" may be any of its patches."""
+    is_vague = len(Version(version).release) < 3
+    return admits(specifier, version) or (
+        is_vague and admits(specifier, "{}.{}.99".format(*series(version)))
+    )
+
+
+def _excludes_any(specifier: str, name: str) -> bool:
+    known = releases(name)
+    return not all(admits(specifier, r.version) for r in known) if known else bool(specifier)

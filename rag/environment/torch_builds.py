@@ -1,0 +1,199 @@
+"""Commands for torch and the libraries that are compiled for it, which keep its build."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from packaging.version import Version
+
+from rag.environment import compatibility as facts
+from rag.environment.commands import Command, Plan
+from rag.environment.compatibility import Build, admits, build_tag, cuda_of, series
+from rag.environment.releases import both, floor_of, next_minor, satisfiable, tightest
+from rag.environment.resolving import ConflictError, installed_release
+from rag.environment.setup import Setup
+
+AGAIN = ("--force-reinstall", "--no-deps")
+_INDEXES = "https://download.pytorch.org/whl"
+_BUILDS = "https://pytorch.org/get-started/previous-versions/"
+# Their versions carry the build, as torch's does.
+_TAGGED = ("torchvision", "torchaudio")
+_EXTENSIONS = ("flash-attn", "apex", "torch-scatter", "torch-sparse", "torch-cluster")
+
+
+def index_options(setup: Setup, torch: str) -> list[str]:
+    """Where a build such as "2.7.1+cu128" is, unless PyPI has it."""
+    tag = build_tag(torch)
+    on_pypi = setup.platform == "linux" and not setup.arm and facts.is_on_pypi(torch)
+    if not tag or on_pypi or setup.platform == "darwin":
+        return []
+    return ["--index-url", f"{_INDEXES}/{tag}"]
+
+
+def companions_plan(setup: Setup, wanted: Mapping[str, str], *, again: bool) -> Plan:
+    """torchvision and its like, for the torch that is there."""
+    torch = setup.versions.get("torch")
+    if torch is None:
+        # With its dependencies, it would bring its own torch.
+        options = AGAIN if again else ()
+        remark = (
+            f"Each release of {next(iter(wanted))} needs one release and build of torch. "
+            "`rag doctor` gives the command that fits yours."
+        )
+        pins = {
+            n: wanted[n] or (setup.pin(n) if again and n in setup.versions else "") for n in wanted
+        }
+        return setup.plan(setup.tool.install(pins, {}, options), remark)
+    pins = {name: _partner(name, asked, torch) for name, asked in wanted.items()}
+    index = index_options(setup, torch)
+    # pip takes another build of the same release for good enough.
+    if again or pins.keys() <= setup.versions.keys():
+        return setup.plan(setup.tool.install(pins, {}, [*AGAIN, *index]))
+    return setup.plan(setup.tool.install(pins, {"torch": setup.pin("torch")}, index))
+
+
+def torch_plan(
+    setup: Setup, wanted: Mapping[str, str], *, newest: bool, again: bool, build: str | None
+) -> tuple[Plan, str]:
+    """With the release that it leaves. `build` is a tag such as "cu128", or "cuda" for any."""
+    old, asked = setup.versions.get("torch"), wanted["torch"]
+    stays = bool(old and admits(asked, old) and not newest)
+    if old and _is_foreign(old) and not (build or (stays and not again)):
+        raise ConflictError(
+            f"Your torch {old} is a nightly or a vendor's build, which an installer would replace "
+            "with another kind. Take the one that you need from the same place."
+        )
+    if old and stays and not build:
+        pins = {name: _partner(name, wanted[name], old) for name in wanted if name != "torch"}
+        options = [*(AGAIN if again else ()), *index_options(setup, old)]
+        if again and not build_tag(old) and setup.platform == "win32":
+            return torch_plan(setup, wanted, newest=False, again=True, build="cuda")
+        commands = setup.tool.install({"torch": setup.pin("torch")} | pins, {}, options)
+        return setup.plan(commands, *(_build_remarks(setup, old) if again else ())), old
+    new = _target(setup, asked, newest, build)
+    replaces = bool(old or asked or newest or again or build)
+    if not replaces and not setup.is_complete and not build_tag(new):
+        pins = {**wanted, "torch": f"<{next_minor(new)}"}
+        return setup.plan(setup.tool.install(pins, {}), *_build_remarks(setup, new)), new
+    names = [name for name in (*setup.versions, *wanted) if facts.is_paired(name)]
+    if replaces and not setup.is_complete and not names:
+        names = list(_TAGGED)
+    pins = {n: f"=={release}" for n in names if (release := facts.partner(n, new))}
+    held = dict(_dependents(setup, new))
+    switches = bool(build or (build_tag(new) and build_tag(new) != build_tag(old or "")))
+    commands = _commands(setup, new, pins, held, switches=switches, again=again and not old)
+    stale = [n for n in setup.versions if n in _EXTENSIONS or (n in names and n not in pins)]
+    rebuild = [f"Then build {' and '.join(stale)} again for this torch."] if stale else []
+    return setup.plan(commands, *_build_remarks(setup, new), *rebuild), new
+
+
+def _commands(
+    setup: Setup,
+    torch: str,
+    pins: dict[str, str],
+    held: dict[str, str],
+    switches: bool,
+    again: bool,
+) -> list[Command]:
+    tool, release, tag = setup.tool, Version(torch).public, build_tag(torch)
+    if not (switches and tag and tag != "cpu") and "torch" in tool.for_conda:
+        return tool.install({"torch": f"=={release}"} | pins, held)
+    # PyTorch publishes its builds as wheels only, and pip must not write over conda's files.
+    from_conda = [n for n in ("torch", *pins) if n in tool.for_conda and n in setup.versions]
+    commands, tool = tool.uninstall(from_conda), replace(tool, for_conda=frozenset())
+    if not (switches and tag) or setup.platform == "darwin":
+        if again:
+            commands += tool.uninstall(["torch", *pins])
+        options = index_options(setup, torch)
+        return commands + tool.install({"torch": f"=={release}"} | pins, held, options)
+    # Without the tag, pip would find another build of the same release good enough.
+    index = ["--index-url", f"{_INDEXES}/{tag}"]
+    tagged = {n: f"{pin}+{tag}" for n, pin in pins.items() if n in _TAGGED and "*" not in pin}
+    commands += tool.install({"torch": f"=={torch}"} | tagged, held, index)
+    if untagged := {name: pins[name] for name in pins if name not in tagged}:
+        commands += tool.install(untagged, {}, [*AGAIN, *index])
+    return commands
+
+
+def _target(setup: Setup, asked: str, newest: bool, build: str | None) -> str:
+    """The release to move to, with the tag of its build if it must come from PyTorch's index."""
+    old = setup.versions.get("torch")
+    tag = None if build == "cuda" else build or build_tag(old or "")
+    needs_cuda = build == "cuda" or cuda_of(f"0+{tag}") or (not tag and setup.platform == "win32")
+    if setup.arm and (needs_cuda or (setup.gpus and not tag)):
+        raise ConflictError(
+            f"rag knows torch's CUDA builds for x86-64 only. Take one for aarch64 from {_BUILDS}, "
+            "or from NVIDIA for a Jetson or a container."
+        )
+    exact = asked[2:] if asked.startswith("==") and asked[2:].replace(".", "").isdigit() else None
+    on_gpu = [gpu.capability for gpu in setup.gpus if gpu.capability and (needs_cuda or not tag)]
+    driver = setup.gpus[0].driver if on_gpu else None
+    serving = facts.serving(on_gpu, python=setup.python, driver=driver)
+    candidates = [
+        each
+        for each in serving or facts.serving(on_gpu, python=setup.python)
+        if (series(each.torch) == series(exact) if exact else admits(asked, each.torch))
+        and not (newest and old and series(each.torch) <= series(old))
+        and (each.tag == build or not cuda_of(f"0+{build}"))
+    ]
+    if not candidates:
+        python = f" on Python {setup.python}" if setup.python else ""
+        gpu = " and drives this GPU" if on_gpu else ""
+        raise ConflictError(
+            f"rag knows no {'newer ' if newest else ''}`torch{asked}` that installs{python}{gpu}. "
+            f"The builds are listed at {_BUILDS}."
+        )
+    chosen = _best(candidates, None if newest else old or floor_of(asked), tag)
+    release = exact or chosen.torch
+    is_default = facts.is_on_pypi(f"{chosen.torch}+{chosen.tag}")
+    if needs_cuda or (on_gpu and not is_default):
+        return f"{release}+{chosen.tag}"
+    return f"{release}+{tag}" if tag else release
+
+
+def _best(candidates: list[Build], start: str | None, tag: str | None) -> Build:
+    # The driver that runs one CUDA release runs the others of its major number.
+    cuda = cuda_of(f"0+{tag}")
+    alike = [each for each in candidates if cuda and series(each.cuda)[0] == series(cuda)[0]]
+    candidates = sorted(alike or candidates, key=lambda each: (series(each.torch), each.tag != tag))
+    best = facts.nearest(candidates, start) if start else facts.newest(candidates)
+    assert best is not None
+    return best
+
+
+def _partner(name: str, asked: str, torch: str) -> str:
+    release = None if Version(torch).is_prerelease else facts.partner(name, torch)
+    if release is None:
+        raise ConflictError(
+            f"rag knows no release of {name} for torch {torch}. Take both from the same place."
+        )
+    if not satisfiable(both(asked, f"=={release}")):
+        raise ConflictError(f"torch {torch} needs {name} {release}, which is not `{name}{asked}`.")
+    return f"=={release}"
+
+
+def _dependents(setup: Setup, torch: str) -> Iterator[tuple[str, str]]:
+    """The packages to hold, since they may insist on one torch."""
+    for name, version in setup.versions.items():
+        need = "" if facts.is_paired(name) else installed_release(setup, name).need("torch")
+        if not admits(need, torch):
+            raise ConflictError(
+                f"No command installs torch {torch} and keeps the rest working: {name} {version} "
+                f"needs `torch{tightest(need)}`. Change that first, or use a separate environment."
+            )
+        if "torch" in facts.limited_by(name):
+            yield name, setup.pin(name)
+
+
+def _is_foreign(torch: str) -> bool:
+    return Version(torch).is_prerelease or bool(Version(torch).local and not build_tag(torch))
+
+
+def _build_remarks(setup: Setup, torch: str) -> Iterator[str]:
+    tag, old = build_tag(torch), setup.versions.get("torch", "")
+    if tag and tag.startswith("rocm") and Version(torch).public != old.partition("+")[0]:
+        yield f"If that index lacks this release, take the ROCm index that {_BUILDS} gives for it."
+    elif not (tag or setup.is_complete or setup.platform == "darwin"):
+        which = (
+            "ROCm or another CUDA" if setup.platform else "a GPU on Windows, ROCm or another CUDA"
+        )
+        yield f"For {which}, add the `--index-url` from {_BUILDS}."
