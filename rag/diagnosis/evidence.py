@@ -11,6 +11,7 @@ from rag.core.settings import PathLike
 from rag.diagnosis.facts import gather_facts
 from rag.diagnosis.note_language.expressions import Facts
 from rag.diagnosis.note_language.installs import install_functions
+from rag.diagnosis.user_code.library_model import library_model
 from rag.diagnosis.user_code.ownership import with_owners
 from rag.diagnosis.user_code.program import Program
 from rag.diagnosis.user_code.source_files import Access, read_sources
@@ -66,6 +67,7 @@ def gather_evidence(
     sources = read_sources(frames, inspected.get("files", ()), access) if access else {}
     sources |= inspected.pop("cells", {})
     facts = inspected | gather_facts(paste, Program(frames, paste.code, sources), environment)
+    facts["library_model"] = library_model(frames, facts)
     setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
     facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
     return Evidence(paste, facts, environment, list(map(Path, sources)), setup)
