@@ -10,6 +10,7 @@ from rag.cli import options
 from rag.cli.output import NO_MATCH, print_json, say
 from rag.cli.pasted import read_pasted
 from rag.core.settings import load_settings
+from rag.diagnosis.team.last_error import forget_last
 from rag.fronts.wording import NOTES_HINT, forum_hint, has_only_notes
 
 
@@ -51,6 +52,7 @@ def ask(
     failure. Your notes count as threads. With no index, so do the built-in ones.
     """
     settings = load_settings(index, config).overridden(**flags)
+    forget_last()
     paste = read_pasted(text, file)
     from rag.assistant import open_assistant
     from rag.diagnosis.team.remembering import keep_last

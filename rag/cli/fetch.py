@@ -9,7 +9,7 @@ import click
 
 from rag.cli import options
 from rag.cli.output import progress, say
-from rag.core.settings import parse_date
+from rag.core.settings import load_settings, parse_date
 from rag.core.text import printable
 from rag.errors import RagError
 from rag.fronts.wording import counted
@@ -45,8 +45,9 @@ def fetch(
     """Download a Discourse forum's solved topics, or a GitHub repository's closed issues.
 
     Run it again to continue, or to pick up what changed. For a private forum, set
-    RAG_DISCOURSE_API_KEY and RAG_DISCOURSE_API_USERNAME. GitHub's token comes from GH_TOKEN or
-    `gh auth login`, and adds answered discussions. GH_HOST names an Enterprise Server.
+    RAG_DISCOURSE_FORUM to its address, RAG_DISCOURSE_API_KEY and RAG_DISCOURSE_API_USERNAME.
+    GitHub's token comes from GH_TOKEN or `gh auth login`, and adds answered discussions. GH_HOST
+    names an Enterprise Server.
 
     \b
       rag fetch https://discuss.pytorch.org --out dumps/pytorch-forum --limit 1000
@@ -62,8 +63,11 @@ def fetch(
         raise RagError("No day is both from --since and before --until. Give an earlier --since.")
     out = Path(os.path.expanduser(out))  # noqa: PTH111 (Path's raises on "~unknown")
     selection = Selection(everything, limit, category, since, until)
+    # The config matters only to a key, so without one a mistake in it stops nothing.
+    remotes = load_settings().remotes if os.environ.get("RAG_DISCOURSE_API_KEY") else None
+    sites = [each.url for each in remotes or ()]
     try:
-        report = fetcher_of(url).fetch(url, out, selection, rate, progress)
+        report = fetcher_of(url).fetch(url, out, selection, rate, progress, sites)
     except KeyboardInterrupt:
         say(STOPPED)
         raise

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from rag.cli import options
+from rag.cli.output import say
 from rag.cli.pasted import read_pasted
 from rag.core.text import printable
 from rag.errors import RagError
@@ -25,13 +26,23 @@ def remember(text: tuple[str, ...], fix: str, file: Path | None, to: Path | None
 
     With no error given, it is that of the last `rag ask` or `rag run`.
     """
+    from rag.core.redaction import PLACEHOLDER, secrets_in, without_secrets
     from rag.diagnosis.team.remembering import last_wording, save_note
 
     if not fix.strip():
         raise RagError("--fix is empty. Say what fixed the error.")
     given = text or file or _is_piped()
-    path = save_note(_wording(read_pasted(text, file)) if given else last_wording(), fix, to)
+    pasted = read_pasted(text, file) if given else last_wording()
+    # What has a label in one text may stand bare in the other.
+    known = secrets_in(pasted) | secrets_in(fix)
+    wording = without_secrets(_wording(pasted) if given else pasted, known)
+    kept = without_secrets(fix, known)
+    path = save_note(wording, kept, to)
     print(printable(f"Saved {path}\n\n{path.read_text(encoding='utf-8')}"), end="")
+    if kept != fix:
+        say(f"A secret in the fix was replaced with {PLACEHOLDER}. If it was none, edit the note.")
+    if PLACEHOLDER in wording:
+        say(f"A secret in the error was replaced with {PLACEHOLDER}, which matches any other.")
 
 
 def _is_piped() -> bool:

@@ -51,6 +51,7 @@ def run(
 
     The output and the exit status are the command's. The answer goes to standard error.
     """
+    from rag.diagnosis.team.last_error import forget_last
     from rag.fronts.run.question import question
     from rag.fronts.run.report import Report
     from rag.jobs.cgroup import MemoryWatch
@@ -69,6 +70,7 @@ def run(
         kept.write()
         sys.exit(error.status)
     finally:
+        forget_last()
         snapshots = probe.collect() if probe else None
     with _harmless():
         if sys.stderr and (asked := question(ending)):

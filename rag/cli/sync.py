@@ -42,7 +42,7 @@ def sync(python: Path | None, index: Path | None, config: Path | None) -> int:
         name = _folder(remote).name.replace("+", "/")
         say(f"[{place}/{len(remotes)}] {name}")
         try:
-            print(printable(f"{name}: {_fetch(remote)}"), flush=True)
+            print(printable(f"{name}: {_fetch(remote, remotes)}"), flush=True)
         except RagError as error:
             failures += 1
             say(f"rag: {name}: {error}")
@@ -89,14 +89,14 @@ def _estimate(remotes: Sequence[Remote]) -> str:
     return f"The first fetch takes about {math.ceil(minutes)} min; later ones take only changes."
 
 
-def _fetch(remote: Remote) -> str:
+def _fetch(remote: Remote, remotes: Sequence[Remote]) -> str:
     from rag.sources.fetch import Selection
     from rag.sources.registry import fetcher_of
 
     since = remote.since and parse_date(remote.since, "since")
     selection = Selection(remote.all, remote.limit, remote.categories, since)
-    source = fetcher_of(remote.url)
-    return changes(source.fetch(remote.url, _folder(remote), selection, remote.rate, progress))
+    fetch, sites = fetcher_of(remote.url).fetch, [each.url for each in remotes]
+    return changes(fetch(remote.url, _folder(remote), selection, remote.rate, progress, sites))
 
 
 def _folder(remote: Remote) -> Path:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from rag.core import remotes
+from rag.core.redaction import without_secrets
 from rag.core.remotes import Remote
 from rag.core.text import decode
 from rag.errors import RagError, first_line
@@ -71,6 +72,8 @@ def add_to_config(file: Path, toml: str) -> None:
     before = "".join(decode([file.read_bytes()])).rstrip() if file.exists() else ""
     draft = file.with_name(f".{file.name}.new")
     draft.write_bytes(f"{before}\n{toml}".lstrip().encode())
+    if file.exists():
+        draft.chmod(file.stat().st_mode)
     draft.replace(file)
 
 
@@ -145,7 +148,8 @@ def _read(path: Path) -> dict[str, Any]:
             raise RagError(f"{path} has the unknown key {key!r}. The keys are {', '.join(_KEYS)}.")
         expected, check = _KEYS[key]
         if not check(value):
-            raise RagError(f"In {path}, {key} is {value!r}. It must be {expected}.")
+            shown = without_secrets(repr(value))
+            raise RagError(f"In {path}, {key} is {shown}. It must be {expected}.")
     if "remotes" in values:
         values["remotes"] = tuple(map(remotes.remote_of, values["remotes"]))
     return _anchored(values, path.absolute().parent)

@@ -10,6 +10,7 @@ from rag.diagnosis.matching import NoteMatch, matching_notes
 from rag.diagnosis.note_language.judging import Finding, judge
 from rag.diagnosis.note_language.notes import Note
 from rag.diagnosis.stated import stated_remedy
+from rag.diagnosis.team.agreement import in_doubt
 from rag.results import Cause
 
 MOST_CAUSES = 3
@@ -65,6 +66,9 @@ def diagnose(evidence: Evidence, team: Sequence[Note] = ()) -> Diagnosis:
     notes: dict[str, Note] = {}
     for match in matching_notes(evidence.paste, team):
         findings = judge(match.note, {**evidence.facts, **match.values})
+        if match.doubt:
+            ranked += [(Standing.TEAM_NOTE, in_doubt(each, match.doubt)) for each in findings[:1]]
+            continue
         # A note on a part of the message gives way to one on more of it, unless it has proof.
         if match.is_failure and match.note.is_builtin and any(n.is_builtin for n in notes.values()):
             findings = [each for each in findings if each.proved]

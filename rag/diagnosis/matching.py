@@ -1,7 +1,7 @@
 """The notes whose message a paste holds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,13 +9,8 @@ from typing import Any
 from rag.core.patterns import lazy
 from rag.diagnosis.builtin import builtin_note, listings
 from rag.diagnosis.note_language.notes import Note
-from rag.diagnosis.note_language.wordings import (
-    Match,
-    Message,
-    match_example,
-    match_wording,
-    needed_word,
-)
+from rag.diagnosis.note_language.wordings import Match, Message, match_wording, needed_word
+from rag.diagnosis.team.agreement import match_team_note
 from rag.tracebacks import Error, Paste
 
 _LONGEST_PLAIN_TEXT = 4000
@@ -30,6 +25,8 @@ class NoteMatch:
     values: dict[str, Any]
     # False for a message that was printed on the way to the failure.
     is_failure: bool = True
+    # For a team's note on other names or paths: its date, and what differs.
+    doubt: str | None = None
 
 
 def matching_notes(paste: Paste, team: Sequence[Note] = ()) -> list[NoteMatch]:
@@ -48,7 +45,7 @@ def matching_notes(paste: Paste, team: Sequence[Note] = ()) -> list[NoteMatch]:
     ]
     log = Message.of(None, paste.text)
     for listed in listings().values():
-        if listed.anywhere and (match := _best(listed.errors, log, match_wording)):
+        if listed.anywhere and (match := _best(listed.errors, log)):
             found.append(NoteMatch(builtin_note(listed.id), match.length, match.values, False))
     first: dict[str, NoteMatch] = {}
     return [each for each in found if first.setdefault(each.note.id, each) is each]
@@ -59,14 +56,17 @@ def _message(error: Error) -> Message:
 
 
 def _matches(message: Message, team: Sequence[Note]) -> Iterator[NoteMatch]:
-    for note in team:
-        match = _best(note.errors, message, match_wording)
-        if match := match or _best(note.errors, message, match_example):
-            yield NoteMatch(note, match.length, match.values)
+    ours = [
+        NoteMatch(note, found.match.length, found.match.values, doubt=found.doubt)
+        for note in team
+        if (found := match_team_note(note, message))
+    ]
+    # One note in doubt is enough: more would crowd out the built-in cause.
+    yield from [each for each in ours if not each.doubt] or ours[:1]
     filed = notes_by_word()
     near = {at for word in ("", *message.words) for at in filed.get(word, ())}
     for _, note_id in sorted(near):
-        if match := _best(listings()[note_id].errors, message, match_wording):
+        if match := _best(listings()[note_id].errors, message):
             yield NoteMatch(builtin_note(note_id), match.length, match.values)
 
 
@@ -80,8 +80,6 @@ def notes_by_word() -> dict[str, list[tuple[int, str]]]:
     return filed
 
 
-def _best(
-    wordings: Iterable[str], message: Message, match: Callable[[str, Message], Match | None]
-) -> Match | None:
-    matches = filter(None, (match(wording, message) for wording in wordings))
+def _best(wordings: Iterable[str], message: Message) -> Match | None:
+    matches = filter(None, (match_wording(wording, message) for wording in wordings))
     return max(matches, key=lambda each: each.length, default=None)

@@ -55,7 +55,6 @@ def forum_hint(answer: Answer) -> str | None:
 def search_link(answer: Answer) -> str | None:
     """On the indexed forum, or else PyTorch's. It holds no name of the user's."""
     words = public_words(answer.error.type, answer.error.signature) if answer.error else []
-    forums = (
-        each.url.partition("/t/")[0] for each in answer.results if each.url and "/t/" in each.url
-    )
+    urls = (each.url for each in answer.results if each.url and each.kind == "thread")
+    forums = (url.partition("/t/")[0] for url in urls if "/t/" in url)
     return f"{next(forums, _FORUM)}/search?q={quote_plus(' '.join(words))}" if words[1:] else None

@@ -84,7 +84,16 @@ class SourceType:
         raise NotImplementedError
 
     def fetch(
-        self, url: str, folder: Path, selection: "Selection", rate: int | None, progress: "Progress"
+        self,
+        url: str,
+        folder: Path,
+        selection: "Selection",
+        rate: int | None,
+        progress: "Progress",
+        remotes: Sequence[str],
     ) -> "FetchReport":
-        """Downloads into a folder that `reader` can read. `rate` is in requests a minute."""
+        """Downloads into a folder that `reader` can read. `rate` is in requests a minute.
+
+        `remotes` are the config's sites. A key that may be for one of them must go to no other.
+        """
         raise NotImplementedError

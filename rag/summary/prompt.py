@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rag.analysis.extraction import ranked_sentences
 from rag.analysis.quotable import Source, has_prompt_injection
-from rag.diagnosis.redaction import redacted
+from rag.core.redaction import without_secrets_or_homes
 from rag.summary.language_model import LanguageModel, Message
 from rag.tracebacks import Paste
 
@@ -60,8 +60,8 @@ def messages_for(
         room -= size
         return True
 
-    known = list(filter(fits, map(redacted, diagnosis)))
-    lines = list(filter(fits, map(redacted, failure)))
+    known = list(filter(fits, map(without_secrets_or_homes, diagnosis)))
+    lines = list(filter(fits, map(without_secrets_or_homes, failure)))
     sentences = post.sentences if post else []
     best = [at for at in ranked_sentences(post, query_words) if fits(sentences[at])] if post else []
     if not known and not best:
@@ -77,4 +77,5 @@ def messages_for(
 
 def _one_line(text: str) -> str:
     # Cut after redacting, or half a key would no longer be recognised.
-    return " ".join(redacted(text[: 20 * _LINE_CHARACTERS]).split())[:_LINE_CHARACTERS]
+    shown = without_secrets_or_homes(text[: 20 * _LINE_CHARACTERS])
+    return " ".join(shown.split())[:_LINE_CHARACTERS]

@@ -140,7 +140,9 @@ class ServerModel:
         if self._key:
             headers["Authorization"] = f"Bearer {self._key}"
         data = json.dumps(body).encode() if body else None
-        sent = http.request(url, headers, self._limits, use_proxy=not _is_local(url), body=data)
+        # A proxy can read a plain request, and so its key.
+        use_proxy = not _is_local(url) and (url.startswith("https:") or not self._key)
+        sent = http.request(url, headers, self._limits, use_proxy=use_proxy, body=data)
         try:
             with sent as (response, chunks):
                 if response.status_code != 200:

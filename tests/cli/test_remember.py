@@ -1,9 +1,13 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
+from rag.core.redaction import PLACEHOLDER
 from support import forum
-from support.commands import assert_one_clear_line, rag
+from support.commands import RAG, assert_one_clear_line, rag
 
 FIX = "Load the `a100` module first."
 
@@ -41,7 +45,7 @@ def test_a_shared_note_has_no_secrets_and_is_found_at_once(tmp_path, home):
     (path,) = (tmp_path / "team").iterdir()
     assert path.read_text() in saved.stdout
     assert not any(secret in path.read_text() for secret in (token, "f00d", "ada"))
-    again = error.format("hf_" + "zZ9" * 11, "beef", "/home/bo/runs/b")
+    again = error.format("hf_" + "zZ9" * 11, "beef", "/home/bo/runs/a")
     assert first_cause(again, home)["note"] == f"note/{path.stem}"
 
 
@@ -63,3 +67,41 @@ def test_a_second_fix_leads_and_loses_nothing(tmp_path, home):
 )
 def test_a_mistake_gets_one_clear_line(home, arguments, phrase):
     assert_one_clear_line(rag("remember", *arguments, env=home), phrase)
+
+
+def test_a_fix_is_kept_and_shown_as_typed(home):
+    fix = "Run rm -rf /home/scratch/*_a* /home/ada/__x__, ssh://git@host, token=args.hf_token."
+    saved = rag("remember", "--fix", fix, "KeyError: 'shard'", env=home)
+    assert fix in saved.stdout and "secret" not in saved.stderr
+    assert fix in " ".join(rag("ask", "KeyError: 'shard'", env=home).stdout.split())
+
+
+def test_a_secret_reaches_no_file_and_the_command_says_so(tmp_path, home):
+    secret = "qwzx7rtpk2mnbv9lkjh"
+    error = "subprocess.CalledProcessError: Command '['wandb', 'login', '{}']' returned 1"
+    rag("ask", error.format(secret), env=home)
+    saved = rag("remember", "--fix", f"Run `up --api_key {secret}`", env=home)
+    assert f"in the fix was replaced with {PLACEHOLDER}" in saved.stderr
+    files = [tmp_path / "home/last-error.txt", *(tmp_path / "home/notes").glob("*.md")]
+    assert len(files) == 2
+    assert not any("qwzx" in f"{each.name} {each.read_text()}" for each in files)
+    cause = first_cause(error.format("zzzz8another3key9"), home)
+    assert (cause["advice"], cause["confidence"]) == (f"Run `up --api_key {PLACEHOLDER}`", "high")
+
+
+@pytest.mark.parametrize(
+    "later", [("run", "--", "false"), ("run", "--", "no-such-job"), ("ask", "-"), ("ask", "why?")]
+)
+def test_a_fix_is_not_attached_to_an_older_error(tmp_path, home, later):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/last-error.txt").write_text("KeyError: 'old'")
+    rag(*later, env=home)
+    assert_one_clear_line(rag("remember", "--fix", "x", env=home), "no error to remember")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
+def test_a_full_disk_leaves_no_note(tmp_path, home):
+    command = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *RAG, "remember", "--fix", "x", "E: 1"]
+    finished = subprocess.run(command, env=os.environ | home, capture_output=True, text=True)
+    assert_one_clear_line(finished, "Cannot write", "free space")
+    assert not list((tmp_path / "home").rglob("*.md"))

@@ -78,3 +78,29 @@ def test_a_bad_remote_is_named(own_folder, value):
     (own_folder / "config.toml").write_text(f"remotes = {value}")
     with pytest.raises(RagError, match=r"remotes is .* a list of addresses"):
         load_settings()
+
+
+def got_key(forum):
+    assert forum.requests
+    return any(headers["Api-Key"] for _, headers, _ in forum.requests)
+
+
+@pytest.mark.parametrize("bound", [False, True])
+def test_of_several_forums_only_the_named_one_gets_the_key(own_folder, bound):
+    with serving([dated_topic(1)]) as ours, serving([dated_topic(2)]) as other:
+        sites = ", ".join(f'{{ url = "{each.url}", rate = 60000 }}' for each in (other, ours))
+        (own_folder / "config.toml").write_text(f"remotes = [{sites}]")
+        key = {"RAG_DISCOURSE_API_KEY": ours.key, "RAG_DISCOURSE_FORUM": f"{ours.url}/" * bound}
+        finished = rag("sync", env=key)
+        fetched = rag("fetch", other.url, "--out", own_folder / "d", "--rate", 60000, env=key)
+    assert (finished.returncode, fetched.returncode) == (0, 0)
+    assert (got_key(ours), got_key(other)) == (bound, False)
+    assert ("Set RAG_DISCOURSE_FORUM" in finished.stderr) != bound
+
+
+def test_the_only_forum_gets_the_key_unnamed(own_folder):
+    with serving_github([Item(1)], TOKEN) as hub, serving([dated_topic(1)]) as forum:
+        sites = f'"{hub.url}", {{ url = "{forum.url}", rate = 60000 }}'
+        (own_folder / "config.toml").write_text(f"remotes = [{sites}]")
+        rag("sync", env={"RAG_DISCOURSE_API_KEY": forum.key})
+    assert got_key(forum)

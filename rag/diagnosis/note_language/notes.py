@@ -61,6 +61,8 @@ class Note:
     # Any program can print its message, so whatever knows more comes first.
     generic: bool = False
     url: str | None = None
+    # When a team's note was written.
+    date: str | None = None
 
     @property
     def is_builtin(self) -> bool:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from rag.core import redaction
 from rag.diagnosis.note_language.functions import typed
 from rag.diagnosis.note_language.templates import PLACEHOLDER
-from rag.diagnosis.redaction import REDACTED
 from rag.tracebacks import mask
 from rag.tracebacks.signatures import signature_of
 
@@ -23,6 +23,8 @@ _LAST_BLANK = r"(?:torch\.Size)?[\[(][^\])]{0,200}[\])]{1,2}|\S{0,200}[^\s.,:;)]
 # With fewer words than this, the exception's type is part of what identifies a message.
 _FEWEST_WORDS = 3
 _SHORTEST_START = 16
+# Stands for any secret. Saved notes hold this word or the placeholder, which `mask` would break up.
+ANY_SECRET = "REDACTED"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,8 @@ class Message:
     words: frozenset[str]
     # Typed in or taken from a title, so it may stop early.
     may_be_cut: bool = False
+    # With its quotes, which show where a name ends.
+    original: str = ""
 
     @classmethod
     def of(cls, kind: str | None, text: str, *, may_be_cut: bool = False) -> "Message":
@@ -40,7 +44,7 @@ class Message:
             kind, text = named[1], text[named.end() :]
         plain = " ".join(text.translate(_QUOTES).split())
         words = frozenset(_WORD.findall(plain.lower()))
-        return cls(kind and kind.rpartition(".")[2], plain, words, may_be_cut)
+        return cls(kind and kind.rpartition(".")[2], plain, words, may_be_cut, text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +85,10 @@ def match_example(example: str, message: Message) -> Match | None:
     kind, body, words = _split(example)
     if len(words) < _FEWEST_WORDS and kind and kind != message.type:
         return None
-    masked = signature_of(body)
-    pattern = ".{1,2000}?".join(map(re.escape, masked.split(REDACTED, maxsplit=2)))
-    found = masked and re.search(rf"(?<!\w){pattern}(?!\w)", mask(message.text))
+    masked = signature_of(body.replace(redaction.PLACEHOLDER, ANY_SECRET))
+    pattern = ".{1,2000}?".join(map(re.escape, masked.split(ANY_SECRET, maxsplit=2)))
+    text = mask(message.text.replace(redaction.PLACEHOLDER, ANY_SECRET))
+    found = masked and re.search(rf"(?<!\w){pattern}(?!\w)", text)
     return Match(len(masked), {}) if found else None
 
 

@@ -1,8 +1,9 @@
 """A team's own notes: those in its index, and those in folders that are read at each question."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -29,7 +30,9 @@ def own_folder() -> Path:
 def note_folders(settings: Settings) -> list[Path]:
     """The user's own, the config's, and those that `rag remember --to` has written to."""
     listed = sorted((own_folder() / ".shared").glob("*"))
-    shared = [Path(each.read_text(encoding="utf-8", errors="surrogateescape")) for each in listed]
+    names = (each.read_text(encoding="utf-8", errors="surrogateescape") for each in listed)
+    # A full disk leaves an empty entry, which must not stand for the working folder.
+    shared = [Path(name) for name in names if name]
     return list(dict.fromkeys([own_folder(), *map(Path, settings.notes), *shared]))
 
 
@@ -37,9 +40,11 @@ def add_folder(folder: Path) -> None:
     """A file for each, so that two commands at once cannot lose one."""
     from hashlib import sha256
 
-    name = sha256(bytes(folder)).hexdigest()[:16]
-    (own_folder() / ".shared").mkdir(parents=True, exist_ok=True)
-    (own_folder() / ".shared" / name).write_text(str(folder), "utf-8", "surrogateescape")
+    entry = own_folder() / ".shared" / sha256(bytes(folder)).hexdigest()[:16]
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    # Writing it again would first empty it.
+    if not (entry.exists() and entry.stat().st_size):
+        entry.write_text(str(folder), "utf-8", "surrogateescape")
 
 
 def folder_notes(settings: Settings) -> Iterator[TeamNote]:
@@ -50,8 +55,17 @@ def folder_notes(settings: Settings) -> Iterator[TeamNote]:
         for path in folder.rglob("[!.]*.md")
         if path.is_file()
     ]
+    seen: Counter[str] = Counter()
     for file in sorted(files, reverse=True):
-        yield from _read(*file)
+        for each in _read(*file):
+            seen[each.note.id] += 1
+            yield _numbered(each, seen[each.note.id])
+
+
+def _numbered(each: TeamNote, number: int) -> TeamNote:
+    """Files in two folders may have one name, and neither may hide the other."""
+    name = each.note.id if number == 1 else f"{each.note.id}~{number}"
+    return TeamNote(replace(each.note, id=name), replace(each.card, id=name))
 
 
 def team_notes(threads: Iterable[Thread]) -> Iterator[TeamNote]:
@@ -73,7 +87,7 @@ def team_notes(threads: Iterable[Thread]) -> Iterator[TeamNote]:
             license=None,
             fix=Reply(post.url, post.author, note_text(note), post.created_at),
         )
-        yield TeamNote(note, card)
+        yield TeamNote(replace(note, date=thread.created_at), card)
 
 
 @lru_cache(maxsize=4096)

@@ -4,9 +4,12 @@ import builtins
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 
 from rag.core.patterns import lazy
+from rag.core.redaction import PLACEHOLDER, without_secrets
 from rag.diagnosis.builtin import listings
+from rag.diagnosis.note_language.wordings import with_blanks
 from rag.environment.api_changes import LIBRARIES, libraries_defining, table
 from rag.environment.repositories import BY_MODULE
 
@@ -16,6 +19,12 @@ _ADDRESS = lazy(rf"{_UNQUOTED}[/\\@]{_UNQUOTED}")
 _QUOTED_OR_WORD = lazy(r"(?<!\w)'([^']*)'|\"([^\"]*)\"|([A-Za-z]\w+(?:'t)?)")
 # A name with an underscore or an inner capital. A plain word may be anybody's.
 _API_NAME = lazy(r"\w*(?:[^\W_]_|[a-z0-9][A-Z]|[A-Z]{2}[a-z])\w*", re.ASCII)
+_WORD = lazy(r"[A-Za-z]\w+(?:'t)?")
+_CODE = lazy(r"```.*?```|`[^`\n]*`", re.DOTALL)
+# A word such as `Encoder`, which is a class unless it opens a sentence.
+_CAPITALISED = lazy(r"[A-Z][a-z]+")
+_SENTENCE_END = lazy(r"(?:^|[.:!?] )\W*$")
+_USED_AS_CODE = lazy(r"\.\w|\((?!s\))")
 _MASKS = {"PATH", "KEY", "KEYS", "URL"}
 _MOST_WORDS = 14
 
@@ -23,16 +32,28 @@ _MOST_WORDS = 14
 def public_words(kind: str | None, signature: str, libraries: Sequence[str] = ()) -> list[str]:
     """Even a signature holds class names and model ids, so only words that we know get through.
 
-    Those are the notes' words, and in quotes only the names in a library's API. The attributes and
-    arguments of `libraries` count too.
+    Those are the words of the notes' messages and prose, and in quotes only the names in a
+    library's API. The attributes and arguments of `libraries` count too.
     """
-    text = f"{(kind or '').rpartition('.')[2]} {_ADDRESS.sub(' ', signature)}"
+    message = _ADDRESS.sub(" ", without_secrets(signature).replace(PLACEHOLDER, " "))
+    text = f"{(kind or '').rpartition('.')[2]}: {message}"
     words = []
-    for single, double, plain in _QUOTED_OR_WORD.findall(text):
-        word = single or double or plain
-        if (plain and word.lower() in _known()) or _is_api_name(word, libraries):
+    for found in _QUOTED_OR_WORD.finditer(text):
+        word = found[1] or found[2] or found[3] or ""
+        if (found[3] and _is_known(found)) or _is_api_name(word, libraries):
             words.append(word)
     return [word for word in words if word not in _MASKS][:_MOST_WORDS]
+
+
+def _is_known(found: re.Match[str]) -> bool:
+    """The notes' code has classes such as `Net` and `MyDataset`, and so has the user's."""
+    word, before = found[0], found.string[: found.start()]
+    is_code = bool(_USED_AS_CODE.match(found.string, found.end()))
+    if word in vars(builtins) or (word in _prose_words() and not is_code):
+        return True
+    if _CAPITALISED.fullmatch(word) and (is_code or not _SENTENCE_END.search(before)):
+        return (*_WORD.findall(before)[-1:], word) in _message_pairs()
+    return word in _message_words()
 
 
 def _is_api_name(word: str, libraries: Sequence[str]) -> bool:
@@ -45,6 +66,24 @@ def _is_api_name(word: str, libraries: Sequence[str]) -> bool:
 
 
 @cache
-def _known() -> frozenset[str]:
-    texts = (f"{' '.join(each.errors)} {each.body}" for each in listings().values())
-    return frozenset(re.findall(r"[a-z]\w+(?:'t)?", " ".join([*texts, *dir(builtins)]).lower()))
+def _messages() -> list[list[str]]:
+    wordings = (wording for each in listings().values() for wording in each.errors)
+    return [_WORD.findall(with_blanks(wording)) for wording in wordings]
+
+
+@cache
+def _message_words() -> frozenset[str]:
+    return frozenset(word for message in _messages() for word in message)
+
+
+@cache
+def _message_pairs() -> frozenset[tuple[str, ...]]:
+    return frozenset(pair for message in _messages() for pair in pairwise(message))
+
+
+@cache
+def _prose_words() -> frozenset[str]:
+    """In lower case, and with no underscore or digit."""
+    prose = " ".join(_CODE.sub(" ", each.body) for each in listings().values())
+    text = " ".join([prose, *_message_words()]).lower()
+    return frozenset(re.findall(r"\b[a-z]{2,}(?:'t)?\b", text))

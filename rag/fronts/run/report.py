@@ -1,10 +1,23 @@
 """rag run --report"""
 
 import json
+import logging
+import os
+import re
+import stat
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, TextIO
 
+from rag.core.redaction import secrets_in, without_secrets
 from rag.errors import RagError, first_line
 from rag.results import Answer
+
+log = logging.getLogger(__name__)
+
+_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
 class Report:
@@ -14,7 +27,7 @@ class Report:
         self._path = path
         self._answer = Answer(error=None, confidence="none", results=[])
         try:
-            self._file = path.open("w", encoding="utf-8") if path else None
+            self._file = _open_private(path) if path else None
         except OSError as error:
             raise self._cannot_write(error) from error
 
@@ -25,7 +38,7 @@ class Report:
         if self._file:
             try:
                 with self._file:
-                    print(json.dumps(self._answer.to_dict(), indent=2), file=self._file)
+                    print(json.dumps(_redacted(self._answer), indent=2), file=self._file)
             except OSError as error:
                 raise self._cannot_write(error) from error
 
@@ -33,3 +46,68 @@ class Report:
         return RagError(
             f"Cannot write {self._path}: {first_line(error)}. Give --report another path."
         )
+
+
+def _open_private(path: Path) -> TextIO:
+    """Pipes, devices and the job's own log keep their permissions and their content."""
+    for stream in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(stream)):
+                return os.fdopen(os.dup(stream), "w", encoding="utf-8")
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    if stat.S_ISREG(os.fstat(descriptor).st_mode):
+        try:
+            path.chmod(0o600)
+        except OSError as error:
+            # Some mounts have no permissions, and that must not cost the run.
+            log.warning("Others may be able to read %s: %s.", path, first_line(error))
+    return os.fdopen(descriptor, "w", encoding="utf-8")
+
+
+def _redacted(answer: Answer) -> Any:
+    """Home folders stay, so that paths and diffs can be used."""
+    known = {secret for text in _strings(answer.to_dict()) for secret in secrets_in(text)}
+    if (error := answer.error) and (message := without_secrets(error.message)) != error.message:
+        from rag.tracebacks.signatures import signature_of
+
+        # Masking and cutting may have left a part of the secret, which nothing would recognise.
+        answer = replace(answer, error=replace(error, signature=signature_of(message)))
+    return _cleaned(answer.to_dict(), known)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
+
+
+def _cleaned(value: Any, known: Collection[str], key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _cleaned(each, known, name) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cleaned(each, known) for each in value]
+    if not isinstance(value, str):
+        return value
+    cleaned = without_secrets(value, known)
+    if key != "diff" or cleaned == value:
+        return cleaned
+    # A diff with a placeholder would not apply, or would write the placeholder into the source.
+    bare = "".join(_without_context(value))
+    return bare if without_secrets(bare, known) == bare else None
+
+
+def _without_context(diff: str) -> Iterator[str]:
+    for part in re.split(r"(?m)^(?=@@ |--- .*\n\+\+\+ )", diff):
+        if not (hunk := _HUNK.match(part)):
+            yield part
+            continue
+        old, new = map(int, hunk.groups())
+        runs = re.findall(r"(?m)^ .*\n(?:\\.*\n)?|(?:^[-+\\].*\n)+", part)
+        for run in runs:
+            removed, added = (len(re.findall(rf"(?m)^[ {sign}]", run)) for sign in "-+")
+            if not run.startswith(" "):
+                # An empty range is numbered by the line before it.
+                yield f"@@ -{old - (not removed)},{removed} +{new - (not added)},{added} @@\n{run}"
+            old, new = old + removed, new + added

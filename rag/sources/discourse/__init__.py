@@ -1,5 +1,6 @@
 """Discourse forums: saved topics, and the fetcher that downloads them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult
@@ -39,10 +40,19 @@ class Discourse(SourceType):
         return RATE / 1.1
 
     def fetch(
-        self, url: str, folder: Path, selection: "Selection", rate: int | None, progress: "Progress"
+        self,
+        url: str,
+        folder: Path,
+        selection: "Selection",
+        rate: int | None,
+        progress: "Progress",
+        remotes: Sequence[str],
     ) -> "FetchReport":
         from rag.sources.discourse.address import normalise_base_url
         from rag.sources.discourse.fetching import crawl
         from rag.sources.discourse.fetching.client import Client
+        from rag.sources.registry import fetcher_of
 
-        return crawl.fetch(Client(normalise_base_url(url), rate), folder, selection, progress)
+        forums = [each for each in remotes if fetcher_of(each) is self]
+        client = Client(normalise_base_url(url), rate, forums=forums)
+        return crawl.fetch(client, folder, selection, progress)

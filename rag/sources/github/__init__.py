@@ -1,5 +1,6 @@
 """GitHub's issues and discussions, on github.com or an Enterprise Server."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,7 +44,13 @@ class GitHub(SourceType):
         return RATE
 
     def fetch(
-        self, url: str, folder: Path, selection: "Selection", rate: int | None, progress: "Progress"
+        self,
+        url: str,
+        folder: Path,
+        selection: "Selection",
+        rate: int | None,
+        progress: "Progress",
+        remotes: Sequence[str],
     ) -> "FetchReport":
         from rag.sources.github.fetching import crawl
         from rag.sources.github.fetching.client import Client

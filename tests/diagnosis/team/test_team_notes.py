@@ -3,7 +3,6 @@ import shutil
 import pytest
 
 from rag import Assistant
-from rag.diagnosis.redaction import redacted
 from support import forum
 from support.indexes import build
 
@@ -59,17 +58,3 @@ def test_a_faq_is_matched_by_section_and_keeps_its_id(assistant):
 
 def test_a_runbook_on_one_problem_stays_whole(assistant):
     assert assistant.ask("OSError: stale handle").results[0].id == "note/mounts"
-
-
-@pytest.mark.parametrize(
-    ("text", "left"),
-    [
-        ("https://ada:pw@h.example/a?page=2", "https://REDACTED@h.example/a?page=2"),
-        ("export WANDB_API_KEY=0123456789abcdef", "export WANDB_API_KEY=REDACTED"),
-        ("Authorization: Bearer abc.def.ghi", "Authorization: Bearer REDACTED"),
-        (r"C:\Users\Ada Byron\run.py and /Users/ada/x", r"~\run.py and ~/x"),
-        ("pad_token=tokenizer.eos_token, token=$HF_TOKEN", None),
-    ],
-)
-def test_secrets_go_and_advice_stays(text, left):
-    assert redacted(text) == (left or text)

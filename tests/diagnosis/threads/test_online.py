@@ -158,6 +158,11 @@ def test_without_known_words_of_an_error_nothing_is_sent(hub, caplog, text):
         ("'acme/x training data' is not a folder", "folder", "training data"),
         ("no file='acme/x' in the folder 'training data'", "file folder", "training data"),
         ("/srv/d'model is not a folder", "folder", "model"),
+        ("Error(s) in loading state_dict for Encoder: Missing", "state_dict Missing", "Encoder"),
+        ("Net.forward() missing N required argument", "forward missing", "Net"),
+        ("Model.forward() failed in Classifier", "failed", "Model Classifier"),
+        ("MyDataset has no train_loader", "has no", "MyDataset train_loader"),
+        ("login failed with password=training", "failed", "training secret"),
     ],
 )
 def test_of_names_only_the_librarys_are_public(signature, sent, withheld):

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 
 import httpx2
@@ -12,6 +12,7 @@ from protego import Protego
 from rag.core.http import is_loopback
 from rag.errors import RagError, first_line
 from rag.sources import fields
+from rag.sources.discourse.address import normalise_base_url
 from rag.sources.fields import Json
 from rag.sources.transport import (
     AGENT,
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 KEY_VARIABLE = "RAG_DISCOURSE_API_KEY"
 USER_VARIABLE = "RAG_DISCOURSE_API_USERNAME"
+FORUM_VARIABLE = "RAG_DISCOURSE_FORUM"
 # Requests a minute. Discourse's own limits are 200 for an IP address and 60 for an admin key.
 RATE = 150
 RATE_WITH_KEY = 50
@@ -40,11 +42,18 @@ _DELAY_WORTH_A_NOTICE_SECONDS = 1
 
 
 class Client:
-    def __init__(self, base_url: str, rate: int | None = None, clock: Clock = time) -> None:
+    def __init__(
+        self,
+        base_url: str,
+        rate: int | None = None,
+        clock: Clock = time,
+        forums: Sequence[str] = (),
+    ) -> None:
+        """`forums` are all that the user fetches. The key may be for any of them."""
         self.base_url = base_url
         self.clock = clock
         on_loopback = is_loopback(urlsplit(base_url).hostname or "")
-        self._key = _key_headers()
+        self._key = _key_headers(base_url, forums)
         if self._key and not (base_url.startswith("https:") or on_loopback):
             raise RagError(f"A key is sent only over https. Use https, or unset {KEY_VARIABLE}.")
         safe_rate = RATE_WITH_KEY if self._key else RATE
@@ -73,7 +82,9 @@ class Client:
                     f"The robots.txt of {origin(url)} forbids {AGENT} to fetch {path}. "
                     f"Ask the forum's staff for an export, or for a key to set in {KEY_VARIABLE}."
                 )
-            reply = self._send_with_retries(url, self._key)
+            # Another folder of the host may be another forum.
+            is_ours = f"{urlsplit(url).path}/".startswith(f"{urlsplit(self.base_url).path}/")
+            reply = self._send_with_retries(url, self._key if is_ours else {})
             target = redirect_target(url, reply)
             if not target or origin(target) != origin(self.base_url) or not follows(target):
                 return reply
@@ -167,11 +178,35 @@ class Client:
         return (isinstance(extras, dict) and fields.positive(extras.get("wait_seconds"))) or 0
 
 
-def _key_headers() -> dict[str, str]:
+def _key_headers(base_url: str, forums: Sequence[str]) -> dict[str, str]:
     key, user = (os.environ.get(name, "").strip() for name in (KEY_VARIABLE, USER_VARIABLE))
-    if not key:
+    if not key or not _owns_key(base_url, forums):
         return {}
     if not (key.isascii() and (key + user).isprintable()):
         raise RagError(f"{KEY_VARIABLE} or {USER_VARIABLE} has a stray character. Set it again.")
     # A key made for one user needs no name.
     return {"Api-Key": key} | ({"Api-Username": user} if user else {})
+
+
+def _owns_key(base_url: str, forums: Sequence[str]) -> bool:
+    if named := os.environ.get(FORUM_VARIABLE, "").strip():
+        if (bound := _forum_at(named)) is None:
+            raise RagError(f"{FORUM_VARIABLE} is no address. Set it to one like {base_url}.")
+        if bound != base_url:
+            log.info("Fetching without the key, which is for %s.", bound)
+        return bound == base_url
+    if all(_forum_at(each) == base_url for each in forums):
+        return True
+    log.warning(
+        "%s is not sent, since you fetch several forums. Set %s to the address of the key's forum.",
+        KEY_VARIABLE,
+        FORUM_VARIABLE,
+    )
+    return False
+
+
+def _forum_at(url: str) -> str | None:
+    try:
+        return normalise_base_url(url)
+    except RagError:
+        return None

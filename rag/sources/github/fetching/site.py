@@ -76,16 +76,25 @@ class Site:
         return self.repository(found.name)
 
     def token(self) -> str | None:
-        given = (os.environ.get(name, "").strip() for name in self.token_variables)
-        token = next(filter(None, given), None) or self._token_of_gh()
+        variables = self._environment()
+        given = (variables.get(name, "").strip() for name in self.token_variables)
+        token = next(filter(None, given), None) or self._token_of_gh(variables)
         if token and not (token.isascii() and token.isprintable()):
             raise RagError(f"The token has a stray character. Again, {self.how_to_log_in}.")
         return token
 
-    def _token_of_gh(self) -> str | None:
+    def _environment(self) -> dict[str, str]:
+        """GH_TOKEN is for github.com, or else for the one ghe.com host that GH_HOST names."""
+        named = Site(_host_in(os.environ.get("GH_HOST", "")) or _PUBLIC)
+        owner = named.host if named.is_cloud else _PUBLIC
+        hidden = self.token_variables if self.is_cloud and self.host != owner else ()
+        return {name: value for name, value in os.environ.items() if name not in hidden}
+
+    def _token_of_gh(self, variables: dict[str, str]) -> str | None:
         try:
             printed = subprocess.check_output(
                 ["gh", "auth", "token", "--hostname", self.host],
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 timeout=_SECONDS_FOR_GH,

@@ -162,3 +162,10 @@ def test_a_huge_crawl_delay_stops_the_run(forum, delay):
     with pytest.raises(RagError, match="Crawl-delay"):
         client_of(forum).get(TOPIC)
     assert forum.fetched() == []
+
+
+def test_the_key_does_not_follow_a_redirect_out_of_the_subfolder(forum, monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, forum.key)
+    forum.faults["/ours/old"] = 302, "", {"Location": "/ours-too/a"}
+    Client(f"{forum.url}/ours", None, forum.clock).get("/old")
+    assert [head["Api-Key"] for _, head, _ in forum.requests[1:]] == [forum.key, None]

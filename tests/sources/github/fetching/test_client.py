@@ -151,3 +151,11 @@ def test_graphql_refuses_with_a_200(hub):
     hub.faults["graphql"] = 200, {"data": {"repository": {"n1": None}}, "errors": errors}
     with pytest.raises(RagError, match=r"refused.*Not accessible"):
         list(GraphThreads(*connect(hub), "issues").download([1]))
+
+
+@pytest.mark.parametrize("named", ["github.com", "acme.ghe.com"])
+def test_the_token_variable_is_for_one_host(monkeypatch, named):
+    monkeypatch.setenv("GH_TOKEN", "made-up")
+    monkeypatch.setenv("GH_HOST", named)
+    hosts = ["github.com", "acme.ghe.com", "other.ghe.com"]
+    assert [host for host in hosts if Site(host).token()] == [named]
