@@ -15,6 +15,15 @@ class Frame:
     # Not compared: one frame is the same with or without it, since some formats leave it out.
     line: int | None = field(default=None, compare=False)
 
+    @property
+    def is_downloaded(self) -> bool:
+        """A model's own code in a cache, which `trust_remote_code=True` downloads."""
+        return any(at in self.path for at in ("transformers_modules", "diffusers_modules"))
+
+    @property
+    def is_editable(self) -> bool:
+        return self.module is None and not self.is_downloaded
+
 
 @dataclass(frozen=True, slots=True)
 class Error:

@@ -58,11 +58,11 @@ class Caller:
     @property
     def is_remote_code(self) -> bool:
         """A model's own code, which `trust_remote_code=True` downloads."""
-        return bool(self.frame and re.search(r"(transformers|diffusers)_modules", self.frame.path))
+        return bool(self.frame and self.frame.is_downloaded)
 
     @property
     def is_user(self) -> bool:
-        return self.frame is not None and not self.frame.module and not self.is_remote_code
+        return self.frame is not None and self.frame.is_editable
 
     @property
     def is_foreign(self) -> bool:

@@ -20,7 +20,7 @@ class Program:
     """With no source file, it is the traceback's lines and any code that was pasted with it."""
 
     def __init__(self, frames: Sequence[Frame], pasted: str, sources: Mapping[str, str]) -> None:
-        self._frames = [frame for frame in reversed(frames) if frame.module is None and frame.code]
+        self._frames = [frame for frame in reversed(frames) if frame.is_editable and frame.code]
         self._pasted = [Statement("", 0, (line,)) for line in pasted.split("\n") if line.strip()]
         self._statements = [each for item in sources.items() for each in statements_of(*item)]
 

@@ -28,8 +28,8 @@ class Access:
 
 def read_sources(frames: Iterable[Frame], more: Iterable[str], access: Access) -> dict[str, str]:
     """Each file's text. One that no longer holds its frames' lines is some other program."""
-    own = [frame for frame in frames if frame.module is None]
-    vouched = list(more)
+    own = [frame for frame in frames if frame.is_editable]
+    vouched = [path for path in more if Frame(path, None, None, None).is_editable]
     quoted = [frame.path for frame in reversed(own) if frame.line and frame.code]
     sources = {}
     for path in list(dict.fromkeys([*quoted, *vouched]))[:_MOST_FILES]:

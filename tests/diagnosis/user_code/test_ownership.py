@@ -1,7 +1,8 @@
 import pytest
 
 from rag.diagnosis.evidence import gather_evidence
-from rag.diagnosis.user_code.source_files import Access
+from rag.diagnosis.user_code.program import Program
+from rag.diagnosis.user_code.source_files import Access, read_sources
 from rag.probe.stack import is_user_file
 
 
@@ -35,3 +36,12 @@ def test_an_editable_checkout_of_a_library_is_the_users(tmp_path):
     write(tmp_path / "pyproject.toml", "")
     assert error_in([file], Access()).failing_line == "go()"
     assert is_user_file(str(file))
+
+
+def test_a_models_downloaded_code_is_no_place_for_an_edit(tmp_path):
+    own = write(tmp_path / "train.py", "model(x)\n")
+    cached = write(tmp_path / "modules/transformers_modules/acme/net.py", "x.view(-1)\n")
+    frames = error_in([own, cached], Access()).frames
+    sources = read_sources(frames, [str(cached)], Access())
+    assert list(sources) == [str(own)]
+    assert [place["file"] for place in Program(frames, "", sources).places()] == [str(own)]
