@@ -25,14 +25,11 @@ _REMEDY = lazy(
 _NO_REMEDY = lazy(r"report|file an issue|open an issue|debug|TORCH_LOGS|documentation", re.I)
 # Python suggests by spelling alone, and a private namesake skips what the public one did.
 _PRIVATE_NAME = lazy(r"did you mean:? \W?(?:[\w.]*\.)?_", re.I)
-# Python suggests any similar name. A private one may run, and skip what the public one did.
-_PRIVATE_NAME = lazy(r"did you mean:? ['\"`]?_(?!_)", re.IGNORECASE)
 _MOST_CHARACTERS = 450
 
 
 def stated_remedy(error: Error) -> Finding | None:
     sentences = [" ".join(each.split()) for each in _SENTENCE_END.split(error.message.strip())]
-    sentences = [each for each in sentences if not _PRIVATE_NAME.search(each)]
     remedies = [
         each
         for at, each in enumerate(sentences)
