@@ -55,7 +55,7 @@ def fetch(
       rag fetch https://github.com/huggingface/peft --out dumps/peft
     """
     from rag.sources.fetch import Selection
-    from rag.sources.registry import fetcher_of
+    from rag.sources.registry import fetcher_of, sites_like
 
     since = None if since is None else parse_date(since, "--since")
     until = None if until is None else parse_date(until, "--until")
@@ -65,7 +65,7 @@ def fetch(
     selection = Selection(everything, limit, category, since, until)
     # The config matters only to a key, so without one a mistake in it stops nothing.
     remotes = load_settings().remotes if os.environ.get("RAG_DISCOURSE_API_KEY") else None
-    sites = [each.url for each in remotes or ()]
+    sites = sites_like(url, remotes or ())
     try:
         report = fetcher_of(url).fetch(url, out, selection, rate, progress, sites)
     except KeyboardInterrupt:

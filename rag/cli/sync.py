@@ -91,11 +91,11 @@ def _estimate(remotes: Sequence[Remote]) -> str:
 
 def _fetch(remote: Remote, remotes: Sequence[Remote]) -> str:
     from rag.sources.fetch import Selection
-    from rag.sources.registry import fetcher_of
+    from rag.sources.registry import fetcher_of, sites_like
 
     since = remote.since and parse_date(remote.since, "since")
     selection = Selection(remote.all, remote.limit, remote.categories, since)
-    fetch, sites = fetcher_of(remote.url).fetch, [each.url for each in remotes]
+    fetch, sites = fetcher_of(remote.url).fetch, sites_like(remote.url, remotes)
     return changes(fetch(remote.url, _folder(remote), selection, remote.rate, progress, sites))
 
 

@@ -18,6 +18,7 @@ _KNOWN_FORMS = lazy(
     r"|AIza[\w-]{30,}|ya29\.[\w-]{20,}|wandb_v1_\w{20,}|pypi-AgE[\w-]{20,}|nvapi-[\w-]{20,}"
     r"|(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?"
+    r"|(?<=Cookie: )[\w.-]+=[^\n'\"`]{16,}"
     r"|(?<=hooks\.slack\.com/services/)[\w/]+|(?<=discord\.com/api/webhooks/)[\w/-]+"
 )
 _PASSWORD = r"pass(?:word|wd|phrase)|[_-]p(?:ass|wd)"
@@ -55,13 +56,15 @@ _URL_LOGIN = lazy(r"://(?P<user>[^\s/:'\"]{0,200}?)(?::(?P<password>[^\s/'\"]{1,
 # What a writer puts where a secret would go, and what is plainly something else.
 _STAND_IN = lazy(
     r"[$<{\[(`…].*|%\w+%|%s|-{1,2}[a-z][a-z_-]*|(?i:true|false|none|null|(?:hf_|sk-)?[x*.]+)"
-    r"|(?i:your)[\w-]*|[A-Z_]*(?:TOKEN|KEY|SECRET|PASSWORD)[A-Z_]*|REDACTED"
+    r"|(?i:your)[\w-]*|(?:[A-Z]+_)*(?:TOKEN|KEY|SECRET|PASSWORD)(?:_[A-Z]+)*|REDACTED"
     r"|(?:~|\.{1,2}|[A-Z]:)[/\\].*|/[a-z.][a-z0-9_.-]*/[\w./-]*|\w+://.*"
 )
-_CODE = lazy(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*[(\[].*|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+")
+_CALL = lazy(r"[A-Za-z_][\w.]*[(\[].*")
+_ATTRIBUTE = lazy(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+")
 _VARIABLE = lazy(r"[A-Za-z]*_\w+|(?i:[a-z]*(?:token|key|secret|password|passwd|pwd)\d?)")
 _WORD = lazy(r"[A-Z]?[a-z]+|[A-Z]+|\d{1,7}")
-_PROSE = lazy(r"flag|option|argument|instead|with|when|from|that|again|here")
+# What follows a flag in a sentence.
+_PROSE = lazy(r"flag|option|argument|parameter|instead|requires?|with|when|from|again|[a-z]+ly")
 _NAME_PIECE = lazy(r"(?:[a-z]{2,19}+)?(?:[A-Z]{1,5}+[a-z]{2,19}+)*+[A-Z]{0,12}+\d{0,3}[a-z]?|\d+")
 
 _HOMES = lazy(
@@ -130,7 +133,9 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _fits_command(found: re.Match[str], value: str) -> bool:
-    return bool(found["password"]) or (len(value) >= 8 and not _WORD.fullmatch(value))
+    # "Bearer authentication" is prose.
+    is_prose = found[0].startswith("Bearer") and _WORD.fullmatch(value)
+    return bool(found["password"]) or (_is_no_word(value) and not is_prose)
 
 
 def _fits_label(found: re.Match[str], value: str) -> bool:
@@ -142,13 +147,17 @@ def _fits_label(found: re.Match[str], value: str) -> bool:
     if before in ("?", "&") and sign == "=" and re.search("(?i)sig|credential|token", name):
         return True
     if found["scheme"]:
-        return not _WORD.fullmatch(value)
-    if not (name.startswith("--") or "=" in sign or ":" in sign):
-        return len(value) >= 16 and _is_random(value) and not _CODE.fullmatch(value)
+        return _is_no_word(value)
+    is_shell = (name.startswith("--") and not sign[1:]) or (name.isupper() and sign == "=")
     # In a shell, a word is itself. In Python and in prose, only a quoted one is.
-    is_literal = bool(found["quote"]) or name.startswith("--") or (name.isupper() and sign == "=")
-    if not found["quote"] and _CODE.fullmatch(value) and not (is_literal and is_password):
-        return _is_random(re.split(r"[(\[]", value)[0])
+    is_literal = is_shell or bool(found["quote"])
+    if not found["quote"] and not (is_shell and is_password):
+        if _CALL.fullmatch(value):
+            return False
+        if _ATTRIBUTE.fullmatch(value):
+            return _is_random(value) and bool(re.search(r"\d", value))
+    if not (name.startswith("--") or "=" in sign or ":" in sign):
+        return len(value) >= 16 and _is_random(value)
     if _is_random(value):
         return True
     if not is_literal and _VARIABLE.fullmatch(value):
@@ -156,15 +165,19 @@ def _fits_label(found: re.Match[str], value: str) -> bool:
     if is_password:
         is_assigned = is_literal or sign == "="
         return len(value) >= 4 and not (_PROSE if is_assigned else _WORD).fullmatch(value)
-    if _SURE_NAME.search(name):
-        return len(value) >= 6 and not _WORD.fullmatch(value)
-    is_setting = name.isupper() and sign == "=" and not _VARIABLE.fullmatch(value)
-    return is_setting and len(value) >= 12 and "/" not in value
+    if _SURE_NAME.search(name) or (name == "token" and is_literal):
+        return _is_no_word(value) if is_literal else len(value) >= 6 and not value.isalpha()
+    return is_shell and len(value) >= 12 and "/" not in value and not _VARIABLE.fullmatch(value)
+
+
+def _is_no_word(value: str) -> bool:
+    is_word = _PROSE.fullmatch(value) or (len(value) <= 10 and _WORD.fullmatch(value))
+    return len(value) >= 6 and not is_word
 
 
 def _is_random(value: str) -> bool:
     """Whether it holds a run of letters and digits that is no name, as `resnet152` is one."""
     runs = re.findall(r"[A-Za-z0-9]{8,}", value)
-    return any(len(run) > 30 or not _NAME_PIECE.fullmatch(run) for run in runs) or bool(
+    return any(not _NAME_PIECE.fullmatch(run) for run in runs) or bool(
         re.search(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-|[0-9a-f]{16}", value)
     )

@@ -94,6 +94,6 @@ class SourceType:
     ) -> "FetchReport":
         """Downloads into a folder that `reader` can read. `rate` is in requests a minute.
 
-        `remotes` are the config's sites. A key that may be for one of them must go to no other.
+        `remotes` are the config's sites of this type. A key may be for any one of them.
         """
         raise NotImplementedError

@@ -46,6 +46,8 @@ ADVICE = [
     "Unexpected key: BatchNorm2d, invalid token: expected, password: required",
     "SSH_KEY=~/.ssh/id_ed25519 --private-key /etc/keys/a.pem max_tokens=1000000",
     "pip install sk-learn-contrib-lightning; git checkout 3f2a9c1d5e7b3f2a9c1d5e7b3f2a9c1d5e7b0a11",
+    "token = self.model.IdToPiece(index); token: TextGenerationStreamOutputToken",
+    "Run hf auth token | xargs echo, pass --token explicitly, and use Bearer authentication.",
     "sorted(rows, key=itemgetter(1)); https://h.example/a?page=2&author=ada",
 ]
 SEEDED = settings(derandomize=True, max_examples=300, deadline=None)
@@ -74,6 +76,9 @@ def test_every_place_is_known(place):
     [
         ("PGPASSWORD={} psql", "swordfish"),
         ("connect(password='{}')", "correct horse"),
+        ('load(x, token="{}")', "made-up-secret"),
+        ("train.py --api_key {}", "onlylowercaseletters"),
+        ("Cookie: {}", "session=a1b2c3d4e5f6g7h8; id=4"),
         ("redis://:{}@cache", "p@ss"),
         ("Use {}.", "hf_" + "aB3" * 11),
         ("AccountKey={};", "Zm9v/YmFy+cXV4MTIz=="),

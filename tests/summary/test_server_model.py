@@ -278,6 +278,16 @@ def test_closing_hangs_up(stub):
     assert server.hung_up.wait(20)
 
 
+def test_a_proxy_never_sees_the_key(stub, monkeypatch):
+    server, proxy = stub(whole({}, 401)), stub(whole({}, 502))
+    monkeypatch.setattr("rag.summary.server_model._is_local", lambda url: False)
+    monkeypatch.setenv("RAG_LLM_API_KEY", "made-up-key")
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    assert "HTTP 401" in failure_of(server.url)
+    assert not proxy.requests
+
+
 def test_the_key_is_sent_and_never_shown(stub, monkeypatch):
     monkeypatch.setenv("RAG_LLM_API_KEY", "made-up-key\n")
     server = stub(whole({"error": "made-up-key is wrong"}, 401))

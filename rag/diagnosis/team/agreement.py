@@ -56,8 +56,10 @@ def in_doubt(finding: Finding, doubt: str) -> Finding:
 
 def _match(note: Note, wording: str, message: Message) -> TeamMatch | None:
     match = match_wording(wording, message) or match_example(wording, message)
-    if not match or PLACEHOLDER.search(wording):
-        return match and TeamMatch(match, None)
+    if not match:
+        return None
+    if PLACEHOLDER.search(wording):
+        return TeamMatch(match, None)
     # `rag remember` makes the error the title. Any other wording may be a part, chosen by hand.
     is_remembered = wording.startswith(note.title.removesuffix("…").replace("{{", "{ {"))
     is_core = not is_remembered and match_wording(wording, replace(message, may_be_cut=False))

@@ -51,8 +51,6 @@ class Discourse(SourceType):
         from rag.sources.discourse.address import normalise_base_url
         from rag.sources.discourse.fetching import crawl
         from rag.sources.discourse.fetching.client import Client
-        from rag.sources.registry import fetcher_of
 
-        forums = [each for each in remotes if fetcher_of(each) is self]
-        client = Client(normalise_base_url(url), rate, forums=forums)
+        client = Client(normalise_base_url(url), rate, forums=remotes)
         return crawl.fetch(client, folder, selection, progress)

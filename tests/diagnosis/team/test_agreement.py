@@ -1,3 +1,4 @@
+import shutil
 from datetime import date
 
 import pytest
@@ -7,6 +8,7 @@ from rag.diagnosis.team.remembering import save_note, wording_of
 from rag.diagnosis.team.team_notes import own_folder
 from rag.tracebacks import parse
 from support import forum
+from support.indexes import build
 
 MISSING = "FileNotFoundError: [Errno 2] No such file or directory: '{}'"
 TIMEOUT = "TimeoutError: the store timed out after {}s while connecting to ({}, {})"
@@ -120,3 +122,12 @@ def test_an_empty_entry_of_a_shared_folder_is_not_the_working_folder(tmp_path, m
     entry.write_text("")
     monkeypatch.chdir(tmp_path / "work")
     assert all(each.advice != "Ours." for each in causes("KeyError: 'shard'"))
+
+
+def test_an_indexed_note_on_another_path_is_not_sure_either(tmp_path):
+    for name in "ab":
+        remember(MISSING.format(f"/data/{name}.csv"), folder=tmp_path / "team")
+    build(tmp_path / "index", tmp_path / "team")
+    shutil.rmtree(own_folder())
+    assert is_sure(MISSING.format("/data/a.csv"))
+    assert not is_sure(MISSING.format("/data/c.csv"))
