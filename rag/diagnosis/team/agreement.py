@@ -56,6 +56,8 @@ def in_doubt(finding: Finding, doubt: str) -> Finding:
 
 def _match(note: Note, wording: str, message: Message) -> TeamMatch | None:
     match = match_wording(wording, message) or match_example(wording, message)
+    if not match and "~" in wording and match_example(wording.replace("~", "/home/a"), message):
+        match = Match(len(wording), {})  # A home folder on its own is not masked as a path.
     if not match:
         return None
     if PLACEHOLDER.search(wording):

@@ -70,6 +70,7 @@ def test_a_note_on_other_names_is_not_sure(saved, asked):
         (TIMEOUT.format(9, "10.0.0.5", 1), TIMEOUT.format(60, "10.0.0.5", 29500)),
         (WATCHDOG.format(3, 600), WATCHDOG.format(3, 612)),
         (MISSING.format("/home/ada/a.csv"), MISSING.format("/Users/bo/a.csv")),
+        (MISSING.format("/home/ada"), MISSING.format("/home/bo")),
         ("OSError: bad '[2, 3]' at 0x7f01: 2.5 GiB", "OSError: bad '[4, 5]' at 0x7fa2: 12 MiB"),
         ("OSError: denied for https://h.example/a?t=1&sig=a1",) * 2,
     ],
