@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -10,23 +9,24 @@ from typing import Any
 
 from rag.errors import RagError, first_line
 
-_SOURCE = Path(__file__).parent.with_name("probe")
+# Not a temporary folder: a process that outlives the job keeps it on its path, and anyone could
+# make that folder again and put code in it.
+_STARTUP = Path(__file__).parent.with_name("probe") / "startup"
 _MAX_SNAPSHOTS = 256
 
 
 class Probe:
-    """A private folder with a copy of the probe. The job's processes leave snapshots in it."""
+    """A private folder, in which the job's processes leave snapshots."""
 
     def __init__(self) -> None:
+        if os.pathsep in str(_STARTUP):
+            raise RagError(
+                f"Cannot inspect the job: PYTHONPATH cannot hold {_STARTUP}. "
+                f"Install rag in a folder without {os.pathsep!r} in its path."
+            )
         try:
             self._scratch = tempfile.TemporaryDirectory(prefix="rag-", ignore_cleanup_errors=True)
             self._folder = Path(self._scratch.name)
-            package = self._folder / "_rag_probe"
-            package.mkdir()
-            for file in _SOURCE.glob("*.py"):
-                shutil.copyfile(file, package / file.name)
-            (package / "sitecustomize.py").rename(self._folder / "sitecustomize.py")
-            (package / "__init__.py").write_text("")  # Only the hooks load at start-up.
         except OSError as error:
             raise RagError(
                 f"Cannot inspect the job: {first_line(error)}. Set TMPDIR to a writable folder."
@@ -34,8 +34,10 @@ class Probe:
 
     def variables(self) -> dict[str, str]:
         """What to add to the job's environment."""
-        path = filter(None, (str(self._folder), os.environ.get("PYTHONPATH")))
-        return {"PYTHONPATH": os.pathsep.join(path)}
+        given = os.environ.get("PYTHONPATH")
+        # The second spelling tells `sitecustomize` that the variable was empty.
+        path = f"{_STARTUP}{os.pathsep}{given}" if given else f"{_STARTUP}{os.sep}{os.curdir}"
+        return {"PYTHONPATH": path, "RAG_PROBE_FOLDER": str(self._folder)}
 
     def collect(self) -> list[dict[str, Any]]:
         """The snapshots, oldest first. The folder is removed."""

@@ -27,7 +27,10 @@ _CARRIERS = (
 
 
 def install(folder: str) -> None:
-    watch = _Watch(folder)
+    if not is_ours(folder):  # The job has ended, or runs on another machine.
+        return
+    finder = _Finder()
+    watch = _Watch(folder, finder)
     was_default = sys.excepthook is sys.__excepthook__
     _observe(sys, "excepthook", lambda kind, error, entry: watch.record(error, fatal=True))
     if was_default:  # Some libraries compare the two, and warn or hold back if they differ.
@@ -39,10 +42,15 @@ def install(folder: str) -> None:
     def in_thread(failure: Any) -> None:
         watch.record(failure.exc_value)
 
-    if "threading" in sys.modules:
-        _observe(sys.modules["threading"], "excepthook", in_thread)
-    else:  # It takes its hook from here when it is imported.
-        _observe(_thread, "_excepthook", in_thread)
+    # `threading` takes its hooks from here when it is imported.
+    default = getattr(_thread, "_excepthook")  # noqa: B009
+    _observe(_thread, "_excepthook", in_thread)
+    if threading := sys.modules.get("threading"):
+        if threading.excepthook is not default:
+            _observe(threading, "excepthook", in_thread)
+        for name in ("excepthook", "__excepthook__"):
+            if getattr(threading, name, None) is default:
+                setattr(threading, name, getattr(_thread, "_excepthook"))  # noqa: B009
 
     def adapt_traceback(module: Any) -> None:
         _observe(module.TracebackException, "__init__", watch.formatting)
@@ -50,19 +58,27 @@ def install(folder: str) -> None:
     def adapt_pytest(module: Any) -> None:
         _observe(module.ExceptionInfo, "getrepr", lambda info, *_, **__: watch.record(info.value))
 
-    _AfterImport({"traceback": adapt_traceback, "_pytest._code.code": adapt_pytest})
+    finder.adapt({"traceback": adapt_traceback, "_pytest._code.code": adapt_pytest})
+
+
+def is_ours(folder: str) -> bool:
+    """Once the folder is removed, another user can make one of its name."""
+    try:
+        owner = os.lstat(folder).st_uid
+    except OSError:
+        return False
+    return sys.platform == "win32" or owner == os.getuid()
 
 
 class _Watch:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, finder: _Finder) -> None:
         self._folder = folder
+        self._finder = finder
         self._pid = os.getpid()
-        # As yet without the program's folder, where a file may shadow the standard library.
-        self._path = list(sys.path)
         self._recorder: Any = None
 
     def record(self, error: BaseException | None, fatal: bool = False) -> None:
-        if isinstance(error, Exception):
+        if isinstance(error, Exception) and is_ours(self._folder):
             _quietly(lambda: self._load().record(error, fatal, forked=os.getpid() != self._pid))
 
     def exiting(self, status: object = None) -> None:
@@ -80,11 +96,11 @@ class _Watch:
 
     def _load(self) -> Any:
         if self._recorder is None:
-            path, sys.path = sys.path, self._path
+            self._finder.our_threads.add(_thread.get_ident())
             try:
                 from .recording import Recorder
             finally:
-                sys.path = path
+                self._finder.our_threads.discard(_thread.get_ident())
             self._recorder = Recorder(self._folder)
         return self._recorder
 
@@ -96,11 +112,49 @@ def _observe(owner: Any, name: str, observer: Callable[..., None]) -> None:
     def observed(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         _quietly(lambda: observer(*args, **kwargs))
-        return original(*args, **kwargs)
+        try:
+            return original(*args, **kwargs)
+        except BaseException as error:
+            _drop_frame(error)
+            raise
 
     for label in ("__module__", "__name__", "__qualname__", "__doc__"):
         setattr(observed, label, getattr(original, label, ""))
-    setattr(owner, name, observed)
+    vars(observed)["__wrapped__"] = original
+    binds = hasattr(type(original), "__get__")
+    setattr(owner, name, observed if binds else _Builtin(observed))
+
+
+class _Builtin:
+    """Stands for a built-in function, which unlike a Python one never binds as a method."""
+
+    def __init__(self, observed: Callable[..., Any]) -> None:
+        self._observed = observed
+        self.__wrapped__ = vars(observed)["__wrapped__"]
+        self.__module__, self.__doc__ = observed.__module__, observed.__doc__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        try:
+            return self._observed(*args, **kwargs)
+        except BaseException as error:
+            _drop_frame(error)
+            raise
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce__(self) -> str:
+        """Pickled and copied by name."""
+        return self._observed.__qualname__
+
+
+def _drop_frame(error: BaseException) -> None:
+    """Takes the frame that caught the error out of its traceback."""
+    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
 
 
 def _quietly(action: Callable[[], object]) -> None:
@@ -110,10 +164,17 @@ def _quietly(action: Callable[[], object]) -> None:
         pass
 
 
-class _AfterImport:
-    """An import finder that adapts each of these modules once it has loaded."""
+class _Finder:
+    """Adapts some modules once they have loaded, and finds those that the probe imports."""
 
-    def __init__(self, adapters: dict[str, Callable[[Any], None]]) -> None:
+    def __init__(self) -> None:
+        # Those that are loading the probe. Changing `sys.path` would fail the others' imports.
+        self.our_threads: set[int] = set()
+        prefixes = (sys.base_prefix, sys.base_exec_prefix)
+        # Without the job's folders, where a file may shadow the standard library.
+        self._library = [entry for entry in sys.path if entry.startswith(prefixes)]
+
+    def adapt(self, adapters: dict[str, Callable[[Any], None]]) -> None:
         self._waiting = adapters
         for name in adapters.keys() & sys.modules.keys():
             _quietly(lambda: adapters.pop(name)(sys.modules[name]))  # noqa: B023
@@ -121,12 +182,14 @@ class _AfterImport:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         adapt = self._waiting.pop(name, None)
-        if adapt is None:
+        if path is None and _thread.get_ident() in self.our_threads:
+            path = self._library
+        elif adapt is None:
             return None
-        others = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
         spec: Any = next(filter(None, (other.find_spec(name, path) for other in others)), None)
         # Only a file's loader is this module's alone.
-        if spec and getattr(spec.loader, "name", None) == name:
+        if adapt and spec and getattr(spec.loader, "name", None) == name:
             execute = spec.loader.exec_module
 
             def execute_and_adapt(module: Any) -> None:

@@ -190,7 +190,7 @@ def test_a_job_that_goes_on_is_not_recorded_and_sees_its_own_modules(run):
         """,
     )
     job, alone = run(source), run(source, inspect=False)
-    extra = ("'__future__', ", "'atexit', ", "'sitecustomize', ")
+    extra = ("'__future__', ", "'atexit', ")
     for name in extra:
         job.output, alone.output = job.output.replace(name, ""), alone.output.replace(name, "")
     assert (job.snapshots, job.output) == ([], alone.output)
@@ -219,7 +219,7 @@ def test_an_old_python_runs_as_it_does_alone(run, version):
 
 
 def test_a_probe_that_cannot_write_changes_nothing(run):
-    remove = "import os, shutil; shutil.rmtree(os.environ['PYTHONPATH'].split(':')[0]); "
+    remove = "import os, shutil; shutil.rmtree(os.environ['RAG_PROBE_FOLDER']); "
     job = run(main(WORK, remove + "work()"))
     assert (job.status, job.snapshots, job.output.count("Traceback")) == (1, [], 1)
     assert job.output.endswith("IndexError: list index out of range\n")
@@ -227,7 +227,7 @@ def test_a_probe_that_cannot_write_changes_nothing(run):
 
 def test_its_files_are_private_and_are_removed():
     probe = Probe()
-    folder = Path(probe.variables()["PYTHONPATH"].split(os.pathsep)[0])
+    folder = Path(probe.variables()["RAG_PROBE_FOLDER"])
     subprocess.run([PYTHON, "-c", "1 / 0"], env=probe.variables(), capture_output=True)
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.glob("*.json"))]
     assert modes == [0o700, 0o600]
@@ -246,3 +246,51 @@ def test_running_out_of_memory_shows_what_holds_it(run):
         "parameter_bytes": 400,
         "optimizer_bytes": 400,
     }
+
+
+@pytest.mark.parametrize("given", [None, "", "lib", "lib:"])
+@pytest.mark.parametrize("value", ["$PYTHONPATH", "$PYTHONPATH:src", "src:$PYTHONPATH"])
+def test_a_script_that_extends_pythonpath_gets_the_path_it_would_alone(
+    run, monkeypatch, given, value
+):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    if given is not None:
+        monkeypatch.setenv("PYTHONPATH", given)
+    command = ("sh", "-c", f'export PYTHONPATH={value}; "{PYTHON}" job.py')
+    source = "import sys; print(sys.path)"
+    assert run(source, command) == run(source, command, inspect=False)
+
+
+@pytest.mark.parametrize("early", ["", "import threading"])
+def test_the_hooks_behave_as_the_functions_that_they_stand_for(run, tmp_path, monkeypatch, early):
+    (tmp_path / "sitecustomize.py").write_text(early)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    source = """
+import copy, inspect, pickle, sys, threading, traceback
+class App:
+    leave, report, in_thread = sys.exit, sys.excepthook, threading.excepthook
+for hook in (App().leave, App().report, App().in_thread):
+    print(hook, hook.__name__, hook.__doc__, pickle.dumps(hook), copy.deepcopy(hook) is hook)
+print(threading.excepthook is threading.__excepthook__)
+print(inspect.signature(traceback.TracebackException))
+App().report(KeyError, KeyError(1), None)
+for arguments in ([3], [1, 2]):
+    try:
+        App().leave(*arguments)
+    except BaseException:
+        traceback.print_exc()
+App().leave(4)
+"""
+    job, alone = run(source), run(source, inspect=False)
+    assert (job.status, job.output) == (4, alone.output)
+
+
+def test_a_process_that_outlives_the_job_runs_nothing_from_the_removed_folder():
+    probe = Probe()
+    variables = probe.variables()
+    probe.collect()
+    folder = Path(variables["RAG_PROBE_FOLDER"])
+    assert str(folder) not in variables["PYTHONPATH"]
+    late = [PYTHON, "-c", "import sys; print(type(sys.exit).__name__); 1 / 0"]
+    ran = subprocess.run(late, env=variables, capture_output=True, text=True)
+    assert (ran.stdout, folder.exists()) == ("builtin_function_or_method\n", False)
