@@ -15,6 +15,7 @@ from rag.errors import RagError, first_line
 
 if TYPE_CHECKING:
     from rag.jobs.inspection import Probe
+    from rag.jobs.job import Ending
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -52,7 +53,6 @@ def run(
     The output and the exit status are the command's. The answer goes to standard error.
     """
     from rag.diagnosis.team.last_error import forget_last
-    from rag.fronts.run.question import question
     from rag.fronts.run.report import Report
     from rag.jobs.cgroup import MemoryWatch
     from rag.jobs.job import CannotStartError, exit_as, run_job
@@ -73,7 +73,7 @@ def run(
         forget_last()
         snapshots = probe.collect() if probe else None
     with _harmless():
-        if sys.stderr and (asked := question(ending)):
+        if sys.stderr and ending.status and (asked := _question(ending, command)):
             from rag.fronts.run.advice import Failure, advise
 
             advise(
@@ -87,6 +87,12 @@ def run(
     with _harmless():
         kept.write()
     exit_as(ending.status)
+
+
+def _question(ending: "Ending", command: tuple[str, ...]) -> str | None:
+    from rag.fronts.run.question import question
+
+    return question(ending, command)
 
 
 def _probe() -> "Probe | None":

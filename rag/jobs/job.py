@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from rag.errors import RagError, first_line
+from rag.jobs.console import console_variables
+from rag.jobs.direct import Direct, is_direct
 from rag.jobs.relay import Relay
 
 # Time to save a checkpoint. A job that goes on for longer took the signal in its stride.
@@ -23,7 +25,9 @@ _WIND_DOWN_SECONDS = 60
 @dataclass(frozen=True, slots=True)
 class Ending:
     status: int  # minus the signal, if one killed the job
-    output: str  # a bounded part: standard output's, then standard error's
+    # A bounded part of standard output, then of standard error if it went elsewhere. They are
+    # not read after a success.
+    streams: Sequence[str]
     cut_short: bool  # by a signal from outside, or because its reader left
 
 
@@ -46,7 +50,9 @@ def run_job(command: Sequence[str], variables: Mapping[str, str] | None = None) 
     """`variables` are added to the job's environment."""
     environment = {**_given_environment(), **(variables or {})}
     # One stream for one destination, or lines would change their order.
-    relays = [Relay(1)] if _one_destination() else [Relay(1), Relay(2)]
+    targets = (1,) if _one_destination() else (1, 2)
+    streams = [Direct(target) if is_direct(target) else Relay(target) for target in targets]
+    relays = [stream for stream in streams if isinstance(stream, Relay)]
     attend = _run_on_windows if sys.platform == "win32" else _run_on_posix
     status, told_at = attend(command, environment, relays)
     told = told_at is not None and time.monotonic() - told_at < _WIND_DOWN_SECONDS
@@ -57,8 +63,8 @@ def run_job(command: Sequence[str], variables: Mapping[str, str] | None = None) 
             relay.wait()
     except KeyboardInterrupt:
         told = True
-    output = "\n".join(relay.text for relay in relays)
-    return Ending(status, output, told or any(relay.broken for relay in relays))
+    texts = [stream.text() for stream in streams] if status else []
+    return Ending(status, texts, told or any(relay.broken for relay in relays))
 
 
 def exit_as(status: int) -> NoReturn:
@@ -90,6 +96,7 @@ def _run_on_windows(
     command: Sequence[str], environment: dict[str, str], relays: list[Relay]
 ) -> tuple[int, float | None]:
     told_at: list[float] = []
+    environment = environment | console_variables(environment, os.device_encoding(1) is not None)
     # The console gives Ctrl-C to the job itself.
     before = signal.signal(signal.SIGINT, lambda *_: told_at.append(time.monotonic()))
     try:
@@ -105,11 +112,12 @@ def _run_on_windows(
 def _start(
     command: Sequence[str], environment: dict[str, str], relays: list[Relay]
 ) -> "subprocess.Popen[bytes]":
+    inlets = {relay.target: relay.inlet for relay in relays}
     try:
         return subprocess.Popen(
             command,
-            stdout=relays[0].inlet,
-            stderr=relays[-1].inlet,
+            stdout=inlets.get(1),
+            stderr=inlets.get(1 if _one_destination() else 2),
             env=environment,
             # Descriptors that we inherited, as from `<(...)`, are meant for the job.
             close_fds=sys.platform == "win32",
@@ -153,4 +161,4 @@ def _one_destination() -> bool:
         except OSError:  # Closed, so one of our pipes would take its number.
             os.open(os.devnull, os.O_RDWR)
     out, err = os.fstat(1), os.fstat(2)
-    return out.st_ino != 0 and os.path.samestat(out, err)
+    return out.st_ino != 0 and os.path.samestat(out, err) and is_direct(1) == is_direct(2)

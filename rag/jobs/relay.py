@@ -8,14 +8,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import BinaryIO, cast
+from typing import Any
 
-from rag.errors import RagError, first_line
-from rag.tracebacks import read_paste
+from rag.errors import first_line
+from rag.jobs.console import ConsoleDecoder
+from rag.jobs.transcript import Transcript
 
 log = logging.getLogger(__name__)
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 18
 # What the job can have left unread at its exit: the largest that a pipe grows.
 _BACKLOG = 1 << 20
 # How long its own children get to finish, if they still hold the stream.
@@ -26,15 +27,23 @@ class Relay:
     """The job writes to `inlet`, which is a terminal if `target` is one."""
 
     def __init__(self, target: int) -> None:
-        self.text = ""
+        self._kept = Transcript()
         self.broken = False
-        self._target = target
+        self.target = target
         self._is_terminal = sys.platform != "win32" and os.isatty(target)
         try:
             self._source, self.inlet = _terminal_like(target) if self._is_terminal else os.pipe()
         except OSError:  # Some containers have no pseudo-terminals to give.
             self._is_terminal = False
             self._source, self.inlet = os.pipe()
+        if sys.platform == "linux":
+            import fcntl
+
+            with suppress(OSError):  # A wider pipe takes fewer turns to empty.
+                fcntl.fcntl(self._source, fcntl.F_SETPIPE_SZ, _CHUNK)
+        code_page = os.device_encoding(target) if sys.platform == "win32" else None
+        self._console = ConsoleDecoder(code_page) if code_page else None
+        self._modes = _modes(self._source) if self._is_terminal else None
         self._ended = False
         self._deadline: float | None = None
         self._backlog = _BACKLOG
@@ -51,7 +60,7 @@ class Relay:
             import termios
 
             with suppress(termios.error):
-                size = termios.tcgetwinsize(self._target)
+                size = termios.tcgetwinsize(self.target)
                 if size != termios.tcgetwinsize(self._source):
                     termios.tcsetwinsize(self._source, size)
                     return True
@@ -63,27 +72,35 @@ class Relay:
     def wait(self) -> None:
         self._thread.join()
 
-    def read(self, size: int) -> bytes:
-        """For `read_paste`, which wants big blocks. Each piece is passed on as it comes."""
-        block = bytearray()
-        while len(block) < size and not self._ended:
-            piece = self._receive()
-            block += piece
-            if not piece or not self._send(piece):
-                self._ended = True
-                os.close(self._source)
-        return bytes(block)
+    def text(self) -> str:
+        return self._kept.text()
 
     def _carry(self) -> None:
-        while not self._ended:
-            # Output that begins as binary may still end in a traceback.
-            with suppress(RagError):
-                self.text = read_paste(cast(BinaryIO, self))
+        while piece := self._receive():
+            sent = self._send(piece)
+            self._kept.add(piece)
+            if not sent:
+                break
+        self._ended = True
+        os.close(self._source)
+
+    def _copy_modes(self) -> None:
+        """A full-screen program sets the keyboard's mode through its output, which is ours."""
+        if self._modes and (modes := _modes(self._source)) and modes != self._modes:
+            import termios
+
+            self._modes = modes
+            with suppress(termios.error):
+                kept = termios.tcgetattr(self.target)
+                output = modes[1] | kept[1] & termios.OPOST
+                wanted = [modes[0], output, kept[2], modes[3], *kept[4:6], modes[6]]
+                termios.tcsetattr(self.target, termios.TCSADRAIN, wanted)
 
     def _receive(self) -> bytes:
         while True:
             overdue = self._deadline is not None and time.monotonic() > self._deadline
             ready = _readable(self._source, 0 if overdue else 0.1)
+            self._copy_modes()
             if overdue and (not ready or self._backlog <= 0):
                 self._hand_over()
                 return b""
@@ -98,9 +115,13 @@ class Relay:
     def _send(self, piece: bytes) -> bool:
         while piece:
             try:
-                piece = piece[os.write(self._target, piece) :]
+                if self._console:  # Unlike `os.write`, this takes UTF-8 whatever the code page.
+                    with open(self.target, "wb", closefd=False) as console:
+                        console.write(self._console.decode(piece).encode())
+                    break
+                piece = piece[os.write(self.target, piece) :]
             except BlockingIOError:
-                select.select([], [self._target], [])
+                select.select([], [self.target], [])
             except OSError as error:
                 self.broken = True
                 if not isinstance(error, BrokenPipeError):
@@ -115,7 +136,7 @@ class Relay:
             subprocess.Popen(
                 ["cat"],
                 stdin=self._source,
-                stdout=self._target,
+                stdout=self.target,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
@@ -126,10 +147,20 @@ def _terminal_like(target: int) -> tuple[int, int]:
 
     source, inlet = os.openpty()
     modes = termios.tcgetattr(inlet)
+    with suppress(termios.error):
+        modes = termios.tcgetattr(target)
     # The real terminal turns \n into \r\n. Doing it here too would double the \r.
     modes[1] &= ~termios.OPOST
     termios.tcsetattr(inlet, termios.TCSANOW, modes)
     return source, inlet
+
+
+def _modes(terminal: int) -> list[Any] | None:
+    import termios
+
+    with suppress(termios.error):
+        return termios.tcgetattr(terminal)
+    return None
 
 
 def _readable(source: int, seconds: float) -> bool:

@@ -18,19 +18,29 @@ from pathlib import Path
 
 from rag.jobs.relay import Relay
 
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
-_HANDLED = (*_ENDING, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTSTP, signal.SIGWINCH)
+# Those that ask a job to end.
+_ENDING = {getattr(signal, f"SIG{name}") for name in ("INT", "TERM", "HUP", "QUIT", "XCPU", "ALRM")}
+# A handler would make a real fault of ours repeat for ever, so these are blocked and waited for.
+_FAULTS = {getattr(signal, f"SIG{name}") for name in ("SEGV", "BUS", "ILL", "FPE", "TRAP", "SYS")}
+# These cannot be caught, or end no process.
+_LEFT = {
+    getattr(signal, f"SIG{name}")
+    for name in ("KILL", "STOP", "CHLD", "CONT", "URG", "TTIN", "TTOU")
+}
+_HANDLED = signal.valid_signals() - _LEFT - _FAULTS
 _EXITED = 0
 # `timeout` and schedulers signal the members of a job one after another.
 _SAME_SIGNAL_SECONDS = 0.05
-# It starts with the signals blocked, so they stay pending until it is asked.
+# It starts with the signals blocked, so they stay pending until it is asked. Its input ends only
+# if we get SIGKILL, which was meant for the job too.
 _WITNESS = """
-import os, signal
+import os, signal, sys
 while asked := os.read(0, 1):
     got = asked[0] in signal.sigpending()
-    if got:
+    while asked[0] in signal.sigpending():
         signal.sigwait(asked)
     os.write(1, bytes([got]))
+os.kill(int(sys.argv[1]), signal.SIGKILL)
 """
 
 
@@ -44,11 +54,12 @@ class Signals:
         os.set_blocking(self._bell, False)
         signal.set_wakeup_fd(self._bell)
         self._pending: list[int] = []
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
         # What is ignored, as under nohup, stays ignored, and the job inherits that.
         self._before = {
             number: signal.signal(number, self._note)
             for number in _HANDLED
-            if signal.getsignal(number) != signal.SIG_IGN
+            if signal.getsignal(number) not in (signal.SIG_IGN, None)
         }
 
     def attend(self, job: "subprocess.Popen[bytes]", relays: Sequence[Relay]) -> None:
@@ -58,10 +69,15 @@ class Signals:
             job.wait()
             os.write(self._bell, bytes([_EXITED]))
 
+        def hear_faults() -> None:
+            while True:
+                os.write(self._bell, bytes([signal.sigwait(_FAULTS)]))
+
+        signal.pthread_sigmask(signal.SIG_BLOCK, _FAULTS)
         with _blocked():  # Threads inherit the mask, which leaves the signals to this one.
             witness = subprocess.Popen(
                 # Resolved, so that `pkill -f rag` does not match the path of our environment.
-                [Path(sys.executable).resolve(), "-I", "-S", "-c", _WITNESS],
+                [Path(sys.executable).resolve(), "-I", "-S", "-c", _WITNESS, str(job.pid)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -70,18 +86,22 @@ class Signals:
             for relay in relays:
                 relay.start()
             threading.Thread(target=wait, daemon=True).start()
+            threading.Thread(target=hear_faults, daemon=True).start()
         with witness:
-            while (number := self._next_event()) != _EXITED:
-                if number == signal.SIGWINCH:
-                    _resize(relays)
-                else:
-                    self._pass_on(number, job, witness)
-            witness.kill()
+            try:
+                while (number := self._next_event()) != _EXITED:
+                    if number == signal.SIGWINCH:
+                        _resize(relays)
+                    else:
+                        self._pass_on(number, job, witness)
+            finally:
+                witness.kill()
 
     def restore(self) -> None:
         for number, handler in self._before.items():
             signal.signal(number, handler)
         signal.set_wakeup_fd(-1)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
     def _next_event(self) -> int:
         if not self._pending:

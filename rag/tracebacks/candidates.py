@@ -29,6 +29,7 @@ class Candidate:
     tolerated: bool = False  # the program logged it as a warning, or said that it would go on
     after_output: bool = False  # routine output, and no person's words, since the last exception
     after_progress: bool = False  # some of that output shows the program at work
+    output_lines: int = 0  # how many lines of it
     supersedes: bool = False  # the asker or a report says that earlier errors are not the problem
     unwrapped: bool = False  # the cause that it quotes has become a candidate of its own
 

@@ -20,6 +20,7 @@ _CONSEQUENCE = lazy(
 )
 _ABORTED = lazy(r"Abort|Signal 6 |.*code ?[:=] -6\b")
 _EXIT_STATUS = lazy(r"exits with return code|(?:failed \()?exitcode")
+_EXITED = lazy(r"(?:exitcode *:|return code =|with exit code) [1-9]\d?\b")
 _ENTRY_POINT = lazy(r"<module>|_run_module_as_main|_bootstrap\w*|run_\w+_process")
 _CONTROL_FLOW = frozenset({"StopIteration", "StopAsyncIteration", "Empty", "Full",
                            "CancelledError"})  # fmt: skip
@@ -39,6 +40,8 @@ _EXPLAINED_BY = (
     (lazy(r"Numpy is not avail|_ARRAY_API|multiarray"), lazy(r"A module that was compiled")),
     (lazy(r"^Signal \d"), _EXIT_STATUS),
 )
+# What a program prints on its way out, as it saves and closes things.
+_MAX_PARTING_LINES = 12
 
 
 class _Rank(IntEnum):
@@ -65,7 +68,9 @@ def root_first(candidates: list[Candidate], lines: list[Line]) -> list[Candidate
         candidates = [seen for seen in candidates if seen.evidence is not Evidence.GUESSED]
     if not any(map(untyped.is_incompatibility, candidates)):
         candidates += filter(None, [untyped.incompatibility(lines)])
-    ranked = sorted(zip(_ranks(candidates), candidates, strict=True), key=lambda pair: pair[0])
+    ranked = sorted(
+        zip(_ranks(candidates, lines), candidates, strict=True), key=lambda pair: pair[0]
+    )
     ordered = [seen for _, seen in ranked]
     best = ranked[0][0] if ranked else _Rank.WARNING
     cause = _cause_in_output(lines, best)
@@ -105,7 +110,7 @@ def _cause_in_output(lines: list[Line], best: _Rank) -> Candidate | None:
     )
 
 
-def _ranks(candidates: list[Candidate]) -> list[_Rank]:
+def _ranks(candidates: list[Candidate], lines: list[Line]) -> list[_Rank]:
     """The first failure stays one, unless what follows shows that the program got past it."""
     ranks = [_rank(seen) for seen in candidates]
     root: int | None = None
@@ -121,6 +126,7 @@ def _ranks(candidates: list[Candidate]) -> list[_Rank]:
             else:
                 went_on = progress or (output and _is_uncaught(seen) and not _is_uncaught(first))
                 passed = _was_survived(first, seen, ranks[index], went_on)
+                passed = passed or _crashed_later(first, seen, ranks[index], lines)
             if passed:
                 ranks[root], root = (_Rank.HANDLED if in_chain else _Rank.IGNORED), None
                 ranks[index] = _Rank.FAILURE if ranks[index] is _Rank.MENTIONED else ranks[index]
@@ -171,6 +177,23 @@ def _was_survived(first: Candidate, later: Candidate, rank: _Rank, went_on: bool
     if rank is _Rank.FAILED_BUILD:
         return survived and not _is_uncaught(first)
     return rank <= _Rank.MENTIONED and (later.supersedes or survived)
+
+
+def _crashed_later(first: Candidate, later: Candidate, rank: _Rank, lines: list[Line]) -> bool:
+    """Whether a program that worked on after an error died of this crash.
+
+    An error caught at the top of a script looks uncaught, so only the work tells. It may be
+    another process's, though, if a launcher says that one of them ended by itself.
+    """
+    if rank not in (_Rank.CRASH, _Rank.EXIT_STATUS, _Rank.ABORT) or "Assert" in later.message:
+        return False
+    if _is_uncaught(first) and first.frames[0].function != "<module>":
+        return False
+    # After a failed import, there is no work to wind down.
+    at_work = later.after_progress and first.name in ("ImportError", "ModuleNotFoundError")
+    went_on = at_work or later.output_lines > _MAX_PARTING_LINES
+    same_process = first.stream in ("", later.stream)
+    return went_on and same_process and not any(_EXITED.search(line.text) for line in lines)
 
 
 def _is_uncaught(seen: Candidate) -> bool:

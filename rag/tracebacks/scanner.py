@@ -58,7 +58,7 @@ class _Scanner:
 
     def _reset_activity(self) -> None:
         """Forget what happened since the previous exception."""
-        self.output = False  # the program has printed something routine
+        self.output = 0  # routine lines that the program has printed
         self.progress = False  # some of that showed it at work
         self.remark = False  # a person has said or typed something
 
@@ -205,7 +205,8 @@ class _Scanner:
                 stream,
                 ignored=self.ignored,
                 tolerated=self.tolerated and bool(self.frames),
-                after_output=self.output and not self.remark,
+                after_output=bool(self.output) and not self.remark,
+                output_lines=0 if self.remark else self.output,
                 after_progress=self.progress and not self.remark,
                 supersedes=bool(_FIXED.search(since) and _NOW.search(since)),
             )
@@ -253,7 +254,7 @@ class _Scanner:
         elif not (printed or line.fenced or line.stream):
             self.remark = self.remark or self.human or (routine and text.endswith(":"))
         if goes_on or (routine and not line.is_error and not line.text.startswith("  ")):
-            self.output = True
+            self.output += 1
             self.progress = self.progress or goes_on or printed or line_kinds.is_work(text)
 
     def _keep_prose_or_code(self, line: Line, text: str) -> None:

@@ -115,7 +115,7 @@ def test_a_job_killed_in_silence_gets_advice_and_we_die_the_same_way():
 @pytest.mark.parametrize("status", [-11, 139])
 @pytest.mark.parametrize("output", ["", "epoch 1\nx.py:3: UserWarning: this is slow\nepoch 2"])
 def test_a_crash_becomes_the_error(status, output):
-    assert "Segmentation fault" in parse(question(Ending(status, output, False))).error.message
+    assert "Segmentation fault" in parse(question(Ending(status, [output], False))).error.message
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_crash_becomes_the_error(status, output):
     [(1, "\n"), (130, "bye"), (-15, "bye"), (1, forum.traceback("KeyboardInterrupt"))],
 )
 def test_nothing_is_asked_without_a_fault_to_go_on(status, output):
-    assert question(Ending(status, output, False)) is None
+    assert question(Ending(status, [output], False)) is None
 
 
 def test_a_failed_lookup_is_one_line_and_keeps_the_status(tmp_path):
@@ -275,4 +275,48 @@ def test_windows_is_given_the_whole_path_of_the_active_python(tmp_path, monkeypa
     started_job = job._run_on_windows(["python", "-c", "echo $0"], {}, [relay := Relay(1)])
     relay.job_exited()
     relay.wait()
-    assert (started_job[0], relay.text.strip()) == (0, str(tmp_path / "python"))
+    assert (started_job[0], relay.text().strip()) == (0, str(tmp_path / "python"))
+
+
+@pytest.mark.parametrize("name", ["XCPU", "ALRM", "VTALRM", "ABRT", "SEGV", "RTMIN", "RTMAX"])
+def test_any_signal_that_would_end_us_is_left_to_the_job(name):
+    number = getattr(signal, f"SIG{name}", None) or pytest.skip("not on this system")
+    listener = LISTENER.replace('"INT TERM', f'"{name} INT TERM')
+    with started(*python(listener)) as process:
+        assert line(process.stdout) == "ready"
+        for send in (os.kill, os.killpg):
+            send(process.pid, number)
+            assert line(process.stdout) == number.name
+            os.kill(process.pid, signal.SIGUSR1)
+            assert line(process.stdout) == "SIGUSR1"
+
+
+def test_sigkill_to_us_ends_the_job():
+    with started(*python(LISTENER)) as process:
+        assert line(process.stdout) == "ready"
+        os.kill(process.pid, signal.SIGUSR1)
+        assert line(process.stdout) == "SIGUSR1"
+        process.kill()
+        with pytest.raises(BrokenPipeError):  # Once the job has gone, nothing reads its input.
+            for _ in range(600):
+                process.stdin.write(b"x")
+                time.sleep(0.05)
+
+
+def test_a_full_screen_program_gets_each_key_at_once():
+    code = """
+import curses
+def main(screen):
+    screen.addstr("press")
+    return screen.getkey()
+print("got", curses.wrapper(main), "then", input())
+"""
+    variables = os.environ | {"TERM": "xterm"}
+    with on_terminal([*RAG, "run", *python(code)], env=variables) as terminal:
+        terminal.expect_exact("press")
+        terminal.send("q")
+        terminal.expect_exact("\x1b[?1049l")
+        time.sleep(0.3)
+        assert terminal.getecho()
+        terminal.sendline("word")
+        terminal.expect_exact("got q then word")

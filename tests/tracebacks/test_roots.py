@@ -75,3 +75,18 @@ def test_a_device_side_assert_names_its_assertion():
     paste = parse(kernel * 3 + trace("RuntimeError: CUDA error: device-side assert triggered"))
     assert paste.error.signature.endswith("triggered Assertion t < n_classes failed")
     assert [error.kind for error in paste.errors] == ["exception", "crash"]
+
+
+AT_THE_TOP = trace("OSError: no such plugin").replace("in run", "in <module>")
+ROWS = "".join(f"row {number}\n" for number in range(50))
+
+
+@pytest.mark.parametrize("crash", ["Segmentation fault (core dumped)", "Aborted (core dumped)"])
+def test_a_crash_long_after_an_error_is_the_failure(crash):
+    assert parse(AT_THE_TOP + ROWS + crash).error.kind == "crash"
+    assert parse(AT_THE_TOP + crash).error.type == "OSError"
+
+
+def test_the_work_and_the_crash_of_other_ranks_do_not_clear_the_one_that_failed():
+    summary = "  traceback : Signal 11 (SIGSEGV) received by PID 8\n  exitcode  : 1 (pid: 7)\n"
+    assert parse(AT_THE_TOP + ROWS + LAUNCHER + summary).error.type == "OSError"

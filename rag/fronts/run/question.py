@@ -2,7 +2,9 @@
 
 import signal
 import sys
+from collections.abc import Sequence
 
+from rag.fronts.run.survived import without_survived
 from rag.jobs.job import Ending
 from rag.tracebacks import parse
 
@@ -15,11 +17,12 @@ _CRASHES = {
     "SIGABRT": "Aborted (core dumped)",
 }
 _DELIBERATE = {"SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGPIPE", "SIGUSR1", "SIGUSR2"}
+_LIMITS = {"SIGXCPU", "SIGXFSZ", "SIGALRM"}
 _LAST_LINES = 5
 _LAST_CHARS = 2000
 
 
-def question(ending: Ending) -> str | None:
+def question(ending: Ending, command: Sequence[str] = ()) -> str | None:
     """None if the job succeeded, was stopped on purpose, or left nothing to go on."""
     killer = _killer(ending.status)
     if ending.status == 0 or ending.cut_short or killer in _DELIBERATE:
@@ -27,11 +30,18 @@ def question(ending: Ending) -> str | None:
     if killer == "SIGKILL":
         # It comes without warning, so any error in the output is one that the job survived.
         return "Killed"
+    if killer not in _CRASHES and (ending.status < 0 or killer in _LIMITS):
+        # So does any other signal from outside.
+        return signal.strsignal(-ending.status if ending.status < 0 else ending.status - 128)
+    streams = [stream for stream in ending.streams if stream]
+    # Of two streams, we cannot tell which was written last.
+    keep_last_words = len(streams) == 1 and killer not in _CRASHES
+    output = "\n".join(without_survived(stream, command, keep_last_words) for stream in streams)
     if killer in _CRASHES:
-        return f"{ending.output}\n{_CRASHES[killer]}".lstrip()
-    if error := parse(ending.output).error:
-        return None if error.type == "KeyboardInterrupt" else ending.output
-    return "\n".join(ending.output.strip()[-_LAST_CHARS:].splitlines()[-_LAST_LINES:]) or None
+        return f"{output}\n{_CRASHES[killer]}".lstrip()
+    if error := parse(output).error:
+        return None if error.type == "KeyboardInterrupt" else output
+    return "\n".join(output.strip()[-_LAST_CHARS:].splitlines()[-_LAST_LINES:]) or None
 
 
 def _killer(status: int) -> str | None:

@@ -1,0 +1,185 @@
+"""Takes out of a job's output the tracebacks that it printed and then went on from.
+
+The text of a caught error is that of a fatal one. But a traceback starts at the frame that caught
+it, so the source of that frame says what happened next.
+"""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# Each line may start with a rank's label.
+_TRACEBACK = re.compile(
+    r"^(?P<label>[^\n]{0,40}?)Traceback \(most recent call last\):\n"
+    r'(?P=label)  File "(?P<file>[^"\n]+)", line (?P<line>\d+).*\n'
+    r"(?:(?P=label) .*\n)*+(?P=label)(?P<type>[\w.]+).*\n?",
+    re.MULTILINE,
+)
+_CHAINED = re.compile(r"During handling of the above|The above exception was")
+# A later error that comes of what the failed lines left undone.
+_AFTERMATH = re.compile(r"\b(?:NameError|UnboundLocalError): |'NoneType' object")
+_LIBRARY = re.compile(r"(?i)[/\\](?:site-packages|dist-packages|lib[/\\]python[\d.]+t?)[/\\]")
+_ENDS = re.compile(r"(?i)(?:^|_)(?:exit|abort|quit|die|fail|kill|killpg|terminate)(?:_|$)")
+_STORES = {"append", "add", "put", "put_nowait", "set", "send", "set_exception"}
+_MAX_SOURCE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class _Chain:
+    """Tracebacks that follow from one another. The last one shows what became of them all."""
+
+    start: int
+    last: re.Match[str]
+
+
+def without_survived(output: str, command: Sequence[str], keep_last_words: bool) -> str:
+    """With `keep_last_words`, a traceback stays if nothing follows it."""
+    output = _COLOUR.sub("", output)
+    pieces, at = [], 0
+    chains = _chains(output)
+    ends = [chain.last.end() for chain in chains[1:]]
+    for chain, next_end in zip(chains, [*ends, len(output)], strict=False):
+        if not _was_survived(chain.last, command):
+            break  # Later ones may be quoted in its message.
+        rest = output[chain.last.end() : next_end]
+        if not _AFTERMATH.search(rest) and (rest.strip() or not keep_last_words):
+            pieces.append(output[at : chain.start])
+            at = chain.last.end()
+    return "".join([*pieces, output[at:]])
+
+
+def _chains(output: str) -> list[_Chain]:
+    chains: list[_Chain] = []
+    for found in _TRACEBACK.finditer(output):
+        before = output[chains[-1].last.end() : found.start()][-200:] if chains else ""
+        start = chains.pop().start if _CHAINED.search(before) else found.start()
+        chains.append(_Chain(start, found))
+    return chains
+
+
+def _was_survived(traceback: re.Match[str], command: Sequence[str]) -> bool:
+    # Libraries also catch errors to pass them to another thread or process.
+    if _LIBRARY.search(traceback["file"]) and not _is_import_error(traceback["type"]):
+        return False
+    tree = _source(traceback["file"], tuple(command))
+    return tree is not None and _goes_on(tree, int(traceback["line"]), traceback["type"])
+
+
+def _is_import_error(name: str) -> bool:
+    return name in ("ImportError", "ModuleNotFoundError")
+
+
+@lru_cache(maxsize=16)
+def _source(file: str, command: tuple[str, ...]) -> ast.Module | None:
+    with suppress(OSError, SyntaxError, ValueError, IndexError, RecursionError):
+        if file == "<string>":
+            return ast.parse(command[len(command) - command[::-1].index("-c")])
+        if Path(file).is_file() and Path(file).stat().st_size < _MAX_SOURCE_BYTES:
+            return ast.parse(Path(file).read_bytes())
+    return None
+
+
+def _goes_on(tree: ast.Module, line: int, error: str) -> bool:
+    """Whether a `try` around this line has a handler that leads to no exit."""
+    around = [node for node in ast.walk(tree) if _spans(node, line)]  # outermost first
+    functions = [n for n in around if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
+    scope = around[around.index(functions[-1]) :] if functions else around
+    for block in reversed(scope):
+        if not isinstance(block, ast.Try) or not any(_spans(part, line) for part in block.body):
+            continue
+        if handler := _handler(block, error):
+            steps = [*handler.body, *block.finalbody]
+            if any(map(_ends, _walk(steps))) or _is_followed_by_exit(tree, block):
+                return False
+            noted = {*_noted(handler.body), *_flags([*block.body, *block.orelse])}
+            if functions and any(isinstance(node, ast.Return) for node in _walk(handler.body)):
+                noted |= _results(tree, functions[-1].name)
+            return _is_import_error(error) or not _decides_exit(tree, noted)
+    return False
+
+
+def _handler(block: ast.Try, error: str) -> ast.ExceptHandler | None:
+    """The one that names the error, or else the widest that prints a traceback."""
+    name = error.rpartition(".")[2]
+    named = (h for h in block.handlers if h.type and name in _names(h.type))
+    printing = (h for h in reversed(block.handlers) if _prints(h))
+    return next(named, None) or next(printing, None)
+
+
+def _prints(handler: ast.ExceptHandler) -> bool:
+    caught = _names(handler.type) if handler.type else set()
+    calls = any(isinstance(node, ast.Call) for node in _walk(handler.body))
+    return calls and caught != {"KeyboardInterrupt"}
+
+
+def _ends(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name)):
+            return _ENDS.search(name) is not None
+        case ast.Return(ast.Constant(int(status)) | ast.UnaryOp(operand=ast.Constant(int(status)))):
+            return status != 0 and status is not True
+    return isinstance(node, ast.Raise)
+
+
+def _is_followed_by_exit(tree: ast.Module, block: ast.Try) -> bool:
+    """As in `sys.exit(1)` or `return 1` after a `try` whose body leaves when it succeeds."""
+    last = block.body[-1]
+    leaves = isinstance(last, ast.Return) or (isinstance(last, ast.Expr) and _ends(last.value))
+    bodies = (getattr(node, "body", None) for node in ast.walk(tree))
+    body: list[ast.stmt] = next(
+        (body for body in bodies if isinstance(body, list) and block in body), [block]
+    )
+    return leaves and any(map(_ends, _walk(body[body.index(block) + 1 :])))
+
+
+def _noted(handler: list[ast.stmt]) -> Iterator[str]:
+    """The names through which a handler can tell the rest of the program of the failure."""
+    for node in _walk(handler):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.Attribute(attr=name, ctx=ast.Store()):
+                yield name
+            case ast.Call(ast.Attribute(owner, method)) if method in _STORES:
+                yield from _names(owner) - {"self"}
+
+
+def _flags(steps: list[ast.stmt]) -> Iterator[str]:
+    """Those that mark a success, as `done = True` does."""
+    for step in steps:
+        if isinstance(step, ast.Assign) and isinstance(step.value, ast.Constant):
+            yield from _noted([step])
+
+
+def _results(tree: ast.Module, function: str) -> set[str]:
+    """A function, and the variables that take what it returns."""
+    assignments = (node for node in ast.walk(tree) if isinstance(node, ast.Assign))
+    return {function, *_noted([node for node in assignments if function in _names(node.value)])}
+
+
+def _decides_exit(tree: ast.Module, noted: set[str]) -> bool:
+    for node in ast.walk(tree):
+        match node:
+            case ast.If(test) if noted & _names(test) and any(map(_ends, ast.walk(node))):
+                return True
+            case ast.Call() | ast.Raise() if _ends(node) and noted & _names(node):
+                return True
+            case ast.FunctionDef("main", body=[*_, ast.Return() as last]) if noted & _names(last):
+                return True
+    return False
+
+
+def _spans(node: ast.AST, line: int) -> bool:
+    return isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0)
+
+
+def _walk(steps: list[ast.stmt]) -> Iterator[ast.AST]:
+    return (node for step in steps for node in ast.walk(step))
+
+
+def _names(node: ast.AST) -> set[str]:
+    parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute))
+    return {part.id if isinstance(part, ast.Name) else part.attr for part in parts}

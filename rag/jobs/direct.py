@@ -1,0 +1,60 @@
+"""Output that the job writes by itself, so that a full disk is to it what it would be alone."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from rag.jobs.transcript import BLOCK, Transcript
+
+# Reading back more would delay the answer.
+_MOST_READ = 256 * BLOCK
+
+
+def is_direct(target: int) -> bool:
+    """A file, a device that may refuse a write, or a stream that we were given closed."""
+    if sys.platform == "win32":
+        return False
+    status = os.fstat(target)
+    if stat.S_ISREG(status.st_mode) or not os.get_inheritable(target):
+        return True
+    is_device = stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode)
+    is_null = status.st_rdev == Path(os.devnull).stat().st_rdev
+    return is_device and not is_null and not os.isatty(target)
+
+
+class Direct:
+    """Make it before the job starts: what the file holds by then is not the job's."""
+
+    def __init__(self, target: int) -> None:
+        import fcntl
+
+        self._target = target
+        self._start: int | None = None
+        status = os.fstat(target)
+        if stat.S_ISREG(status.st_mode):
+            appends = fcntl.fcntl(target, fcntl.F_GETFL) & os.O_APPEND
+            self._start = status.st_size if appends else os.lseek(target, 0, os.SEEK_CUR)
+
+    def text(self) -> str:
+        if self._start is None:
+            return ""
+        kept = Transcript()
+        with suppress(OSError), _path_of(self._target).open("rb") as file:
+            end = os.fstat(file.fileno()).st_size
+            start = self._start if self._start <= end else 0  # Someone truncated it.
+            for at in range(file.seek(max(start, end - _MOST_READ)), end, BLOCK):
+                kept.add(file.read(min(BLOCK, end - at)))
+        return kept.text()
+
+
+def _path_of(descriptor: int) -> Path:
+    """The descriptor itself is seldom open for reading."""
+    if sys.platform == "darwin":
+        import fcntl
+
+        return Path(
+            os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+        )
+    return Path(f"/proc/self/fd/{descriptor}")
