@@ -33,16 +33,12 @@ def companions_plan(setup: Setup, wanted: Mapping[str, str], *, again: bool) -> 
     """torchvision and its like, for the torch that is there."""
     torch = setup.versions.get("torch")
     if torch is None:
-        # With its dependencies, it would bring its own torch.
-        options = AGAIN if again else ()
         remark = (
             f"Each release of {next(iter(wanted))} needs one release and build of torch. "
             "`rag doctor` gives the command that fits yours."
         )
-        pins = {
-            n: wanted[n] or (setup.pin(n) if again and n in setup.versions else "") for n in wanted
-        }
-        return setup.plan(setup.tool.install(pins, {}, options), remark)
+        # Neither the same release again nor the newest would mend a pair that does not match.
+        return setup.plan([] if again else setup.tool.install(wanted, {}), remark)
     pins = {name: _partner(name, asked, torch) for name, asked in wanted.items()}
     index = index_options(setup, torch)
     # pip takes another build of the same release for good enough.

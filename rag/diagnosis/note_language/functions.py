@@ -63,6 +63,18 @@ def _closest(name: str, names: Sequence[str]) -> str:
     return get_close_matches(name, names, n=1)[0]
 
 
+def _added_in(path: str) -> str:
+    """The first release that has a module or a name, such as "transformers.models.qwen3"."""
+    from rag.environment.api_changes import LIBRARIES, table
+
+    module, _, name = path.rpartition(".")
+    library = path.partition(".")[0]
+    change = table(library).name(module, name).change("0.0") if library in LIBRARIES else None
+    if change is None or change.previous is None:
+        raise KeyError(path)
+    return change.release
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "has": _has,
     "find": lambda text, pattern: _find_all(text, pattern)[0],
@@ -78,6 +90,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sqrt": math.sqrt,
     "gib": _gib,
     "version": lambda text: Version(Version(str(text)).base_version),
+    "added_in": _added_in,
     "refused_globals": checkpoints.refused_globals,
     "is_inert": checkpoints.is_inert,
     "runs_code": checkpoints.runs_code,
