@@ -18,7 +18,8 @@ from rag.results import Gpu
 from support.reproduce import findings
 
 COMMAND = re.compile(
-    r"\b(?:uv )?(?:pip3?|conda|(?:micro)?mamba|poetry|uv) (?:(?:un)?install|update|add|remove)\b[^`\n]*"
+    r"\b(?:uv )?(?:pip3?|conda|(?:micro)?mamba|poetry|uv) "
+    r"(?:(?:un)?install|update|add|remove)\b[^`\n]*"
 )
 BY_HAND = re.compile(
     # A checkout.
@@ -94,27 +95,36 @@ def test_a_command_that_is_spelled_out_needs_no_facts():
         if spelled_out.fullmatch(expression)
     }
     assert len(expressions) > 50
-    assert [each for each in expressions if "`" not in fill_text("Run `{{" + each + "}}`.", {})] == []
+    assert [
+        each for each in expressions if "`" not in fill_text("Run `{{" + each + "}}`.", {})
+    ] == []
+
+
+def torch_specifiers(command):
+    words = (word for word in command if re.fullmatch(r"(?:py)?torch(?:[<>=].*)?", word))
+    return [str(Requirement(word).specifier) for word in words]
 
 
 @pytest.mark.parametrize("name", SETUPS)
 def test_commands_suit_the_environment(name):
     setup, built = SETUPS[name], list(plans(SETUPS[name]))
     assert sum(bool(plan.commands) for *_, plan in built) > 150
+    tools = {"uv": ["uv"], "conda": ["conda", "pip"]}.get(name, ["pip"])
     for note_id, expression, plan in built:
         assert plan.commands or plan.remarks, note_id
-        for command, line in zip(plan.commands, plan.lines, strict=True):
-            assert tuple(shlex.split(line)) == command, line
-            assert command[0] in {"uv": ["uv"], "conda": ["conda", "pip"]}.get(name, ["pip"]), line
-            if "install" not in command or "torch" not in setup.versions:
-                continue
-            asked = [Requirement(w) for w in command if re.fullmatch(r"(?:py)?torch(?:[<>=].*)?", w)]
-            if re.search(r'"torch(?:vision>|[">=])', expression):
-                assert all(each.specifier for each in asked), (note_id, line)
-                if name == "windows" and asked:
-                    assert "/whl/cu" in line, (note_id, line)
-            elif "--no-deps" not in command and (name != "conda" or command[0] == "conda"):
-                assert [str(each.specifier) for each in asked] == ["==2.6.0"], (note_id, line)
+        assert [tuple(shlex.split(line)) for line in plan.lines] == list(plan.commands)
+        assert all(command[0] in tools for command in plan.commands), plan.lines
+        installs = [command for command in plan.commands if "install" in command]
+        assert all("" not in torch_specifiers(each) for each in installs), (note_id, plan.lines)
+        if name == "unknown" or not installs:
+            continue
+        if re.search(r'"torch(?:vision>|[">=])', expression):
+            assert name != "windows" or "/whl/cu" in plan.lines[0], (note_id, plan.lines)
+            continue
+        for command in installs:
+            alone = "--force-reinstall" in command and (name == "conda" or "--no-deps" in command)
+            if not alone and command[0] == tools[0]:
+                assert torch_specifiers(command) == [setup.pin("torch")], (note_id, plan.lines)
 
 
 UNKNOWN_MODEL = (
