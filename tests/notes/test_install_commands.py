@@ -26,6 +26,9 @@ BY_HAND = re.compile(
     r"pip install (?:-v |--no-build-isolation |-e )+\."
     # A system library.
     r'|conda install (?:-c conda-forge )?"?(?:ffmpeg|libstdcxx-ng|gxx_linux-64|mkl|nomkl)[<=\d."]*'
+    r"|conda update vc14_runtime"
+    # A pin in a uv project, whose lock failed before anything was installed.
+    r'|uv add torch==2\.2\.2 "numpy<2"'
     # A server, in a new environment.
     r"|uv pip install (?:vllm --torch-backend=auto|--prerelease=allow sglang)"
 )
