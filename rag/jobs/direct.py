@@ -44,8 +44,9 @@ class Direct:
         with suppress(OSError), _path_of(self._target).open("rb") as file:
             end = os.fstat(file.fileno()).st_size
             start = self._start if self._start <= end else 0  # Someone truncated it.
-            for at in range(file.seek(max(start, end - _MOST_READ)), end, BLOCK):
-                kept.add(file.read(min(BLOCK, end - at)))
+            file.seek(max(start, end - _MOST_READ))
+            while file.tell() < end and (count := file.readinto(kept.space())):
+                kept.filled(count)
         return kept.text()
 
 

@@ -1,5 +1,6 @@
 """Carries a job's output to ours, byte for byte, and keeps the part that matters."""
 
+import io
 import logging
 import os
 import select
@@ -16,7 +17,7 @@ from rag.jobs.transcript import Transcript
 
 log = logging.getLogger(__name__)
 
-_CHUNK = 1 << 18
+_PIPE_SIZE = 1 << 18
 # What the job can have left unread at its exit: the largest that a pipe grows.
 _BACKLOG = 1 << 20
 # How long its own children get to finish, if they still hold the stream.
@@ -40,7 +41,7 @@ class Relay:
             import fcntl
 
             with suppress(OSError):  # A wider pipe takes fewer turns to empty.
-                fcntl.fcntl(self._source, fcntl.F_SETPIPE_SZ, _CHUNK)
+                fcntl.fcntl(self._source, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         code_page = os.device_encoding(target) if sys.platform == "win32" else None
         self._console = ConsoleDecoder(code_page) if code_page else None
         self._modes = _modes(self._source) if self._is_terminal else None
@@ -76,11 +77,10 @@ class Relay:
         return self._kept.text()
 
     def _carry(self) -> None:
-        while piece := self._receive():
-            sent = self._send(piece)
-            self._kept.add(piece)
-            if not sent:
-                break
+        with io.FileIO(self._source, closefd=False) as source:
+            while not self.broken and (piece := self._receive(source)):
+                self._send(piece)
+                self._kept.filled(len(piece))
         self._ended = True
         os.close(self._source)
 
@@ -96,28 +96,29 @@ class Relay:
                 wanted = [modes[0], output, kept[2], modes[3], *kept[4:6], modes[6]]
                 termios.tcsetattr(self.target, termios.TCSADRAIN, wanted)
 
-    def _receive(self) -> bytes:
+    def _receive(self, source: io.FileIO) -> memoryview | None:
         while True:
             overdue = self._deadline is not None and time.monotonic() > self._deadline
             ready = _readable(self._source, 0 if overdue else 0.1)
             self._copy_modes()
             if overdue and (not ready or self._backlog <= 0):
                 self._hand_over()
-                return b""
+                return None
             if ready:
+                space = self._kept.space()
                 try:
-                    piece = os.read(self._source, _CHUNK)
+                    piece = space[: source.readinto(space) or 0]
                 except OSError:  # How a pseudo-terminal ends on Linux.
-                    return b""
+                    return None
                 self._backlog -= len(piece) if overdue else 0
                 return piece
 
-    def _send(self, piece: bytes) -> bool:
+    def _send(self, piece: memoryview) -> None:
         while piece:
             try:
                 if self._console:  # Unlike `os.write`, this takes UTF-8 whatever the code page.
                     with open(self.target, "wb", closefd=False) as console:
-                        console.write(self._console.decode(piece).encode())
+                        console.write(self._console.decode(bytes(piece)).encode())
                     break
                 piece = piece[os.write(self.target, piece) :]
             except BlockingIOError:
@@ -127,8 +128,7 @@ class Relay:
                 if not isinstance(error, BrokenPipeError):
                     with suppress(OSError):
                         log.warning("rag: Cannot write the job's output: %s.", first_line(error))
-                return False
-        return True
+                return
 
     def _hand_over(self) -> None:
         """What the job left running would die of a broken pipe when we exit."""

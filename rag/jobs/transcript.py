@@ -17,32 +17,43 @@ class Transcript:
     """The first block, the last few, and some of those between them that hold a traceback."""
 
     def __init__(self) -> None:
-        self._early: list[tuple[int, bytes]] = []
+        self._early: dict[int, bytes] = {}
         self._late: deque[tuple[int, bytes]] = deque(maxlen=_TRACEBACK_BLOCKS)
-        self._last: deque[tuple[int, bytes]] = deque(maxlen=_LAST_BLOCKS)
-        self._open = bytearray()
-        self._count = 0
+        # Used in turn, since fresh memory for each block would double the cost of relaying.
+        self._ring: list[bytearray] = []
+        self._size = 0
         self._keep_next = True
 
-    def add(self, piece: bytes) -> None:
-        self._open += piece
-        if len(self._open) < BLOCK:
+    def space(self) -> memoryview:
+        """Where to put the next bytes. Then say how many, with `filled`."""
+        number, used = divmod(self._size, BLOCK)
+        if len(self._ring) == number < _LAST_BLOCKS:
+            self._ring.append(bytearray(BLOCK))
+        return memoryview(self._ring[number % _LAST_BLOCKS])[used:]
+
+    def filled(self, count: int) -> None:
+        number, used = divmod(self._size, BLOCK)
+        self._size += count
+        if used + count < BLOCK:
             return
-        block = (self._count, bytes(self._open))
-        self._open.clear()
-        self._count += 1
-        self._last.append(block)
+        block = self._ring[number % _LAST_BLOCKS]
         # The search for one byte is many times faster, and most blocks end there.
-        traced = b'"' in block[1] and _TRACEBACK in block[1]
+        traced = b"(" in block and _TRACEBACK in block
         if traced or self._keep_next:
-            (self._early if len(self._early) < _TRACEBACK_BLOCKS else self._late).append(block)
+            if len(self._early) < _TRACEBACK_BLOCKS:
+                self._early[number] = bytes(block)
+            else:
+                self._late.append((number, bytes(block)))
         self._keep_next = traced  # It may run on into the next block.
 
     def text(self) -> str:
-        blocks = dict([*self._early, *self._late, *self._last, (self._count, bytes(self._open))])
+        blocks = self._early | dict(self._late)
+        for start in range(0, self._size, BLOCK)[-_LAST_BLOCKS:]:
+            block = self._ring[start // BLOCK % _LAST_BLOCKS]
+            blocks[start // BLOCK] = bytes(block[: self._size - start])
         kept = io.BytesIO()
-        for number, block in sorted(blocks.items()):
-            kept.write(block if number == 0 or number - 1 in blocks else GAP.encode() + block)
+        for number, part in sorted(blocks.items()):
+            kept.write(part if number == 0 or number - 1 in blocks else GAP.encode() + part)
         # Output that begins as binary may still end in a traceback.
         for start in (0, max(0, kept.getvalue().rfind(_TRACEBACK))):
             kept.seek(start)

@@ -93,3 +93,12 @@ def test_the_command_gives_no_advice_on_a_survived_import():
     source = START + SURVIVED["import"].replace("absent", "cv2") + "\nsys.exit('Bad row 7')"
     finished = rag("run", "--", sys.executable, "-S", "-c", source)
     assert (finished.returncode, "opencv" in finished.stderr) == (1, False)
+
+
+@pytest.mark.parametrize("order", ["001122", "010212", "012012", "010122"])
+def test_ranks_that_survive_at_once_may_mix_their_lines(order):
+    command = [sys.executable, "-S", "-c", START + SURVIVED["import"]]
+    lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines(keepends=True)
+    parts = [lines[0], "".join(lines[1:-1]), lines[-1]]
+    output = "".join(parts[int(number)] for number in order) + "The data is empty"
+    assert question(Ending(1, [output], False), command) == "The data is empty"

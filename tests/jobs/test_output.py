@@ -1,5 +1,6 @@
 """Where the job's output goes, and what is kept of it."""
 
+import io
 import subprocess
 import sys
 
@@ -44,18 +45,22 @@ def test_a_log_is_read_back_from_where_the_job_began(tmp_path):
     assert ran.returncode == 3 and "mat1 and mat2" in advice and "cv2" not in advice
 
 
+def kept_of(output):
+    kept, source = Transcript(), io.BytesIO(output)
+    while count := source.readinto(kept.space()[:100_000]):
+        kept.filled(count)
+    return kept.text()
+
+
 def test_a_traceback_in_the_middle_of_a_long_output_is_kept():
-    kept, rows = Transcript(), b"closing worker\n" * (BLOCK // 15 + 1)
-    for piece in [*[rows] * 3, traceback(SHAPES).encode() + b"\n", *[rows] * 12, b"the end"]:
-        kept.add(piece)
-    text = kept.text()
+    rows = b"closing worker\n" * (BLOCK // 15 + 1)
+    text = kept_of(rows * 3 + traceback(SHAPES).encode() + b"\n" + rows * 12 + b"the end")
     assert parse(text).error.message in SHAPES and text.endswith("the end")
 
 
 def test_binary_output_may_still_end_in_a_traceback():
-    kept = Transcript()
-    kept.add(b"\x1f\x8b" + bytes(range(256)) * 400 + b"\n" + traceback(SHAPES).encode())
-    assert parse(kept.text()).error.message in SHAPES
+    text = kept_of(b"\x1f\x8b" + bytes(range(256)) * 400 + b"\n" + traceback(SHAPES).encode())
+    assert parse(text).error.message in SHAPES
 
 
 @pytest.mark.parametrize("given", ["cp1252", "cp1252:strict"])

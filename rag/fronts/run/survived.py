@@ -13,6 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_HEADER = "Traceback (most recent call last):\n"
 # Each line may start with a rank's label.
 _TRACEBACK = re.compile(
     r"^(?P<label>[^\n]{0,40}?)Traceback \(most recent call last\):\n"
@@ -39,7 +40,7 @@ class _Chain:
 
 def without_survived(output: str, command: Sequence[str], keep_last_words: bool) -> str:
     """With `keep_last_words`, a traceback stays if nothing follows it."""
-    output = _COLOUR.sub("", output)
+    given, output = output, "".join(_untangled(_COLOUR.sub("", output)))
     pieces, at = [], 0
     chains = _chains(output)
     ends = [chain.last.end() for chain in chains[1:]]
@@ -50,7 +51,23 @@ def without_survived(output: str, command: Sequence[str], keep_last_words: bool)
         if not _AFTERMATH.search(rest) and (rest.strip() or not keep_last_words):
             pieces.append(output[at : chain.start])
             at = chain.last.end()
-    return "".join([*pieces, output[at:]])
+    return "".join([*pieces, output[at:]]) if pieces else given
+
+
+def _untangled(output: str) -> Iterator[str]:
+    """Ranks that print the same traceback at once mix their lines. One copy of each is kept."""
+    unfinished, mixed = 0, False
+    seen: set[str] = set()
+    for line in output.splitlines(keepends=True):
+        if line == _HEADER:
+            mixed = unfinished > 0
+            seen = seen if mixed else set()
+            unfinished += 1
+        if not (unfinished and mixed and line in seen):
+            yield line
+        if unfinished:
+            seen.add(line)
+            unfinished -= line != _HEADER and not line.startswith(" ")
 
 
 def _chains(output: str) -> list[_Chain]:
