@@ -6,9 +6,11 @@ Run it after build.py, whose tables say which releases have the names that a lib
 import ast
 import gzip
 import json
+import re
 import sys
 from collections.abc import Iterator
 from email import message_from_bytes
+from functools import cache
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -40,10 +42,21 @@ ENTRIES = {
 MARKERS = {"python_version": "3.11", "python_full_version": "3.11.0", "sys_platform": "linux"}
 # Extras that whoever uses the library with torch has.
 EXTRAS = ("torch",)
+PRESENT = ("is_torch_available()", "is_transformers_available()")
+IMPORT = re.compile(r"\nfrom (\w[\w.]*) import (\([^)]*|.*)")
+
+
+def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Those that run on import where torch and transformers are installed."""
+    for node in body:
+        if isinstance(node, ast.If) and ast.unparse(node.test) in PRESENT:
+            yield from statements(node.body)
+        else:
+            yield node
 
 
 def imports(archive: ZipFile, package: str, entries: list[str]) -> Iterator[tuple[str, str]]:
-    """The modules and names of other libraries that it imports, whatever else is installed."""
+    """The modules and names of other libraries that importing it needs."""
     files = set(archive.namelist())
     reached = [package, *(f"{package}.{entry}" for entry in entries)]
     for module in reached:
@@ -52,7 +65,7 @@ def imports(archive: ZipFile, package: str, entries: list[str]) -> Iterator[tupl
         if file is None:
             continue
         found = [module.rpartition(".")[0]]
-        for node in ast.parse(archive.read(file)).body:
+        for node in statements(ast.parse(archive.read(file)).body):
             if isinstance(node, ast.Import):
                 found += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
@@ -64,6 +77,7 @@ def imports(archive: ZipFile, package: str, entries: list[str]) -> Iterator[tupl
         reached += sorted({m for m in found if m.partition(".")[0] == package} - {*reached})
 
 
+@cache
 def having(module: str, name: str) -> str:
     """The range of releases that have a name. A name that the table misses sets no limit."""
     api = table(module.partition(".")[0])
@@ -73,6 +87,16 @@ def having(module: str, name: str) -> str:
         return ""
     floor = f">={api.releases[found[0]]}" if found[0] else ""
     return both(floor, *(f"<{gone}" for gone in api.releases[found[-1] + 1 :][:1]))
+
+
+def removed_later(archive: ZipFile, package: str) -> Iterator[str]:
+    """What any of its modules imports, in no condition, that the other library has since lost."""
+    for file in archive.namelist():
+        source = archive.read(file).decode(errors="replace") if file.endswith(".py") else ""
+        for module, listed in IMPORT.findall(source):
+            if module.partition(".")[0] in LIBRARIES.keys() - {package}:
+                names = re.findall(r"\w+", re.sub(r"#.*|\bas \w+", "", listed))
+                yield from (f"{module}.{name}" for name in names if "<" in having(module, name))
 
 
 def row(name: str, wheel: Path) -> dict[str, Any]:
@@ -86,7 +110,10 @@ def row(name: str, wheel: Path) -> dict[str, Any]:
             # The tables of compiled libraries come from stubs, which trail the code.
             if other in ENTRIES:
                 limits[other] = both(limits.get(other, ""), having(module, imported))
-    for requirement in map(Requirement, metadata.get_all("Requires-Dist", [])):
+        doomed = sorted(set(removed_later(archive, MODULES[name])))
+    for line in metadata.get_all("Requires-Dist", []):
+        # Old wheels say ">=1.9.*", which is no longer valid.
+        requirement = Requirement(re.sub(r"([<>]=?[\d.]+)\.\*", r"\1", line))
         other, marker = canonicalize_name(requirement.name), requirement.marker
         if other not in MODULES or other == name:
             continue
@@ -100,6 +127,7 @@ def row(name: str, wheel: Path) -> dict[str, Any]:
         "python": metadata.get("Requires-Python", ""),
         "requires": {other: tightest(requires[other]) for other in sorted(requires)},
         "limits": {other: tightest(limits[other]) for other in sorted(limits) if limits[other]},
+        "doomed": doomed,
     }
 
 

@@ -27,7 +27,7 @@ def api_change(evidence: Evidence) -> list[Cause]:
         return []
     from rag.diagnosis.api.causes import api_causes
 
-    return api_causes(error, evidence.environment, evidence.files)
+    return api_causes(error, evidence.environment, evidence.files, evidence.setup)
 
 
 def unknown_api_change(evidence: Evidence) -> Cause | None:
@@ -36,7 +36,7 @@ def unknown_api_change(evidence: Evidence) -> Cause | None:
         return None
     from rag.diagnosis.api.skew import version_skew
 
-    return version_skew(error)
+    return version_skew(error, evidence.setup)
 
 
 def related_conflicts(evidence: Evidence) -> list[Cause]:

@@ -6,13 +6,14 @@ release lowest, and names with the same mask are joined by spaces, so that littl
 
 import gzip
 import json
-import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
+
+from rag.environment.stack import Series, series
 
 DATA = Path(__file__).with_name("api_changes_data")
 # The name that each is imported by, and its distribution.
@@ -28,7 +29,6 @@ ANY_KEYWORD = "**"
 INHERITED_FIELDS = "*fields"
 _DEEPEST_ANCESTOR = 8
 
-Series = tuple[int, int]
 # What is older than these is from early 2023 or before: too old to send anyone back to.
 OLDEST_CURRENT: dict[str, Series] = {
     "torch": (2, 0),
@@ -38,12 +38,6 @@ OLDEST_CURRENT: dict[str, Series] = {
     "pytorch-lightning": (1, 9),
     "numpy": (1, 24),
 }
-
-
-def series(version: str | None) -> Series | None:
-    """(2, 7) for "2.7.1+cu126"."""
-    found = re.match(r"(\d{1,4})\.(\d{1,4})", version or "")
-    return (int(found[1]), int(found[2])) if found else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +55,7 @@ class Change:
     def when(self) -> str:
         """The release, or the range when one that was not read may have made the change."""
         this, before = series(self.release), series(self.previous)
-        if this is None or before is None:
+        if not (this and before):
             return f"in {self.release} or earlier"
         if this in (before, (before[0], before[1] + 1), (before[0] + 1, 0)):
             return f"in {self.release}"
@@ -126,9 +120,9 @@ class Table:
 
     def position(self, version: str | None) -> int | None:
         """The index of the last release not newer than `version`; -1 before the first."""
-        if (wanted := series(version)) is None:
+        if not (wanted := series(version)):
             return None
-        return sum((series(release) or wanted) <= wanted for release in self.releases) - 1
+        return sum(series(release) <= wanted for release in self.releases) - 1
 
     def bit(self, version: str | None) -> int:
         """The mask of `version`, or of the newest release when it is unknown."""

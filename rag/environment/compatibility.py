@@ -13,6 +13,8 @@ from typing import Any
 
 from packaging.version import Version
 
+from rag.environment.stack import series
+
 
 @dataclass(frozen=True, slots=True)
 class Build:
@@ -45,19 +47,12 @@ def cuda_of(version: str) -> str | None:
     return f"{tag[1]}.{tag[2]}" if tag else None
 
 
-@lru_cache(maxsize=1024)
-def series(version: str) -> tuple[int, ...]:
-    """(2, 7) for 2.7.1."""
-    return (*Version(version).release, 0)[:2]
-
-
 @lru_cache(maxsize=8192)
 def admits(specifier: str, version: str) -> bool:
     """A nightly, a local build or a repackaged one counts as the release that it is named for."""
     return _is_in(specifier, Version(version).base_version)
 
 
-@lru_cache(maxsize=8192)
 def _is_in(specifier: str, version: str) -> bool:
     from packaging.specifiers import SpecifierSet
 
@@ -168,10 +163,17 @@ def serving(
     ]
 
 
-def oldest_build(capability: str) -> Build | None:
-    """torch 2.7.1 with CUDA 12.8 for "12.0". The table begins at torch 1.12."""
-    found = serving([capability])
-    return min(found, key=lambda build: (series(build.torch), series(build.cuda)), default=None)
+def first_build(capability: str) -> Build | None:
+    """torch 2.7 with CUDA 12.8 for "12.0". None for a GPU that is older than the table or newer."""
+    row = next((row for row in _facts()["kernels"] if covers(row["capabilities"], capability)), {})
+    return Build(**row["first"]) if "first" in row else None
+
+
+def has_dropped(cuda: str, capability: str) -> bool:
+    """Whether a GPU is too old for every build with a CUDA release."""
+    rows = [row for row in _facts()["kernels"] if admits(row["cuda"], cuda)]
+    oldest = min((series(each) for row in rows for each in row["capabilities"]), default=())
+    return series(capability) < oldest
 
 
 def nearest(candidates: Sequence[Build], torch: str) -> Build | None:

@@ -12,6 +12,7 @@ from rag.environment.compatibility import admits
 from rag.environment.releases import both, releases, tightest
 from rag.environment.resolving import ConflictError, resolve
 from rag.environment.setup import Setup
+from rag.environment.stack import dotted, series
 from rag.environment.torch_builds import AGAIN, companions_plan, index_options, torch_plan
 
 _FROM_SOURCE = ("--no-build-isolation", "--no-cache-dir")
@@ -64,32 +65,25 @@ def restore_dependencies(setup: Setup, name: str, *, damaged: bool = False) -> P
     return setup.plan(setup.tool.install({name: setup.pin(name)}, held, options))
 
 
-def first_that_accepts(setup: Setup, name: str, dependency: str, since: str) -> str | None:
-    """The first release of a library that works with a dependency which changed in `since`.
+def outgrow(setup: Setup, name: str, module: str, imported: str, since: str) -> Plan | None:
+    """Moves a library past its import of something that another library removed in `since`.
 
-    None if the table does not show that the library ever clashed with that change.
+    None if the table does not show that it stopped importing it.
     """
-    version, own = setup.versions.get(dependency), setup.versions.get(name)
-    # An unknown version is any from `since` on, and the release that takes the most of them wins.
-    later = [r.version for r in releases(dependency) if admits(f">={since}", r.version)]
-    possible = [version] if version else later or [since]
-    rows = [r for r in releases(name) if not own or facts.series(r.version) >= facts.series(own)]
-    floor = version or possible[0]
-    broken = [i for i, r in enumerate(rows) if _is_past(r.need(dependency), floor)]
-    if not broken or (own and broken[0] != 0):
+    path, rows = f"{module}.{imported}.", releases(name)
+    using = [i for i, row in enumerate(rows) if any(f"{d}.".startswith(path) for d in row.doomed)]
+    rows = rows[using[-1] + 1 :] if using else []
+    own = setup.versions.get(name)
+    if not rows or (own and series(own) >= series(rows[0].version)):
         return None
-    scores = {
-        r.version: sum(admits(r.need(dependency), each) for each in possible)
-        for r in rows[broken[-1] + 1 :]
-    }
-    best = max(scores, key=scores.__getitem__, default=None)
-    return "{}.{}".format(*facts.series(best)) if best and scores[best] else None
-
-
-def _is_past(specifier: str, version: str) -> bool:
-    """Whether the version is too new for it."""
-    ceilings = [bound for bound in specifier.split(",") if bound.startswith("<")]
-    return not admits(both(*ceilings), version)
+    dependency = str(canonicalize_name(module.partition(".")[0]))
+    first = rows[0]
+    if dependency not in setup.versions:
+        # It may be any release from `since` on, so take the first that works with most of them.
+        later = [r.version for r in releases(dependency) if admits(f">={since}", r.version)]
+        rows = [row for row in rows if not later or admits(row.need(dependency), later[0])] or rows
+        first = max(rows, key=lambda row: sum(admits(row.need(dependency), v) for v in later))
+    return install(setup, f"{name}>={dotted(series(first.version))}")
 
 
 def _parsed(requirements: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -14,7 +14,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from rag.environment import compatibility as facts
-from rag.environment.compatibility import series
+from rag.environment.stack import series
 
 TABLE = Path(__file__).with_name("api_changes_data") / "needs.json.gz"
 
@@ -27,6 +27,8 @@ class Release:
     requires: dict[str, str] = field(default_factory=dict)
     # What no installer sees: the releases that have the names it imports, and its oldest torch.
     limits: dict[str, str] = field(default_factory=dict)
+    # The names that it imports and that their library has since removed, each with its module.
+    doomed: list[str] = field(default_factory=list)
 
     def need(self, name: str) -> str:
         return both(self.requires.get(name, ""), self.limits.get(name, ""))

@@ -7,7 +7,7 @@ from itertools import islice
 from packaging.version import Version
 
 from rag.environment import compatibility as facts
-from rag.environment.compatibility import admits, series
+from rag.environment.compatibility import admits
 from rag.environment.releases import (
     Release,
     both,
@@ -21,6 +21,7 @@ from rag.environment.releases import (
     tightest,
 )
 from rag.environment.setup import Setup
+from rag.environment.stack import dotted, series
 
 _MOST_OTHER_MOVES = 3
 _MOST_TRIES = 400
@@ -182,9 +183,7 @@ class _Resolver:
     def _range(self, name: str, chosen: Chosen) -> str:
         version, asked = chosen[name].version, self.wanted.get(name, "")
         if name in self.setup.versions:
-            return tightest(
-                both(asked, ">={}.{}".format(*series(version)), f"<{next_minor(version)}")
-            )
+            return tightest(both(asked, f">={dotted(series(version))}", f"<{next_minor(version)}"))
         # The installer leaves an unknown version alone if it is in the range, so that stays wide.
         later = [r for r in releases(name) if series(r.version) > series(version)]
         ends_major = not later or series(later[0].version)[0] > series(version)[0]
@@ -235,7 +234,7 @@ class _Resolver:
         floors = {name: floor_of(release.need("torch")) or "0" for name, release in chosen.items()}
         name = max(floors, key=lambda each: Version(floors[each]), default=None)
         if name and series(floors[name]) > _COMMON_TORCH:
-            yield f"{name} {_minor(chosen[name])} needs torch {floors[name]} or newer."
+            yield f"{name} {dotted(series(chosen[name].version))} needs torch {floors[name]} or newer."
 
     def _conflict(self, names: list[str]) -> str:
         reasons, chosen = [], dict[str, Release]()
@@ -268,10 +267,6 @@ def _needs(name: str, release: Release, dependency: str) -> str:
     return f"{name} {release.version} needs `{dependency}{tightest(release.need(dependency))}`"
 
 
-def _minor(release: Release) -> str:
-    return "{}.{}".format(*series(release.version))
-
-
 def _in_series(specifier: str, release: Release) -> bool:
     """Whether the release or an earlier patch of it will do."""
     if admits(specifier, release.version):
@@ -284,7 +279,7 @@ def _accepts(specifier: str, version: str) -> bool:
     """A version that was stated as "2.1" may be any of its patches."""
     is_vague = len(Version(version).release) < 3
     return admits(specifier, version) or (
-        is_vague and admits(specifier, "{}.{}.99".format(*series(version)))
+        is_vague and admits(specifier, f"{dotted(series(version))}.99")
     )
 
 

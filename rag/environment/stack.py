@@ -2,6 +2,8 @@
 
 import re
 
+Series = tuple[int, ...]
+
 # The only package names that reach an answer or a command. Each has the name it is imported by.
 MODULES = {
     name: name.replace("-", "_")
@@ -30,6 +32,16 @@ def package_name(written: str) -> str | None:
     name = re.sub(r"[-_.]+", "-", written).lower()
     name = _ALIASES.get(name, name)
     return name if name in MODULES else None
+
+
+def series(version: str | None) -> Series:
+    """(2, 7) for "2.7.1+cu126". Empty if it is unknown or no version."""
+    found = re.match(r"(?a)(\d{1,9})(?:\.(\d{1,9}))?", version or "")
+    return (int(found[1]), int(found[2] or 0)) if found else ()
+
+
+def dotted(numbers: Series) -> str:
+    return ".".join(map(str, numbers))
 
 
 def with_build(version: str, cuda: str | None) -> str:

@@ -7,10 +7,11 @@ from packaging.version import Version
 
 from rag.environment import compatibility as facts
 from rag.environment.commands import Command, Plan
-from rag.environment.compatibility import Build, admits, build_tag, cuda_of, series
+from rag.environment.compatibility import Build, admits, build_tag, cuda_of
 from rag.environment.releases import both, floor_of, next_minor, satisfiable, tightest
 from rag.environment.resolving import ConflictError, installed_release
 from rag.environment.setup import Setup
+from rag.environment.stack import series
 
 AGAIN = ("--force-reinstall", "--no-deps")
 _INDEXES = "https://download.pytorch.org/whl"

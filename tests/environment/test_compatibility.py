@@ -25,10 +25,13 @@ def test_capability_by_name(name, capability):
     assert facts.capability_of(name) == capability
 
 
-def test_oldest_build():
-    assert facts.oldest_build("12.0") == Build("2.7.1", "12.8")
-    assert facts.oldest_build("9.0") == Build("2.0.1", "11.8")
-    assert facts.oldest_build("99.0") is None
+def test_the_first_and_the_last_build_for_a_gpu():
+    assert facts.first_build("12.0") == Build("2.7", "12.8")
+    assert facts.first_build("9.0") == Build("2.0", "11.8")
+    assert facts.first_build("8.9") == Build("1.7", "11.0")
+    assert facts.has_dropped("13.0", "7.0") and not facts.has_dropped("12.8", "7.0")
+    assert facts.serving(["3.5"]) == []
+    assert facts.first_build("99.0") is None
 
 
 @pytest.mark.parametrize(

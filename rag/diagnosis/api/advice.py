@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from rag.diagnosis.api.context import Context
-from rag.environment.api_changes import LIBRARIES, OLDEST_CURRENT, Change, series
-from rag.environment.stack import package_name
+from rag.diagnosis.api.errors import read_missing
+from rag.environment.api_changes import LIBRARIES, OLDEST_CURRENT, Change
+from rag.environment.commands import Plan
+from rag.environment.installer import install, outgrow
+from rag.environment.stack import package_name, series
 from rag.results import Cause
-
-_BUILT_TOGETHER = ("torch", "torchvision", "torchaudio")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ def explain(finding: Finding, context: Context) -> Cause:
         if caller.package:
             title = f"`{caller.package}` uses {finding.subject}, which {distribution} added "
             title += f"only {change.when}"
-        advice = _upgrade(finding, version) + _torch_too(finding, context)
+        advice = _catch_up(finding, context)
     elif caller.is_user or caller.frame is None:
         title = f"{finding.subject} was removed from {distribution} {change.when}"
         advice = _rewrite(finding, context)
@@ -65,65 +66,64 @@ def version_check(library: str, change: Change) -> str:
     return f"`python -m pip show {LIBRARIES[library]}` gives a version that is {side}."
 
 
-def pin_command(library: str, change: Change) -> str:
-    return _install(library, f"<{change.release}")
+def pin_before(library: str, change: Change, context: Context) -> Plan:
+    return install(context.setup(), f"{LIBRARIES[library]}<{change.release}")
 
 
-def _install(library: str, versions: str, flag: str = "") -> str:
-    command = f'`pip install {flag}"{LIBRARIES[library]}{versions}"`'
-    if library not in _BUILT_TOGETHER:
-        return command
-    return f"{command} (with the matching {'torchvision' if library == 'torch' else 'torch'})"
+def upgrade(library: str, lead: str, context: Context) -> str:
+    """For when no release is known to have the fix."""
+    return install(context.setup(), LIBRARIES[library], upgrade=True).markdown(lead)
 
 
-def _upgrade(finding: Finding, version: str | None) -> str:
+def _catch_up(finding: Finding, context: Context) -> str:
     change, distribution = finding.change, LIBRARIES[finding.library]
+    version = context.version(finding.library)
     limit = f",<{change.until}" if change.until else ""
-    # The table has one patch of each release. Another may lack the name, and would meet the floor.
-    command = _install(finding.library, f">={change.release}{limit}", "" if version else "-U ")
+    plan = install(context.setup(), f"{distribution}>={change.release}{limit}")
     reason = f"You have {version}." if version else "Yours is most likely older."
     gone = f" It was removed again in {change.until}." if change.until else ""
-    return f"Upgrade {distribution}: {command}. {reason}{gone}"
-
-
-def _torch_too(finding: Finding, context: Context) -> str:
-    """Upgrading NumPy alone would break a torch that is built for NumPy 1."""
-    torch = context.version("torch")
-    if finding.library != "numpy" or not torch or (series(finding.change.release) or ()) < (2, 0):
-        return ""
-    from rag.environment.compatibility import first_for_numpy_2
-
-    first = first_for_numpy_2()
-    if (series(torch) or ()) >= (series(first) or ()):
-        return ""
-    return f" Your torch {torch} is built for NumPy 1, so move to torch {first} or newer with it."
+    return f"{plan.markdown(f'Upgrade {distribution}')} {reason}{gone}"
 
 
 def _rewrite(finding: Finding, context: Context) -> str:
-    command = pin_command(finding.library, finding.change)
+    distribution, pin = (
+        LIBRARIES[finding.library],
+        pin_before(finding.library, finding.change, context),
+    )
     if not finding.rewrite:
-        return (
-            f"Pin an older {LIBRARIES[finding.library]} with {command}, or rewrite the code "
-            "without it. No successor is on record."
-        )
+        pinning = pin.markdown(f"Pin an older {distribution}")
+        return f"{pinning} Or rewrite the code without it. No successor is on record."
     if context.caller.frame is None:
-        return f"{finding.rewrite} If a package makes the call, upgrade that, or pin: {command}."
-    if (series(finding.change.release) or ()) <= OLDEST_CURRENT.get(LIBRARIES[finding.library], ()):
+        upgrade_it = "If a package makes the call, upgrade that"
+        rest = pin.markdown(f"{upgrade_it}, or pin") if pin.commands else f"{upgrade_it}."
+        return f"{finding.rewrite} {rest}"
+    if not pin.commands or series(finding.change.release) <= OLDEST_CURRENT.get(distribution, ()):
         return finding.rewrite
-    return f"{finding.rewrite} To run the code unchanged, pin instead: {command}."
+    return f"{finding.rewrite} {pin.markdown('To run the code unchanged, pin instead')}"
 
 
 def _pin(finding: Finding, context: Context) -> str:
     caller, distribution = context.caller, LIBRARIES[finding.library]
-    pin = f"pin {distribution}: {pin_command(finding.library, finding.change)}"
+    pin = pin_before(finding.library, finding.change, context)
     if caller.is_remote_code:
         return (
-            f"That code was written for an older release, so {pin}. If {distribution} now includes "
-            f"the model, load it without `trust_remote_code=True` instead."
+            f"That code was written for an older release. {pin.markdown(f'Pin {distribution}')} "
+            f"If {distribution} now includes the model, load it without `trust_remote_code=True` "
+            "instead."
         )
-    if known := package_name(caller.package or ""):
-        return (
-            f"Upgrade {known}, which is too old for this {distribution}: "
-            f"`pip install -U {known}`. If you cannot, {pin}."
-        )
-    return f"Upgrade `{caller.package}` if it has a newer release; otherwise {pin}."
+    known, missing = package_name(caller.package or ""), read_missing(context.error)
+    if not (known and missing):
+        otherwise = pin.markdown(f"Otherwise pin {distribution}")
+        return f"Upgrade `{caller.package}` if it has a newer release. {otherwise}"
+    too_old = f"Upgrade {known}, which is too old for this {distribution}"
+    least = outgrow(context.setup(), known, missing.owner, missing.name, finding.change.release)
+    if least and least.commands:
+        otherwise = pin.markdown(f"If you cannot, pin {distribution}") if pin.commands else ""
+        return f"{least.markdown(too_old)} {otherwise}".rstrip()
+    # No newer release is known to work, so the pin comes first.
+    newest = least or install(context.setup(), known, upgrade=True)
+    if not pin.commands:
+        return f"{newest.markdown(too_old)} {'' if newest.commands else pin.markdown('')}".rstrip()
+    otherwise = newest.markdown(f"Or try a newer {known}") if newest.commands else ""
+    pinning = pin.markdown(f"This {known} needs an older {distribution}")
+    return f"{pinning} {otherwise}".rstrip()

@@ -1,7 +1,7 @@
 """What a question tells about the libraries in use: frames, versions and the user's imports."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rag.diagnosis.api.errors import Caller
 from rag.environment.api_changes import LIBRARIES, Replacement
+from rag.environment.setup import Setup
 from rag.results import Environment
 from rag.tracebacks import Error
 
@@ -28,6 +29,7 @@ class Context:
     caller: Caller
     environment: Environment | None
     files: Sequence[Path]
+    setup: Callable[[], Setup]
 
     def version(self, library: str) -> str | None:
         written = self.environment.packages.get(LIBRARIES[library]) if self.environment else None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rag.diagnosis.api.advice import Finding, explain, pin_command, version_check
+from rag.diagnosis.api.advice import Finding, explain, pin_before, version_check
 from rag.diagnosis.api.classes import (
     Candidate,
     classes_named,
@@ -165,19 +165,19 @@ def _outgrown_override(missing: Missing, context: Context) -> Cause | None:
         changes = [history.change(None) for history in histories]
         if added := [one for one in changes if one and one.kind == "added" and not one.until]:
             first = min(added, key=lambda change: api.releases.index(change.release))
-            return _add_keyword(missing, api.library, first, sure=bool(context.error.frames))
+            return _add_keyword(missing, api.library, first, context)
     return None
 
 
-def _add_keyword(missing: Missing, library: str, change: Change, sure: bool) -> Cause:
+def _add_keyword(missing: Missing, library: str, change: Change, context: Context) -> Cause:
     keyword, distribution = missing.name, LIBRARIES[library]
-    sure = sure or "." in missing.owner
+    sure = bool(context.error.frames) or "." in missing.owner
     return Cause(
         title=f"`{missing.owner}` lacks `{keyword}`, which {distribution} added {change.when}",
         advice=(
             f"Add `{keyword}=None` to the signature of your override, and pass it on if you call "
-            "`super()`. If the class comes from a package, upgrade that package, "
-            f"or pin: {pin_command(library, change)}."
+            "`super()`. If the class comes from a package, upgrade that package. "
+            + pin_before(library, change, context).markdown("Or pin")
         ),
         confidence="high" if sure else "low",
         evidence=[f"the method takes `{keyword}` from {distribution} {change.release} on"],

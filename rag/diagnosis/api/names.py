@@ -5,7 +5,7 @@ import typing
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from rag.diagnosis.api.advice import Finding, explain
+from rag.diagnosis.api.advice import Finding, explain, upgrade
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import Missing
 from rag.diagnosis.api.shadows import local_namesake
@@ -16,9 +16,9 @@ from rag.environment.api_changes import (
     Table,
     libraries_defining,
     replacements,
-    series,
     table,
 )
+from rag.environment.stack import series
 from rag.results import Cause
 
 # These repeat the main API's names for other purposes.
@@ -211,7 +211,7 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
         advice = f"Restart {restart} If the error stays, uninstall it and install it again."
     else:
         title = f"`{path}` is in {api.distribution} {api.releases[0]} and later: yours may be older"
-        advice = f"Upgrade: `pip install -U {api.distribution}`. If it is recent, restart {restart}"
+        advice = f"{upgrade(library, 'Upgrade', context)} If it is recent, restart {restart}"
     return Cause(title=title, advice=advice, confidence="low", check=_where(library))
 
 
@@ -281,8 +281,9 @@ def _never_existed(
     if not advice:
         sure = False
         advice = (
-            f"No release from {api.releases[0]} to {api.releases[-1]} lists it. If it is very new, "
-            f"upgrade: `pip install -U {api.distribution}`. Otherwise check the name against the "
+            f"No release from {api.releases[0]} to {api.releases[-1]} lists it. "
+            f"{upgrade(library, 'If it is very new, upgrade', context)} "
+            "Otherwise check the name against the "
             "documentation; the code may be written for a fork, or for a much older release."
         )
     return Cause(

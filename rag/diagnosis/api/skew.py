@@ -1,6 +1,10 @@
 """Code that was written for another release of a library, where the table does not say which."""
 
+from collections.abc import Callable
+
 from rag.diagnosis.api.errors import Caller, find_caller, read_missing
+from rag.environment.installer import install
+from rag.environment.setup import Setup
 from rag.environment.stack import MODULES
 from rag.results import Cause
 from rag.tracebacks import Error
@@ -10,7 +14,7 @@ _DISTRIBUTIONS = {module: name for name, module in reversed(MODULES.items())}
 _PLAIN_TYPES = {"NoneType", "Tensor", "ndarray", "list", "dict", "tuple", "str", "int", "float"}
 
 
-def version_skew(error: Error) -> Cause | None:
+def version_skew(error: Error, setup: Callable[[], Setup]) -> Cause | None:
     missing = read_missing(error)
     if missing is None or missing.owner in _PLAIN_TYPES:
         return None
@@ -21,7 +25,7 @@ def version_skew(error: Error) -> Cause | None:
     if missing.kind in ("module", "name"):
         provider = _DISTRIBUTIONS.get(missing.owner.partition(".")[0])
         name = f"{missing.owner}.{missing.name}"
-        return _lacking(provider, name, user, caller) if provider else None
+        return _lacking(provider, name, user, caller, setup()) if provider else None
     if missing.kind == "keyword" and user and f"{missing.name}=" in caller.code:
         return Cause(
             title=f"{user} passes `{missing.name}`, which `{missing.owner}` does not take",
@@ -35,7 +39,7 @@ def version_skew(error: Error) -> Cause | None:
     return None
 
 
-def _lacking(provider: str, name: str, user: str | None, caller: Caller) -> Cause:
+def _lacking(provider: str, name: str, user: str | None, caller: Caller, setup: Setup) -> Cause:
     if user == provider:
         return Cause(
             title=f"{provider} cannot find its own `{name}`",
@@ -46,11 +50,12 @@ def _lacking(provider: str, name: str, user: str | None, caller: Caller) -> Caus
             confidence="low",
             check="Import it in a new Python process.",
         )
+    upgrade = install(setup, provider, upgrade=True)
     return Cause(
         title=f"The installed {provider} has no `{name}`",
         advice=(
-            f"{user or 'This code'} was written for another release of {provider}. If yours is "
-            f"older, upgrade it: `pip install -U {provider}`. If yours is newer, "
+            f"{user or 'This code'} was written for another release of {provider}. "
+            f"{upgrade.markdown('If yours is older, upgrade it')} If yours is newer, "
             f"{f'upgrade {user}, or ' if user else ''}pin the version that its project names."
         ),
         confidence="low",

@@ -8,9 +8,10 @@ from packaging.version import Version
 
 from rag.environment import compatibility as facts
 from rag.environment.commands import Plan
-from rag.environment.compatibility import Build, series
+from rag.environment.compatibility import Build
 from rag.environment.installer import install
 from rag.environment.setup import Setup
+from rag.environment.stack import series
 from rag.results import Cause, Gpu
 
 _BUILDS = "https://pytorch.org/get-started/previous-versions/"

@@ -7,9 +7,10 @@ from packaging.version import Version
 
 from rag.environment import compatibility as facts
 from rag.environment.commands import Plan
-from rag.environment.compatibility import build_tag, cuda_of, series
+from rag.environment.compatibility import build_tag, cuda_of
 from rag.environment.installer import install
 from rag.environment.setup import Setup
+from rag.environment.stack import series
 from rag.results import Cause
 
 _NUMPY_2 = "https://github.com/pytorch/pytorch/issues/107302"

@@ -6,30 +6,15 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rag.core.patterns import lazy
-from rag.environment.api_changes import (
-    LIBRARIES,
-    OLDEST_CURRENT,
-    Series,
-    replacements,
-    series,
-    table,
-)
-from rag.environment.compatibility import capability_of
+from rag.environment.api_changes import LIBRARIES, OLDEST_CURRENT, replacements, table
+from rag.environment.compatibility import capability_of, first_build, has_dropped
+from rag.environment.stack import Series, dotted, series
 from rag.results import Environment
 from rag.tracebacks import Error
 
 _OLDEST_CURRENT_CUDA = (11, 7)
 # The newest Python that only an ancient torch runs on.
 _ANCIENT_PYTHON = (3, 7)
-# By the major compute capability: the first CUDA, and the first torch wheels, that can drive it.
-_FIRST_BUILD: dict[int, tuple[Series, Series]] = {
-    8: ((11, 0), (1, 7)),
-    9: ((11, 8), (2, 0)),
-    10: ((12, 8), (2, 7)),
-    12: ((12, 8), (2, 7)),
-}
-# The first CUDA that has dropped every compute capability below this one.
-_DROPPED: tuple[tuple[Series, Series], ...] = (((13, 0), (7, 5)), ((12, 0), (5, 0)))
 _LONGEST = 20_000
 # In a longer answer, one command or call is an example and the explanation still holds.
 _ESSAY = 1500
@@ -73,7 +58,7 @@ class _Advice(NamedTuple):
     goes_back_to: dict[str, Series]
     names: list[str]
     # Named in a sentence, perhaps without the minor release.
-    told_cudas: list[tuple[int, ...]]
+    told_cudas: list[Series]
 
 
 def outdated(fix_text: str, environment: Environment | None, error: Error | None) -> str | None:
@@ -102,7 +87,7 @@ def _advice(text: str) -> _Advice:
     commands = [line for line in _COMMAND.findall(versioned) if "uninstall" not in line]
     # Outside a command a wheel is on offer, unless pip's output names it.
     wheels = [] if commands or _PIP_OUTPUT.search(text) else _WHEEL.findall(versioned)
-    cudas = sorted(
+    cudas: list[Series] = sorted(
         (int(found[0] or found[2]), int(found[1] or found[3]))
         for line in commands
         if "torch" in line
@@ -120,13 +105,9 @@ def _advice(text: str) -> _Advice:
     )
 
 
-def _dotted(version: Series) -> str:
-    return f"{version[0]}.{version[1]}"
-
-
 def _newest(pins: list[tuple[str, str]]) -> dict[str, Series]:
     """An answer that was edited to add a later version is judged by that one."""
-    versions = sorted((series(version) or (0, 0), name.lower()) for name, version in pins)
+    versions = sorted((series(version), name.lower()) for name, version in pins)
     return {re.sub("^pytorch$", "torch", name).replace("_", "-"): one for one, name in versions}
 
 
@@ -141,13 +122,14 @@ def _capabilities(environment: Environment, error: Error | None) -> list[Series]
 
 def _wrong_build(torch: Series | None, cudas: list[Series], gpus: list[Series]) -> str | None:
     for gpu in gpus:
-        first_cuda, first_torch = _FIRST_BUILD.get(gpu[0], ((0, 0), (0, 0)))
+        first = first_build(dotted(gpu))
+        first_cuda, first_torch = (series(first.cuda), series(first.torch)) if first else ((), ())
         cannot = _cannot_drive(gpu)
-        too_new = cudas and any(cudas[0] >= cuda and gpu < least for cuda, least in _DROPPED)
+        too_new = cudas and has_dropped(dotted(cudas[0]), dotted(gpu))
         if cudas and (cudas[-1] < first_cuda or too_new):
-            return f"Installs a CUDA {_dotted(cudas[-1])} build, {cannot}"
+            return f"Installs a CUDA {dotted(cudas[-1])} build, {cannot}"
         if torch and torch < first_torch:
-            return f"Installs torch {_dotted(torch)}, {cannot}"
+            return f"Installs torch {dotted(torch)}, {cannot}"
     return None
 
 
@@ -156,8 +138,9 @@ def _wrong_told_build(advice: _Advice, gpus: list[Series]) -> str | None:
         return None
     cuda = max(advice.told_cudas)
     for gpu in gpus:
-        if gpu[0] in _FIRST_BUILD and cuda < _FIRST_BUILD[gpu[0]][0][: len(cuda)]:
-            return f"Installs a CUDA {'.'.join(map(str, cuda))} build, {_cannot_drive(gpu)}"
+        first = first_build(dotted(gpu))
+        if first and cuda < series(first.cuda)[: len(cuda)]:
+            return f"Installs a CUDA {dotted(cuda)} build, {_cannot_drive(gpu)}"
     return None
 
 
@@ -171,19 +154,19 @@ def _is_that_old(package: str, environment: Environment) -> bool:
         if own := series(environment.packages.get(name)):
             return own < OLDEST_CURRENT[name]
     python = series(environment.python)
-    return python is not None and python <= _ANCIENT_PYTHON
+    return bool(python) and python <= _ANCIENT_PYTHON
 
 
 def _ancient(verb: str, pins: dict[str, Series], environment: Environment) -> str | None:
     for package, oldest in OLDEST_CURRENT.items():
         if package in pins and pins[package] < oldest and not _is_that_old(package, environment):
-            return f"{verb} {package} {_dotted(pins[package])}, which is years out of date"
+            return f"{verb} {package} {dotted(pins[package])}, which is years out of date"
     return None
 
 
 def _ancient_cuda(cudas: list[Series], environment: Environment) -> str | None:
     if cudas and cudas[-1] < _OLDEST_CURRENT_CUDA and not _is_that_old("torch", environment):
-        return f"Installs a CUDA {_dotted(cudas[-1])} build, which only torch 1.x or older has"
+        return f"Installs a CUDA {dotted(cudas[-1])} build, which only torch 1.x or older has"
     return None
 
 
@@ -200,7 +183,7 @@ def _removed_api(paths: list[str], environment: Environment, error: Error | None
         if not removed:
             change = table(library).name(path.rpartition(".")[0], name).change(version)
             removed = change.release if change and change.kind == "removed" else None
-        if removed and (series(version) or (99, 0)) >= (series(removed) or (0, 0)):
+        if removed and (series(version) or (99, 0)) >= series(removed):
             return f"Uses `{path}`, which {LIBRARIES[library]} {removed} removed"
     return None
 
