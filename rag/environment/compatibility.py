@@ -145,10 +145,9 @@ def builds(python: str | None = None) -> list[Build]:
     ]
 
 
-def is_on_pypi(version: str) -> bool:
-    """Whether a plain `pip install` on Linux takes this build of torch."""
-    first = next((build for build in builds() if series(build.torch) == series(version)), None)
-    return first is not None and first.tag == build_tag(version)
+def tag_on_pypi(torch: str) -> str | None:
+    """The build of a release that a plain `pip install` takes on Linux."""
+    return next((build.tag for build in builds() if series(build.torch) == series(torch)), None)
 
 
 def serving(

@@ -7,6 +7,7 @@ from itertools import islice
 from packaging.version import Version
 
 from rag.environment import compatibility as facts
+from rag.environment.api_changes import OLDEST_CURRENT
 from rag.environment.compatibility import admits
 from rag.environment.releases import (
     Release,
@@ -158,13 +159,19 @@ class _Resolver:
     def _candidates(self, name: str) -> list[Release]:
         """The best first."""
         asked, version = self.wanted.get(name, ""), self.setup.versions.get(name)
-        found = [r for r in releases(name) if _in_series(asked, r) and self._installs(r)]
+        found = [r for r in releases(name) if _in_series(asked, r)]
+        # An ancient release declares few limits, and so would seem to fit anything.
+        oldest = min(OLDEST_CURRENT.get(name, ()), series(version or found[-1].version))
+        current = [r for r in found if series(r.version) >= oldest]
+        found = [r for r in current or found if self._installs(r)]
         if version and self.newest and name in self.wanted:
             found = [r for r in reversed(found) if series(r.version) > series(version)]
             return sorted(found, key=lambda release: series(release.version)[0])
         if version:
             older = [r for r in reversed(found) if series(r.version) < series(version)]
-            return [r for r in found if r not in older] + older
+            # What already meets the request does not go back to suit another library.
+            is_met = name in self.wanted and admits(asked, version)
+            return [r for r in found if r not in older] + ([] if is_met else older)
         floor = floor_of(asked)
         if not floor or self.newest or self.setup.is_complete or has_ceiling(asked):
             return found[::-1]
@@ -234,7 +241,8 @@ class _Resolver:
         floors = {name: floor_of(release.need("torch")) or "0" for name, release in chosen.items()}
         name = max(floors, key=lambda each: Version(floors[each]), default=None)
         if name and series(floors[name]) > _COMMON_TORCH:
-            yield f"{name} {dotted(series(chosen[name].version))} needs torch {floors[name]} or newer."
+            release = dotted(series(chosen[name].version))
+            yield f"{name} {release} needs torch {floors[name]} or newer."
 
     def _conflict(self, names: list[str]) -> str:
         reasons, chosen = [], dict[str, Release]()
@@ -244,10 +252,10 @@ class _Resolver:
                 python = self.setup.python
                 reasons.append(f"no such release of {name} installs on Python {python}")
                 continue
-            # The release nearest to the installed one is the nearest to fitting.
-            nearest = (
-                min(candidates, key=lambda r: series(r.version)) if self.newest else candidates[0]
-            )
+            # On the way up, the oldest release is the nearest to fitting.
+            if self.newest or floor_of(self.wanted[name]):
+                candidates.sort(key=lambda release: series(release.version))
+            nearest = candidates[0]
             clashes = self._clashes(name, nearest, chosen)
             reasons += (clash.sentence for clash in islice(clashes, 3))
             chosen[name] = nearest

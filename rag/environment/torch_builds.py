@@ -1,5 +1,6 @@
 """Commands for torch and the libraries that are compiled for it, which keep its build."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from rag.environment.compatibility import Build, admits, build_tag, cuda_of
 from rag.environment.releases import both, floor_of, next_minor, satisfiable, tightest
 from rag.environment.resolving import ConflictError, installed_release
 from rag.environment.setup import Setup
-from rag.environment.stack import series
+from rag.environment.stack import dotted, series
 
 AGAIN = ("--force-reinstall", "--no-deps")
 _INDEXES = "https://download.pytorch.org/whl"
@@ -24,7 +25,7 @@ _EXTENSIONS = ("flash-attn", "apex", "torch-scatter", "torch-sparse", "torch-clu
 def index_options(setup: Setup, torch: str) -> list[str]:
     """Where a build such as "2.7.1+cu128" is, unless PyPI has it."""
     tag = build_tag(torch)
-    on_pypi = setup.platform == "linux" and not setup.arm and facts.is_on_pypi(torch)
+    on_pypi = setup.platform == "linux" and not setup.arm and tag == facts.tag_on_pypi(torch)
     if not tag or on_pypi or setup.platform == "darwin":
         return []
     return ["--index-url", f"{_INDEXES}/{tag}"]
@@ -68,7 +69,7 @@ def torch_plan(
         return setup.plan(commands, *(_build_remarks(setup, old) if again else ())), old
     new = _target(setup, asked, newest, build)
     replaces = bool(old or asked or newest or again or build)
-    if not replaces and not setup.is_complete and not build_tag(new):
+    if not (replaces or build_tag(new) or any(map(facts.is_paired, setup.versions))):
         pins = {**wanted, "torch": f"<{next_minor(new)}"}
         return setup.plan(setup.tool.install(pins, {}), *_build_remarks(setup, new)), new
     names = [name for name in (*setup.versions, *wanted) if facts.is_paired(name)]
@@ -115,36 +116,51 @@ def _target(setup: Setup, asked: str, newest: bool, build: str | None) -> str:
     """The release to move to, with the tag of its build if it must come from PyTorch's index."""
     old = setup.versions.get("torch")
     tag = None if build == "cuda" else build or build_tag(old or "")
-    needs_cuda = build == "cuda" or cuda_of(f"0+{tag}") or (not tag and setup.platform == "win32")
+    # PyPI's torch for Windows is the CPU build, and a CUDA build runs without a GPU too.
+    may_have_gpu = bool(setup.gpus) or not setup.is_complete
+    on_windows = not tag and setup.platform == "win32" and may_have_gpu
+    needs_cuda = build == "cuda" or _is_cuda(tag) or on_windows
     if setup.arm and (needs_cuda or (setup.gpus and not tag)):
         raise ConflictError(
             f"rag knows torch's CUDA builds for x86-64 only. Take one for aarch64 from {_BUILDS}, "
             "or from NVIDIA for a Jetson or a container."
         )
-    exact = asked[2:] if asked.startswith("==") and asked[2:].replace(".", "").isdigit() else None
     on_gpu = [gpu.capability for gpu in setup.gpus if gpu.capability and (needs_cuda or not tag)]
-    driver = setup.gpus[0].driver if on_gpu else None
-    serving = facts.serving(on_gpu, python=setup.python, driver=driver)
+    exact = re.fullmatch(r"==(\d+\.\d+\.\d+)", asked)
+    within = f"=={dotted(series(exact[1]))}.*" if exact else asked
     candidates = [
         each
-        for each in serving or facts.serving(on_gpu, python=setup.python)
-        if (series(each.torch) == series(exact) if exact else admits(asked, each.torch))
-        and not (newest and old and series(each.torch) <= series(old))
-        and (each.tag == build or not cuda_of(f"0+{build}"))
+        for each in _candidates(setup, within, on_gpu)
+        if not (newest and old and series(each.torch) <= series(old))
+        and (each.tag == build or not _is_cuda(build))
     ]
     if not candidates:
-        python = f" on Python {setup.python}" if setup.python else ""
-        gpu = " and drives this GPU" if on_gpu else ""
+        python = f" for Python {setup.python}" if setup.python else ""
+        gpu = " that drives this GPU" if on_gpu else ""
         raise ConflictError(
-            f"rag knows no {'newer ' if newest else ''}`torch{asked}` that installs{python}{gpu}. "
-            f"The builds are listed at {_BUILDS}."
+            f"rag knows no {'newer ' if newest else ''}build of `torch{asked}`{python}{gpu}. "
+            f"Look for one at {_BUILDS}, and give it a separate environment."
         )
-    chosen = _best(candidates, None if newest else old or floor_of(asked), tag)
-    release = exact or chosen.torch
-    is_default = facts.is_on_pypi(f"{chosen.torch}+{chosen.tag}")
-    if needs_cuda or (on_gpu and not is_default):
+    # `pip list` shows no build for PyPI's, whose CUDA release is the one that the driver runs.
+    on_linux = old and not tag and setup.platform == "linux" and not setup.arm
+    assumed = facts.tag_on_pypi(old) if old and on_linux else None
+    chosen = _best(candidates, None if newest else old or floor_of(asked), tag or assumed)
+    release = exact[1] if exact else chosen.torch
+    if needs_cuda or ((on_gpu or assumed) and chosen.tag != facts.tag_on_pypi(release)):
         return f"{release}+{chosen.tag}"
     return f"{release}+{tag}" if tag else release
+
+
+def _candidates(setup: Setup, asked: str, capabilities: list[str]) -> list[Build]:
+    """Those that the driver runs, or else those that need a newer one."""
+    driver = setup.gpus[0].driver if capabilities else None
+    serving = facts.serving(capabilities, python=setup.python)
+    wanted = [each for each in serving if admits(asked, each.torch)]
+    return [each for each in wanted if facts.runs_on(each.cuda, driver)] or wanted
+
+
+def _is_cuda(tag: str | None) -> bool:
+    return bool(tag and tag.startswith("cu"))
 
 
 def _best(candidates: list[Build], start: str | None, tag: str | None) -> Build:
@@ -187,6 +203,10 @@ def _is_foreign(torch: str) -> bool:
 
 def _build_remarks(setup: Setup, torch: str) -> Iterator[str]:
     tag, old = build_tag(torch), setup.versions.get("torch", "")
+    cuda, driver = cuda_of(torch), setup.gpus[0].driver if setup.gpus else None
+    is_same_major = cuda and series(cuda)[:1] == series(cuda_of(old))[:1]
+    if cuda and not (facts.runs_on(cuda, driver) if driver else is_same_major):
+        yield f"That build needs NVIDIA driver {facts.least_driver(cuda)} or newer."
     if tag and tag.startswith("rocm") and Version(torch).public != old.partition("+")[0]:
         yield f"If that index lacks this release, take the ROCm index that {_BUILDS} gives for it."
     elif not (tag or setup.is_complete or setup.platform == "darwin"):

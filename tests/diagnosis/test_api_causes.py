@@ -83,14 +83,14 @@ def test_a_real_failure_gets_the_change_to_make(tmp_path, code, title, advice):
 def test_a_name_that_is_too_new_means_an_upgrade():
     line = "AttributeError: module 'torch' has no attribute 'compile'"
     cause = diagnose(line, user("torch.compile(net)"), torch="1.13.1+cu117")
-    assert '"torch>=2.0"' in cause.advice
+    assert "torch==2.0.1 torchvision==0.15.2" in cause.advice
     assert "You have 1.13.1+cu117" in cause.advice
-    assert 'install -U "torch>=2.0"' in diagnose(line, user("torch.compile(net)")).advice
+    assert "install torch==2.0.1" in diagnose(line, user("torch.compile(net)")).advice
 
 
 def test_the_version_decides_between_too_new_and_removed():
     line = "ImportError: cannot import name 'HybridCache' from 'transformers'"
-    assert ",<5.0" in diagnose(line, transformers="4.30.2").advice
+    assert ">=4.44,<4.45" in diagnose(line, transformers="4.30.2").advice
     assert "removed" in diagnose(line, transformers="5.1.0").title
 
 
@@ -114,7 +114,7 @@ def test_a_plain_word_in_a_distant_module_is_no_move():
 
 def test_an_unknown_model_is_no_misspelling_of_an_older_one():
     cause = diagnose("ImportError: cannot import name 'Qwen9ForCausalLM' from 'transformers'")
-    assert (cause.confidence, "pip install -U transformers" in cause.advice) == ("low", True)
+    assert (cause.confidence, '-U "transformers<6"' in cause.advice) == ("low", True)
 
 
 def test_a_library_that_makes_the_call_is_upgraded_or_its_partner_pinned():
@@ -123,9 +123,21 @@ def test_a_library_that_makes_the_call_is_upgraded_or_its_partner_pinned():
         user("import datasets"),
         (f"{SITE}/datasets/load.py", "<module>", "from huggingface_hub import HfFolder"),
     )
-    assert "`pip install -U datasets`" in cause.advice
+    assert '`pip install "datasets>=2.16,<3"`' in cause.advice
     assert '"huggingface-hub<1.0"' in cause.advice
     assert cause.location is None
+
+
+def test_a_library_moves_to_the_first_release_that_stopped_importing_a_name():
+    cause = diagnose(
+        "ImportError: cannot import name 'cached_download' from 'huggingface_hub'",
+        (f"{SITE}/diffusers/utils/x.py", "<module>", "from huggingface_hub import cached_download"),
+        diffusers="0.25.0",
+        transformers="4.57.1",
+        huggingface_hub="0.36.0",
+    )
+    # The older huggingface-hub that has the name would break this transformers.
+    assert cause.advice.count("pip install") == 1 and '"diffusers>=0.29,<0.30"' in cause.advice
 
 
 def test_a_package_name_from_the_paste_reaches_no_command():
@@ -164,7 +176,7 @@ def test_a_keyword_that_from_pretrained_does_not_know_yet():
         ),
         transformers="4.51.3",
     )
-    assert '"transformers>=4.56"' in cause.advice
+    assert '"transformers>=4.56,<4.57"' in cause.advice
 
 
 def test_a_field_inherited_from_another_library_is_that_librarys_change():
@@ -304,7 +316,7 @@ def test_a_shadowing_file_is_named_whatever_its_error(tmp_path):
 def test_an_upgrade_to_numpy_2_warns_of_a_torch_that_it_breaks(torch, warns):
     error = "AttributeError: module 'numpy' has no attribute 'trapezoid'"
     advice = diagnose(error, user("np.trapezoid(y)"), numpy="1.26.4", torch=torch).advice
-    assert "numpy>=2.0" in advice and ("built for NumPy 1" in advice) == warns
+    assert "numpy>=2.0" in advice and ("2.1.2+cpu needs `numpy<2`" in advice) == warns
 
 
 def test_versions_are_read_beside_the_file_that_lacks_a_name(tmp_path):
@@ -319,7 +331,7 @@ def test_versions_are_read_beside_the_file_that_lacks_a_name(tmp_path):
 def test_a_name_that_today_has_is_not_called_removed_for_a_gap_in_its_past():
     error = "ImportError: cannot import name 'ChatCompletionInputTool' from 'huggingface_hub'"
     cause = diagnose(error)
-    assert "needs a newer" in cause.title and '-U "huggingface-hub>=0.23"' in cause.advice
+    assert "needs a newer" in cause.title and '"huggingface-hub>=0.23,<0.24"' in cause.advice
 
 
 def test_a_removal_that_was_undone_says_so():

@@ -80,7 +80,12 @@ def test_versions_that_agree_or_are_unknown(packages):
 @pytest.mark.parametrize(
     ("library", "version", "title", "wanted"),
     [
-        ("torchvision", "0.20.1", "torch 2.5.1", f"torchvision==0.21.0 {INDEX}/cu124"),
+        (
+            "torchvision",
+            "0.20.1",
+            "torch 2.5.1",
+            f"0.21.0 --force-reinstall --no-deps {INDEX}/cu124",
+        ),
         ("torchvision", "0.29.2", "torch 2.14 or newer", "torchvision==0.21.0"),
         ("torchvision", "0.21.0+cu118", "CUDA 11.8", "torchvision==0.21.0"),
         ("torchvision", "0.21.0+cpu", "the CPU", "torchvision==0.21.0"),
@@ -88,7 +93,7 @@ def test_versions_that_agree_or_are_unknown(packages):
         ("xformers", "0.0.29.post1", "torch 2.5.1", "xformers==0.0.29.post3"),
         ("torchcodec", "0.7.0", "torch 2.8", '"torchcodec==0.2.*"'),
         ("flash_attn", "2.7.4+cu12torch2.5cxx11abifalse", "torch 2.5", "--no-build-isolation"),
-        ("torch_scatter", "2.1.2+pt21cu118", "torch 2.1", "--no-cache-dir torch-scatter"),
+        ("torch_scatter", "2.1.2+pt21cu118", "torch 2.1", "--no-build-isolation --no-cache-dir"),
     ],
 )
 def test_a_library_for_another_torch(library, version, title, wanted):
@@ -144,21 +149,23 @@ def test_a_real_torch_beside_a_torchvision_for_another(venv):
     venv.with_real_torch().add("torchvision", "0.24.1", requires=["torch==2.9.1"])
     (cause,) = findings(venv)
     assert commands(cause) == [
-        f"{venv.python} -m pip install --force-reinstall --no-deps torchvision==0.28.0 {INDEX}/cpu"
+        f"{venv.python} -m pip install torchvision==0.28.0 --force-reinstall --no-deps {INDEX}/cpu"
     ]
 
 
 def test_each_tool_gets_its_own_command(venv):
     venv.add("torch", "2.2.2", installer="conda", __init__=torch_source())
-    venv.add("numpy", "2.1.0", installer="conda").add("scipy", "1.18", requires=["numpy>=2"])
-    assert commands(*findings(venv)) == [f"{venv.python} -m pip install 'numpy<2' scipy"]
+    venv.add("numpy", "2.1.0", installer="conda")
+    venv.add("scipy", "1.18", requires=["numpy>=2"], installer="conda")
+    moved = '"numpy>=1.26,<1.27" "scipy<1.18"'
+    assert commands(*findings(venv)) == [f"{venv.python} -m pip install {moved} torch==2.2.2"]
 
     (venv.folder / "conda-meta").mkdir()
-    for name in ("pytorch-2.2.2-cpu_0", "numpy-2.1.0-py_0"):
+    for name in ("pytorch-2.2.2-cpu_0", "numpy-2.1.0-py_0", "scipy-1.18-py_0"):
         record = {"url": f"https://conda.anaconda.org/conda-forge/linux-64/{name}.conda"}
         (venv.folder / f"conda-meta/{name}.json").write_text(json.dumps(record))
     assert commands(*findings(venv)) == [
-        f"conda install -p {venv.folder} -c conda-forge 'numpy<2' scipy"
+        f"conda install -p {venv.folder} -c conda-forge {moved} pytorch==2.2.2"
     ]
     (venv.folder / "conda-meta/history").write_text("# cmd: /usr/bin/micromamba create -p env\n")
     assert commands(*findings(venv))[0].startswith("micromamba install -p ")
@@ -168,7 +175,7 @@ def test_each_tool_gets_its_own_command(venv):
         config.write("uv = 0.9.0\n")
     (venv.folder.parent / "uv.lock").touch()
     (cause,) = findings(venv)
-    assert commands(cause) == [f"uv pip install --python {venv.python} 'numpy<2' scipy"]
+    assert commands(cause) == [f"uv pip install --python {venv.python} {moved} torch==2.2.2"]
     assert "pyproject.toml" in cause.advice
 
 
@@ -188,8 +195,8 @@ def test_broken_requirements(venv):
     venv.add("tokenizers", "0.19.1", requires=["transformers!=1", "numpy<1"])
     venv.add("vllm", "0.8.0", requires=["tokenizers>=0.19"])
     assert [commands(cause)[0].split(" install ")[1] for cause in findings(venv)] == [
-        "'tokenizers>=0.21,<0.22'",
-        "safetensors",
+        '"tokenizers>=0.21,<0.22" torch==2.7.0a0 transformers==4.50.0 vllm==0.8.0',
+        "safetensors torch==2.7.0a0 transformers==4.50.0",
     ]
 
 
@@ -197,7 +204,27 @@ def test_requirements_that_no_release_meets(venv):
     venv.add("torch", "2.7.0", __init__=torch_source()).add("transformers", "4.50.0")
     venv.add("trl", "0.20", requires=["transformers>=4.53"])
     venv.add("vllm", "0.8", requires=["transformers<4.52"])
-    assert commands(*findings(venv))[0].endswith("--upgrade trl vllm")
+    (cause,) = findings(venv)
+    assert "trl needs `transformers>=4.53`; vllm needs `transformers<4.52`" in cause.advice
+    assert "pip" not in cause.advice
+
+
+def test_conda_installs_what_is_missing_beside_its_torch(venv):
+    venv.add("torch", "2.7.0", installer="conda", requires=["setuptools"], __init__=torch_source())
+    (venv.folder / "conda-meta").mkdir()
+    (venv.folder / "conda-meta/pytorch-2.7.0-cpu_0.json").write_text("{}")
+    assert commands(*findings(venv)) == [
+        f"conda install -p {venv.folder} setuptools pytorch==2.7.0"
+    ]
+
+
+@pytest.mark.parametrize("torch", [None, "2.6.0+cpu"])
+def test_no_x86_build_is_offered_on_arm(venv, tmp_path, torch):
+    nvidia_smi(tmp_path / "bin", "echo 'NVIDIA GH200 480GB, 570.86.16, 9.0'")
+    if torch:
+        venv.add("torch", torch, __init__=torch_source())
+    causes = examine(replace(Interpreter.at(venv.python), machine="aarch64"))[1]
+    assert "aarch64" in causes[0].advice and "pip" not in causes[0].advice
 
 
 @pytest.mark.parametrize(
@@ -327,7 +354,7 @@ def test_other_findings_do_not_wait_for_torch(venv):
     hidden, missing, broken = findings(venv)
     assert "hides the real transformers" in hidden.title
     assert "torch is not installed" in missing.title
-    assert commands(broken)[0].endswith("'tokenizers<0.20'")
+    assert commands(broken)[0].endswith('"tokenizers<0.20" transformers==4.44.2')
 
 
 @pytest.mark.parametrize(
@@ -339,7 +366,7 @@ def test_other_findings_do_not_wait_for_torch(venv):
 )
 def test_missing_cuda_libraries_are_installed_with_torch(venv, failure):
     (cause,) = findings(venv.add("torch", "2.6.0", __init__=f"raise {failure}"))
-    assert commands(cause) == [f"{venv.python} -m pip install --force-reinstall torch==2.6.0"]
+    assert commands(cause) == [f"{venv.python} -m pip install torch==2.6.0 --force-reinstall"]
 
 
 def test_no_finding_brings_back_a_torch_that_another_replaces(venv, tmp_path):

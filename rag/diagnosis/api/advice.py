@@ -82,7 +82,8 @@ def _catch_up(finding: Finding, context: Context) -> str:
     plan = install(context.setup(), f"{distribution}>={change.release}{limit}")
     reason = f"You have {version}." if version else "Yours is most likely older."
     gone = f" It was removed again in {change.until}." if change.until else ""
-    return f"{plan.markdown(f'Upgrade {distribution}')} {reason}{gone}"
+    remedy = plan.markdown(f"Upgrade {distribution}")
+    return f"{remedy} {reason}{gone}" if plan.commands else f"{reason} {remedy}"
 
 
 def _rewrite(finding: Finding, context: Context) -> str:

@@ -41,7 +41,8 @@ def gpu_misfit(
     gpu, cuda = gpus[0], facts.cuda_of(torch)
     build = _replacement(setup)
     plan = _switch(build, setup)
-    remedy, switches = plan.markdown(_lead(build, gpu.driver), block=True), bool(plan.commands)
+    remedy = plan.markdown(f"Install {_named(build)}" if build else "", block=True)
+    switches = bool(plan.commands)
     evidence, check, reference = [f"torch is {torch}"], None, _BUILDS
     if facts.build_tag(torch) == "cpu":
         title = f"torch is a CPU build, so it cannot use the {gpu.name}"
@@ -124,13 +125,6 @@ def _switch(build: Build | None, setup: Setup) -> Plan:
         "No build of torch that rag knows serves these GPUs under this Python. Use another "
         "Python, hide a GPU with `CUDA_VISIBLE_DEVICES`, or build torch from source.",
     )
-
-
-def _lead(build: Build | None, driver: str | None) -> str:
-    if build is None:
-        return ""
-    update = f"Update the NVIDIA driver to {facts.least_driver(build.cuda)} or newer, and install"
-    return f"{'Install' if facts.runs_on(build.cuda, driver) else update} {_named(build)}"
 
 
 def _named(build: Build) -> str:
