@@ -148,8 +148,9 @@ UNKNOWN_MODEL = (
         ("ModuleNotFoundError: No module named 'einops'", "pip install einops"),
         ("ModuleNotFoundError: No module named 'clip'", "github.com/openai/CLIP"),
         ("ImportError: cannot import name 'runtime_version' from 'google.protobuf'", ">=5.27,<6"),
+        ("torch 2.6.0+cu126\nImportError: No module named 'torch_scatter'", "/torch-2.6.0+cu126."),
         # This transformers passes arguments that accelerate 1.0 removed.
-        ("TypeError: __init__() got an unexpected keyword argument 'use_seedable_sampler'", ",<"),
+        ("TypeError: __init__() got an unexpected keyword argument 'use_seedable_sampler'", ",<1"),
         ("RuntimeError: operator torchvision::nms does not exist\ntorch 2.6.0+cu126", "==0.21.0"),
     ],
 )
