@@ -164,8 +164,8 @@ def serving(
 
 def first_build(capability: str) -> Build | None:
     """torch 2.7 with CUDA 12.8 for "12.0". None for a GPU that is older than the table or newer."""
-    row = next((row for row in _facts()["kernels"] if covers(row["capabilities"], capability)), {})
-    return Build(**row["first"]) if "first" in row else None
+    rows = [row for row in _facts()["kernels"] if covers(row["capabilities"], capability)]
+    return Build(**rows[0]["first"]) if rows and "first" in rows[0] else None
 
 
 def has_dropped(cuda: str, capability: str) -> bool:

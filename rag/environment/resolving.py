@@ -78,7 +78,28 @@ class _Resolver:
 
     def __post_init__(self) -> None:
         names = (name for name in self.setup.versions if name not in self.wanted)
-        self.staying = {name: installed_release(self.setup, name) for name in names}
+        installed = {name: installed_release(self.setup, name) for name in names}
+        self.staying = {
+            name: release
+            for name, release in installed.items()
+            if name == "torch" or not self._stays_broken(release)
+        }
+
+    def _unmet(self, release: Release) -> set[str]:
+        versions, requires = self.setup.versions, release.requires
+        return {n for n in requires if n in versions and not _accepts(requires[n], versions[n])}
+
+    def _stays_broken(self, release: Release) -> bool:
+        """A library that is broken already has no say, unless the request mends it."""
+        for name in self._unmet(release):
+            need, asked = release.requires[name], self.wanted.get(name)
+            if asked is None:
+                # Past a declared ceiling, a library often works all the same.
+                if series(self.setup.versions[name]) < series(floor_of(need)) and releases(name):
+                    return True
+            elif not satisfiable(both(need, f"=={floor}" if (floor := floor_of(asked)) else asked)):
+                return True
+        return False
 
     def resolution(self) -> Resolution:
         tabled = [name for name, asked in self.wanted.items() if self._is_tabled(name, asked)]
@@ -227,6 +248,9 @@ class _Resolver:
         """An installer heeds the requirements of a package only if the command names it."""
         held = {}
         for name in sorted(self.staying.keys() - moved.keys(), key=lambda n: (n != "torch", n)):
+            # Naming it would make the installer move what it lacks as well.
+            if name != "torch" and self._unmet(self.staying[name]) - moved.keys():
+                continue
             limits = any(_excludes_any(self.staying[name].need(each), each) for each in moved)
             may_limit = not self.setup.is_complete and facts.limited_by(name) & moved.keys()
             if name == "torch" or limits or may_limit or (name in _CORE and not knows_all):
@@ -236,13 +260,23 @@ class _Resolver:
         return held
 
     def _remarks(self, chosen: Chosen) -> Iterator[str]:
-        if "torch" in self.setup.versions or self.setup.is_complete:
+        """What the move may break among the packages whose versions are unknown."""
+        if self.setup.is_complete:
             return
-        floors = {name: floor_of(release.need("torch")) or "0" for name, release in chosen.items()}
-        name = max(floors, key=lambda each: Version(floors[each]), default=None)
-        if name and series(floors[name]) > _COMMON_TORCH:
-            release = dotted(series(chosen[name].version))
-            yield f"{name} {release} needs torch {floors[name]} or newer."
+        back = [n for n, asked in self.wanted.items() if has_ceiling(asked) and not floor_of(asked)]
+        for core in (name for name in _CORE if name not in {*self.setup.versions, *chosen}):
+            for name in chosen.keys() & back:
+                fits = [admits(r.need(name), chosen[name].version) for r in releases(core)]
+                if True in fits and not fits[-1]:
+                    first = dotted(series(releases(core)[-fits[::-1].index(True)].version))
+                    yield f"That breaks {core} {first} and newer, if you have it."
+        if "torch" in self.setup.versions:
+            return
+        floors = {n: floor_of(chosen[n].need("torch")) or "0" for n in chosen if n not in back}
+        neediest = max(floors, key=lambda each: Version(floors[each]), default=None)
+        if neediest and series(floors[neediest]) > _COMMON_TORCH:
+            release = dotted(series(chosen[neediest].version))
+            yield f"{neediest} {release} needs torch {floors[neediest]} or newer."
 
     def _conflict(self, names: list[str]) -> str:
         reasons, chosen = [], dict[str, Release]()

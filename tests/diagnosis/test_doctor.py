@@ -196,7 +196,7 @@ def test_broken_requirements(venv):
     venv.add("vllm", "0.8.0", requires=["tokenizers>=0.19"])
     assert [commands(cause)[0].split(" install ")[1] for cause in findings(venv)] == [
         '"tokenizers>=0.21,<0.22" torch==2.7.0a0 transformers==4.50.0 vllm==0.8.0',
-        "safetensors torch==2.7.0a0 transformers==4.50.0",
+        "safetensors torch==2.7.0a0",
     ]
 
 

@@ -152,6 +152,18 @@ def test_with_nothing_known_a_command_is_bounded_and_says_what_it_needs():
     assert "-U" not in plan.commands[0] and "--index-url" in plan.markdown("Upgrade")
 
 
+def test_going_back_blind_says_what_it_breaks():
+    assert "breaks transformers 4.49 and" in install(Setup(), "huggingface-hub<0.26").markdown(
+        "Pin"
+    )
+
+
+def test_a_library_that_is_broken_already_neither_blocks_nor_widens_a_move():
+    setup = pasted(torch="2.3.1", transformers="4.40.2", sentence_transformers="6.3.0")
+    assert line(setup, "transformers>=4.43") == '"transformers>=4.43,<4.44" torch==2.3.1'
+    assert "sentence" not in line(setup, "huggingface-hub>=0.30")
+
+
 def test_a_version_in_words_is_held_by_its_series():
     assert line(pasted(torch="2.1"), "einops") == 'einops "torch==2.1.*"'
 
