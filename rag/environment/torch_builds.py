@@ -160,7 +160,7 @@ def _candidates(setup: Setup, asked: str, capabilities: list[str]) -> list[Build
 
 
 def _is_cuda(tag: str | None) -> bool:
-    return bool(tag and tag.startswith("cu"))
+    return bool(tag and re.fullmatch(r"cu\d+", tag))
 
 
 def _best(candidates: list[Build], start: str | None, tag: str | None) -> Build:

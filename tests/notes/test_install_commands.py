@@ -115,6 +115,7 @@ def test_commands_suit_the_environment(name):
     tools = {"uv": ["uv"], "conda": ["conda", "pip"]}.get(name, ["pip"])
     for note_id, expression, plan in built:
         assert plan.commands or plan.remarks, note_id
+        assert plan.commands or "--build=" not in expression, (note_id, plan.remarks)
         assert [tuple(shlex.split(line)) for line in plan.lines] == list(plan.commands)
         assert all(command[0] in tools for command in plan.commands), plan.lines
         installs = [command for command in plan.commands if "install" in command]
