@@ -13,7 +13,7 @@ from rag.environment.releases import both, releases, tightest
 from rag.environment.resolving import ConflictError, resolve
 from rag.environment.setup import Setup
 from rag.environment.stack import dotted, series
-from rag.environment.torch_builds import AGAIN, companions_plan, index_options, torch_plan
+from rag.environment.torch_builds import AGAIN, BUILDS, companions_plan, index_options, torch_plan
 
 _FROM_SOURCE = ("--no-build-isolation", "--no-cache-dir")
 
@@ -34,6 +34,11 @@ def install(
     that suits the GPUs. `options` go to pip as they are.
     """
     wanted, extras = _parsed(requirements)
+    for name, asked in wanted.items():
+        # The newest release might not suit this Python, this GPU or the other packages.
+        is_unknown = not (asked or build or name in setup.versions or setup.is_complete)
+        if reinstall and is_unknown and (name == "torch" or releases(name)):
+            return setup.plan([], _reinstall_by_hand(name))
     compiled = {n: wanted.pop(n) for n in list(wanted) if n == "torch" or facts.is_paired(n)}
     if from_source:
         wanted, compiled = compiled | wanted, {}
@@ -118,6 +123,14 @@ def _compiled_plan(
         wanted = {"torch": needed} | wanted
     plan, torch = torch_plan(setup, wanted, newest=upgrade, again=reinstall, build=build)
     return plan, replace(setup, versions={**setup.versions, "torch": torch})
+
+
+def _reinstall_by_hand(name: str) -> str:
+    index = f" If it has a `+`, add the `--index-url` from {BUILDS}." if name == "torch" else ""
+    return (
+        f"Reinstall the {name} that you have: `pip install {name}==VERSION {' '.join(AGAIN)}`, "
+        f"with the version that `pip show {name}` gives.{index}"
+    )
 
 
 def _reinstall_plan(setup: Setup, wanted: Mapping[str, str], options: Sequence[str]) -> Plan:

@@ -114,7 +114,8 @@ class _Resolver:
 
     def _is_tabled(self, name: str, asked: str) -> bool:
         known, version = releases(name), self.setup.versions.get(name)
-        if not known or (self.newest and version and series(version) >= series(known[-1].version)):
+        is_last = known and version and series(version) >= series(known[-1].version)
+        if not known or (self.newest and is_last and self._has_newer(name)):
             return False
         return any(_in_series(asked, release) for release in known)
 
@@ -185,7 +186,10 @@ class _Resolver:
         oldest = min(OLDEST_CURRENT.get(name, ()), series(version or found[-1].version))
         current = [r for r in found if series(r.version) >= oldest]
         found = [r for r in current or found if self._installs(r)]
-        if version and self.newest and name in self.wanted:
+        if version and self.newest and name not in self.wanted:
+            # A release that is only hoped to help is not worth another library's major version.
+            found = [r for r in found if series(r.version)[0] == series(version)[0]]
+        elif version and self.newest and self._has_newer(name):
             found = [r for r in reversed(found) if series(r.version) > series(version)]
             return sorted(found, key=lambda release: series(release.version)[0])
         if version:
@@ -199,6 +203,10 @@ class _Resolver:
         # An unknown version is below the floor. Before 1.0, every minor release may break things.
         alike = [r for r in reversed(found) if 0 < series(r.version)[0] == series(floor)[0]]
         return alike + [r for r in found if r not in alike]
+
+    def _has_newer(self, name: str) -> bool:
+        """Whether the request leaves room above the installed release's series."""
+        return satisfiable(both(self.wanted[name], f">={next_minor(self.setup.versions[name])}"))
 
     def _installs(self, release: Release) -> bool:
         """Whether it and its compiled dependencies have wheels for this Python."""
@@ -224,7 +232,7 @@ class _Resolver:
 
     def _untabled(self, name: str, chosen: Chosen) -> str:
         asked, version = self.wanted[name], self.setup.versions.get(name)
-        if self.newest and version:
+        if self.newest and version and self._has_newer(name):
             asked = both(asked, f">{Version(version).public}")
         for other, theirs in (self.staying | chosen).items():
             if not satisfiable(both(asked, theirs.need(name))):

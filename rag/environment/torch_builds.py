@@ -16,7 +16,7 @@ from rag.environment.stack import dotted, series
 
 AGAIN = ("--force-reinstall", "--no-deps")
 _INDEXES = "https://download.pytorch.org/whl"
-_BUILDS = "https://pytorch.org/get-started/previous-versions/"
+BUILDS = "https://pytorch.org/get-started/previous-versions/"
 # Their versions carry the build, as torch's does.
 _TAGGED = ("torchvision", "torchaudio")
 _EXTENSIONS = ("flash-attn", "apex", "torch-scatter", "torch-sparse", "torch-cluster")
@@ -78,7 +78,7 @@ def torch_plan(
     pins = {n: f"=={release}" for n in names if (release := facts.partner(n, new))}
     held = dict(_dependents(setup, new))
     switches = bool(build or (build_tag(new) and build_tag(new) != build_tag(old or "")))
-    commands = _commands(setup, new, pins, held, switches=switches, again=again and not old)
+    commands = _commands(setup, new, pins, held, switches=switches)
     stale = [n for n in setup.versions if n in _EXTENSIONS or (n in names and n not in pins)]
     rebuild = [f"Then build {' and '.join(stale)} again for this torch."] if stale else []
     return setup.plan(commands, *_build_remarks(setup, new), *rebuild), new
@@ -90,7 +90,6 @@ def _commands(
     pins: dict[str, str],
     held: dict[str, str],
     switches: bool,
-    again: bool,
 ) -> list[Command]:
     tool, release, tag = setup.tool, Version(torch).public, build_tag(torch)
     if not (switches and tag and tag != "cpu") and "torch" in tool.for_conda:
@@ -99,8 +98,6 @@ def _commands(
     from_conda = [n for n in ("torch", *pins) if n in tool.for_conda and n in setup.versions]
     commands, tool = tool.uninstall(from_conda), replace(tool, for_conda=frozenset())
     if not (switches and tag) or setup.platform == "darwin":
-        if again:
-            commands += tool.uninstall(["torch", *pins])
         options = index_options(setup, torch)
         return commands + tool.install({"torch": f"=={release}"} | pins, held, options)
     # Without the tag, pip would find another build of the same release good enough.
@@ -122,7 +119,7 @@ def _target(setup: Setup, asked: str, newest: bool, build: str | None) -> str:
     needs_cuda = build == "cuda" or _is_cuda(tag) or on_windows
     if setup.arm and (needs_cuda or (setup.gpus and not tag)):
         raise ConflictError(
-            f"rag knows torch's CUDA builds for x86-64 only. Take one for aarch64 from {_BUILDS}, "
+            f"rag knows torch's CUDA builds for x86-64 only. Take one for aarch64 from {BUILDS}, "
             "or from NVIDIA for a Jetson or a container."
         )
     on_gpu = [gpu.capability for gpu in setup.gpus if gpu.capability and (needs_cuda or not tag)]
@@ -139,7 +136,7 @@ def _target(setup: Setup, asked: str, newest: bool, build: str | None) -> str:
         gpu = " that drives this GPU" if on_gpu else ""
         raise ConflictError(
             f"rag knows no {'newer ' if newest else ''}build of `torch{asked}`{python}{gpu}. "
-            f"Look for one at {_BUILDS}, and give it a separate environment."
+            f"Look for one at {BUILDS}, and give it a separate environment."
         )
     # `pip list` shows no build for PyPI's, whose CUDA release is the one that the driver runs.
     on_linux = old and not tag and setup.platform == "linux" and not setup.arm
@@ -208,9 +205,9 @@ def _build_remarks(setup: Setup, torch: str) -> Iterator[str]:
     if cuda and not (facts.runs_on(cuda, driver) if driver else is_same_major):
         yield f"That build needs NVIDIA driver {facts.least_driver(cuda)} or newer."
     if tag and tag.startswith("rocm") and Version(torch).public != old.partition("+")[0]:
-        yield f"If that index lacks this release, take the ROCm index that {_BUILDS} gives for it."
+        yield f"If that index lacks this release, take the ROCm index that {BUILDS} gives for it."
     elif not (tag or setup.is_complete or setup.platform == "darwin"):
         which = (
             "ROCm or another CUDA" if setup.platform else "a GPU on Windows, ROCm or another CUDA"
         )
-        yield f"For {which}, add the `--index-url` from {_BUILDS}."
+        yield f"For {which}, add the `--index-url` from {BUILDS}."

@@ -164,6 +164,18 @@ def test_a_library_that_is_broken_already_neither_blocks_nor_widens_a_move():
     assert "sentence" not in line(setup, "huggingface-hub>=0.30")
 
 
+def test_the_newest_release_takes_no_other_library_to_a_new_major_version():
+    setup = pasted(torch="2.3.1", transformers="4.40.2", huggingface_hub="0.23.4")
+    assert "transformers==4.40.2" in line(setup, "datasets", upgrade=True)
+    assert line(pasted(numpy="2.4.6"), "numpy<2", upgrade=True) == '"numpy>=1.26,<1.27"'
+
+
+@pytest.mark.parametrize("name", ["torch", "numpy"])
+def test_an_unknown_version_is_not_swapped_for_the_newest_to_reinstall_it(name):
+    plan = install(Setup(), name, reinstall=True)
+    assert not plan.commands and f"pip show {name}" in plan.markdown("Reinstall")
+
+
 def test_a_version_in_words_is_held_by_its_series():
     assert line(pasted(torch="2.1"), "einops") == 'einops "torch==2.1.*"'
 
@@ -187,7 +199,7 @@ def release(name):
         {name: release(name) for name in ("transformers", "huggingface-hub", "peft", "diffusers")}
         | {"torch": st.sampled_from(["1.13.1", "2.3.1", "2.13.0"])}
     ),
-    release("transformers"),
+    release("transformers").filter(lambda version: version != releases("transformers")[0].version),
     st.sampled_from(["<", ">="]),
 )
 def test_what_a_command_moves_suits_every_known_package(versions, bound, operator):
@@ -204,8 +216,15 @@ def test_what_a_command_moves_suits_every_known_package(versions, bound, operato
             if "==" not in asked[name]
         }
         after = versions | moved
+        # One that was broken before has no say.
+        sound = {
+            name
+            for name in versions.keys() - {"torch"}
+            for requires in [release_of(name, versions[name]).requires]
+            if all(admits(requires.get(other, ""), versions[other]) for other in versions)
+        }
         assert admits(wanted, after["transformers"])
-        for name in after.keys() - {"torch"}:
+        for name in sound | moved.keys():
             for other in after if name in moved else moved:
                 assert admits(release_of(name, after[name]).need(other), after[other])
 
