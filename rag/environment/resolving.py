@@ -25,7 +25,7 @@ from rag.environment.setup import Setup
 from rag.environment.stack import dotted, series
 
 _MOST_OTHER_MOVES = 3
-_MOST_TRIES = 400
+_MOST_TRIES = 150
 # A package that is not in the table may ask anything of these.
 _CORE = ("numpy", "transformers", "huggingface-hub")
 # Nearly everyone has a newer torch than this, so needing it is not worth a remark.
@@ -114,8 +114,10 @@ class _Resolver:
 
     def _is_tabled(self, name: str, asked: str) -> bool:
         known, version = releases(name), self.setup.versions.get(name)
+        if version and admits(asked, version) and not release_of(name, version):
+            return False
         is_last = known and version and series(version) >= series(known[-1].version)
-        if not known or (self.newest and is_last and self._has_newer(name)):
+        if self.newest and is_last and self._has_newer(name):
             return False
         return any(_in_series(asked, release) for release in known)
 
@@ -206,7 +208,11 @@ class _Resolver:
 
     def _has_newer(self, name: str) -> bool:
         """Whether the request leaves room above the installed release's series."""
-        return satisfiable(both(self.wanted[name], f">={next_minor(self.setup.versions[name])}"))
+        asked, version = self.wanted[name], self.setup.versions[name]
+        later = [r for r in releases(name) if series(r.version) > series(version)]
+        if later:
+            return any(_in_series(asked, release) for release in later)
+        return satisfiable(both(asked, f">={next_minor(version)}"))
 
     def _installs(self, release: Release) -> bool:
         """Whether it and its compiled dependencies have wheels for this Python."""
@@ -302,6 +308,7 @@ class _Resolver:
             reasons += (clash.sentence for clash in islice(clashes, 3))
             chosen[name] = nearest
         asked = {name: self.wanted[name] for name in names}
+        reasons = reasons or ["too many other libraries would have to move"]
         return _no_fit(asked, reasons, "a newer " if self.newest else "")
 
 

@@ -176,6 +176,11 @@ def test_an_unknown_version_is_not_swapped_for_the_newest_to_reinstall_it(name):
     assert not plan.commands and f"pip show {name}" in plan.markdown("Reinstall")
 
 
+def test_a_release_that_is_newer_than_the_table_is_no_conflict():
+    assert line(pasted(transformers="7.1.0"), "transformers>=4.43") == '"transformers>=4.43,<8"'
+    assert "<4.58" in line(pasted(transformers="4.57.1"), "transformers<5", upgrade=True)
+
+
 def test_a_version_in_words_is_held_by_its_series():
     assert line(pasted(torch="2.1"), "einops") == 'einops "torch==2.1.*"'
 
