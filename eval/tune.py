@@ -19,7 +19,7 @@ from scipy.optimize import minimize
 from rag.analysis.records import STATUS_RANKS, Part
 from rag.diagnosis.diagnose import diagnose
 from rag.diagnosis.evidence import gather_evidence
-from rag.diagnosis.note_search.note_results import note_results
+from rag.diagnosis.note_search.note_results import related_notes
 from rag.diagnosis.threads.backing import agreement
 from rag.diagnosis.threads.corpus import rewordings_of
 from rag.embedding.loading import query_embedder
@@ -84,17 +84,17 @@ def cases(folder: Path, index: Snapshot, without: str | None = None) -> Iterator
         labels[query_id][index.entries.row_at(thread_id)] = int(grade)
     for line in (folder / "queries.jsonl").read_text(encoding="utf-8").splitlines():
         asked = json.loads(line)
-        paste, diagnosis = _paste(asked["text"], without), diagnose(gather_evidence(asked["text"]))
+        paste, findings = _paste(asked["text"], without), diagnose(gather_evidence(asked["text"]))
         query = prepare(paste, embedder)
-        (note,) = note_results(paste, diagnosis, 1, read_prose=False)
-        rewordings = rewordings_of(note) if query.error else None
+        notes = related_notes(paste, findings, 1) if query.error else []
+        rewordings = rewordings_of(notes[0]) if notes else None
         found = gather(index, query, rewordings, 10, STATUS_RANKS[asked.get("status", "likely")])
         assert found is not None
         found = _without_reply_errors(found) if without == VARIANTS[2] else found
         values = signals(query, rewordings, found, index.keywords.rarity)
-        if without != VARIANTS[0] and (cause := diagnosis.first):
+        if without != VARIANTS[0] and findings:
             cards = (card(index, row) for row in found.rows)
-            agreed = [agreement(cause, each, index.keywords.rarity) for each in cards]
+            agreed = [agreement(findings[0], each, index.keywords.rarity) for each in cards]
             values["cause_words"] = np.array(agreed)
         if without is None:
             values |= rejected_signals(index, query, found, values)

@@ -1,4 +1,4 @@
-"""Paste a traceback, get the forum post that fixed it."""
+"""Says why a PyTorch job failed, what to change, and in which threads that fix worked."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +8,13 @@ from rag.results import (
     Answer,
     Card,
     Cause,
+    Change,
     Citation,
+    Edit,
     Environment,
     Gpu,
     Location,
+    Rank,
     Reply,
     Result,
     ShownThread,
@@ -28,11 +31,14 @@ __all__ = [
     "Assistant",
     "Card",
     "Cause",
+    "Change",
     "Citation",
+    "Edit",
     "Environment",
     "Gpu",
     "Location",
     "RagError",
+    "Rank",
     "Reply",
     "Result",
     "ShownThread",

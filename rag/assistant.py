@@ -8,19 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from rag.core.cards import as_thread, led_by
+from rag.core.findings import Finding
 from rag.core.settings import LeastStatus, PathLike, Settings, load_settings
 from rag.core.text import without_surrogates
 from rag.diagnosis.builtin import builtin_note, listings
-from rag.diagnosis.choice import choose_causes
-from rag.diagnosis.diagnose import Diagnosis, diagnose, with_similar_note
-from rag.diagnosis.evidence import Evidence, gather_evidence
+from rag.diagnosis.choice import with_threads
+from rag.diagnosis.diagnose import diagnose
+from rag.diagnosis.evidence import Failure, gather_evidence
 from rag.diagnosis.note_pages import note_page
 from rag.diagnosis.note_search.note_results import note_results
+from rag.diagnosis.rank import shown_causes
 from rag.diagnosis.team.team_notes import TeamNote, folder_notes
 from rag.diagnosis.threads.kept import kept_files, merged, open_kept
 from rag.diagnosis.user_code.source_files import Access
 from rag.errors import RagError
-from rag.results import Answer, Cause, Result, ShownThread, Summary, SummaryPart, UnderstoodError
+from rag.results import Answer, Result, ShownThread, Summary, SummaryPart, UnderstoodError
 from rag.store.opening import find_manifest
 from rag.tracebacks import Paste, parse
 
@@ -53,6 +55,10 @@ class Assistant:
         """With no index named and none built, answers come from the notes."""
         return open_assistant(load_settings(index, config).overridden(llm=llm, llm_url=llm_url))
 
+    @property
+    def has_index(self) -> bool:
+        return self._corpus is not None
+
     def ask(
         self,
         text: str,
@@ -76,25 +82,25 @@ class Assistant:
         k, status = self._settings.k if k is None else k, status or self._settings.status
         _check_request(text, k, status)
 
-        # What failed, and what do the notes make of it?
-        evidence = gather_evidence(text, _access(read_files), python, inspection)
-        if online:
-            _fetch_and_keep(evidence)
+        failure = gather_evidence(text, _access(read_files), python, inspection)
         team = self._team_notes()
-        diagnosis = diagnose(evidence, [each.note for each in team.values()])
+        findings = diagnose(failure, [each.note for each in team.values()])
 
-        # Who else had it?
-        results, note = self._search(evidence, diagnosis, k, status)
-        results = _team_notes_first(team, diagnosis, results, k)
-        diagnosis = _with_found_note(diagnosis, evidence, note, results)
+        if online:
+            _fetch_and_keep(failure)
         kept = self._kept()
+        results = _team_notes_first(team, findings, self._search(failure, findings, k, status), k)
         if kept:
-            kept_threads, _ = _threads(kept, evidence, diagnosis, k, status)
-            results = merged(results, kept_threads, k)
+            found = kept.threads(failure.paste, findings, failure.environment, k, status)
+            results = merged(results, found, k)
+        findings = with_threads(failure, findings, results, self._word_rarity(kept))
 
-        # Which causes do the notes and the threads leave?
-        causes = choose_causes(evidence.paste, diagnosis, results, self._word_rarity(kept))
-        answer = _answer(evidence, causes, results, note, explain)
+        answer = Answer(
+            error=_understood(failure.paste),
+            causes=shown_causes(findings),
+            environment=failure.environment,
+            results=results if explain else [replace(each, explain=None) for each in results],
+        )
         return replace(answer, summary=self.summarize(text, answer)) if summarize else answer
 
     def summarize(
@@ -141,13 +147,11 @@ class Assistant:
         return Corpus(open_kept(files, self._embedder), self._embedder)
 
     def _search(
-        self, evidence: Evidence, diagnosis: Diagnosis, k: int, status: LeastStatus
-    ) -> tuple[list[Result], Result | None]:
-        """The index's threads and the best built-in note; with no index, the notes alone."""
+        self, failure: Failure, findings: list[Finding], k: int, status: LeastStatus
+    ) -> list[Result]:
         if self._corpus is None:
-            return note_results(evidence.paste, diagnosis, k), None
-        threads, note = _threads(self._corpus, evidence, diagnosis, k, status)
-        return threads, note if note.confidence == "high" else None
+            return note_results(failure.paste, findings, k)
+        return self._corpus.threads(failure.paste, findings, failure.environment, k, status)
 
     def _word_rarity(self, kept: "Corpus | None") -> "Rarity | None":
         """By the user's index, or failing that by the kept threads."""
@@ -183,59 +187,19 @@ def open_assistant(settings: Settings, reusing: Assistant | None = None) -> Assi
     return assistant
 
 
-def _threads(
-    corpus: "Corpus", evidence: Evidence, diagnosis: Diagnosis, k: int, status: LeastStatus
-) -> tuple[list[Result], Result]:
-    """The threads, and the nearest built-in note, whose other wordings are searched too."""
-    paste = evidence.paste
-    (note,) = note_results(paste, diagnosis, 1, read_prose=False)
-    return corpus.threads(paste, note, diagnosis.first, evidence.environment, k, status), note
-
-
-def _fetch_and_keep(evidence: Evidence) -> None:
+def _fetch_and_keep(failure: Failure) -> None:
     """Saves GitHub's issues on this error to disk, where `Assistant._kept` finds them."""
     from rag.diagnosis.threads.online import search_online
 
-    search_online(evidence.paste.error)
+    search_online(failure.paste.error)
 
 
 def _team_notes_first(
-    team: Mapping[str, TeamNote], diagnosis: Diagnosis, results: list[Result], k: int
+    team: Mapping[str, TeamNote], findings: list[Finding], results: list[Result], k: int
 ) -> list[Result]:
-    return led_by([team[each.id].card for each in diagnosis.notes if each.id in team], results, k)
-
-
-def _with_found_note(
-    diagnosis: Diagnosis, evidence: Evidence, note: Result | None, results: list[Result]
-) -> Diagnosis:
-    """If no note has the message's wording, one that the search is sure of lends its causes."""
-    # With no index, the built-in notes are the results themselves.
-    found = note or next((each for each in results[:1] if each.kind == "builtin"), None)
-    if found and found.confidence == "high" and not diagnosis.notes:
-        return with_similar_note(diagnosis, builtin_note(found.id), evidence)
-    return diagnosis
-
-
-def _answer(
-    evidence: Evidence,
-    causes: list[Cause],
-    results: list[Result],
-    note: Result | None,
-    explain: bool,
-) -> Answer:
-    """The built-in note is given only when the first result is not a sure match."""
-    if not explain:
-        results = [replace(each, explain=None) for each in results]
-        note = note and replace(note, explain=None)
-    confidence = results[0].confidence if results else "none"
-    return Answer(
-        _understood(evidence.paste),
-        confidence,
-        results,
-        note=None if confidence == "high" else note,
-        causes=causes,
-        environment=evidence.environment,
-    )
+    matched = {each.cause.note or "": each.cause.confidence for each in findings}
+    cards = [(team[note].card, matched[note]) for note in matched if note in team]
+    return led_by(cards, results, k)
 
 
 def _check_request(text: str, k: int, status: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 Kind = Literal["thread", "note", "builtin"]
 Status = Literal["accepted", "likely", "unresolved"]
 Confidence = Literal["high", "low", "none"]
+Origin = Literal["team", "note", "versions", "rule", "watch", "thread", "model"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,23 +74,61 @@ class Location:
     code: str
 
 
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Text that replaces a span of a file. Lines count from 1, and characters in a line from 0."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    """What mends a failure: edits of the user's files, or a command that installs packages."""
+
+    # The edits, as `patch -p1` applies them in the working folder.
+    diff: str | None = None
+    command: list[str] | None = None
+    # True only after a trial run.
+    proved: bool = False
+    edits: list[Edit] = field(default_factory=list)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cause:
-    """One reason for the error, and the change to make."""
+    """One reason for the failure, and the change to make."""
 
     title: str
-    # Markdown. With a null `note` and a thread in `threads`, it is a stranger's words.
+    # Markdown. If the origin is "thread", it is a stranger's words.
     advice: str
     confidence: Literal["high", "low"]
+    # Names the kind of cause, whatever names and numbers the title has.
+    key: str = ""
+    origin: Origin = "rule"
     evidence: list[str] = field(default_factory=list)
     # One thing to print or try that tells this cause from the others.
     check: str | None = None
     # The line to change, which is often not the line that failed.
     location: Location | None = None
+    change: Change | None = None
     note: str | None = None
     # Ids of the answer's results.
     threads: list[str] = field(default_factory=list)
     references: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Rank:
+    """What one process of a distributed job was doing."""
+
+    rank: int
+    host: str | None
+    state: str
+    location: Location | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,15 +192,21 @@ class Summary:
     fallback_reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Answer:
-    error: UnderstoodError | None
-    confidence: Confidence
-    results: list[Result]
-    note: Result | None = None
-    summary: Summary | None = None
+    error: UnderstoodError | None = None
+    # That of the first cause.
+    confidence: Confidence = field(init=False)
     causes: list[Cause] = field(default_factory=list)
+    # What was seen, whether or not a cause follows from it.
+    observed: list[str] = field(default_factory=list)
+    ranks: list[Rank] = field(default_factory=list)
     environment: Environment | None = None
+    results: list[Result] = field(default_factory=list)
+    summary: Summary | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "confidence", self.causes[0].confidence if self.causes else "none")
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -11,7 +11,7 @@ from rag.cli.output import NO_MATCH, print_json, say
 from rag.cli.pasted import read_pasted
 from rag.core.settings import load_settings
 from rag.diagnosis.team.last_error import forget_last
-from rag.fronts.wording import NOTES_HINT, forum_hint, has_only_notes
+from rag.fronts.wording import NOTES_HINT, forum_hint
 
 
 @click.command()
@@ -48,8 +48,7 @@ def ask(
       python train.py 2>&1 | rag ask
       rag ask --file slurm-1234.out --json
 
-    Exits 0 if a thread matches, 1 if none does (a cause may still be given), and 2 on a
-    failure. Your notes count as threads. With no index, so do the built-in ones.
+    Exits 0 if it has a cause, 1 if it has none, and 2 on a failure of its own.
     """
     settings = load_settings(index, config).overridden(**flags)
     forget_last()
@@ -76,10 +75,10 @@ def ask(
 
         terminal = Terminal()
         terminal.answer(answer, everything)
-        if summarize and (answer.causes or answer.confidence != "none"):
+        if summarize and answer.causes:
             terminal.summary(lambda on_part: assistant.summarize(paste, answer, on_part))
-        if has_only_notes(answer) and not settings.online:
+        if not assistant.has_index and not settings.online:
             say(NOTES_HINT)
     if settings.online and (hint := forum_hint(answer)):
         say(hint)
-    return NO_MATCH if answer.confidence == "none" else 0
+    return 0 if answer.causes else NO_MATCH

@@ -70,14 +70,15 @@ def run(
         kept.write()
         sys.exit(error.status)
     finally:
-        forget_last()
         snapshots = probe.collect() if probe else None
+    if ending.status:  # After a good run, the last error is the one whose fix has just worked.
+        forget_last()
     with _harmless():
         if sys.stderr and ending.status and (asked := _question(ending, command)):
-            from rag.fronts.run.advice import Failure, advise
+            from rag.fronts.run.advice import FailedJob, advise
 
             advise(
-                Failure(command, asked, snapshots, memory.facts()),
+                FailedJob(command, asked, snapshots, memory.facts()),
                 load_settings(index, config).overridden(**flags),
                 kept.keep,
                 python=python,

@@ -1,35 +1,30 @@
-"""The causes that an answer shows, chosen from the diagnosis and the search results."""
+"""What the search adds to a diagnosis: threads that back a cause, and causes of their own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 
-from rag.diagnosis.diagnose import MOST_CAUSES, Diagnosis, Standing, shortlist
-from rag.diagnosis.note_language.judging import Finding
+from rag.core.findings import Finding
+from rag.diagnosis.diagnose import consult
+from rag.diagnosis.evidence import Failure
+from rag.diagnosis.rank import MOST_CAUSES, shortlist
 from rag.diagnosis.threads.backing import backing_threads
 from rag.diagnosis.threads.quoting import is_only_match, quoted_cause
-from rag.results import Cause, Result
+from rag.results import Result
 from rag.retrieval.overlap import Rarity
-from rag.tracebacks import Paste
 
 
-def choose_causes(
-    paste: Paste, diagnosis: Diagnosis, results: Sequence[Result], rarity: Rarity | None
-) -> list[Cause]:
-    """The diagnosed causes with their threads, then causes quoted from the other results."""
+def with_threads(
+    failure: Failure, findings: Sequence[Finding], results: Sequence[Result], rarity: Rarity | None
+) -> list[Finding]:
+    """The best findings with the threads that give their fix, and those that only threads know."""
     usable = [each for each in results if _has_usable_fix(each)]
-    diagnosed = _with_threads(diagnosis, usable, rarity)
-    quotable = _quotable(paste, diagnosed, usable)
-    # Quoting is slow, so only those that can be shown are quoted.
-    quoted = filter(None, (quoted_cause(paste, each, usable) for each in quotable))
-    if diagnosed and any(is_only_match(each, usable) for each in quotable):
-        challengers = list(islice(quoted, MOST_CAUSES))
-        chosen = challengers if _is_overruled(diagnosis, challengers) else diagnosed + challengers
-    elif diagnosed and diagnosed[0].cause.confidence == "high":
-        chosen = diagnosed
-    else:
-        chosen = list(islice(chain(diagnosed, quoted), MOST_CAUSES))
-    return [each.cause for each in shortlist(chosen)]
+    backed = []
+    for finding in shortlist(findings):
+        threads = backing_threads(finding, findings, usable, rarity)
+        backed.append(replace(finding, cause=replace(finding.cause, threads=threads)))
+    return backed + consult(partial(_quoted_causes, known=backed, usable=usable), failure)
 
 
 def _has_usable_fix(result: Result) -> bool:
@@ -38,35 +33,20 @@ def _has_usable_fix(result: Result) -> bool:
     return bool(result.fix and result.fix.text) and not result.outdated
 
 
-def _with_threads(
-    diagnosis: Diagnosis, usable: Sequence[Result], rarity: Rarity | None
-) -> list[Finding]:
-    """The best of the diagnosed causes, each with the threads that give its fix."""
-    ranked = [finding for _, finding in diagnosis.findings]
-    backed = []
-    for finding in shortlist(ranked):
-        threads = backing_threads(finding, ranked, usable, rarity)
-        backed.append(replace(finding, cause=replace(finding.cause, threads=threads)))
-    return backed
-
-
-def _quotable(paste: Paste, diagnosed: Sequence[Finding], usable: Sequence[Result]) -> list[Result]:
-    """The results that may add a cause. A team's note comes first, if no other matches as well."""
-    taken = {name for each in diagnosed for name in (each.cause.note, *each.cause.threads)}
+def _quoted_causes(
+    failure: Failure, known: Sequence[Finding], usable: Sequence[Result]
+) -> Iterator[Finding]:
+    taken = {name for each in known for name in (each.cause.note, *each.cause.threads)}
     # A weak match for an error hardly ever has its fix, so it stays a related thread.
-    is_question = paste.error is None and not diagnosed
+    is_question = failure.paste.error is None and not known
     rest = [
         each
         for each in usable
         if each.id not in taken and (each.confidence == "high" or is_question)
     ]
-    return sorted(rest, key=lambda each: not (each.kind == "note" and is_only_match(each, usable)))
-
-
-def _is_overruled(diagnosis: Diagnosis, quoted: Sequence[Finding]) -> bool:
-    """Whether the first quoted cause is settled, and stands above all that was diagnosed."""
-    if not quoted or quoted[0].cause.confidence != "high":
-        return False
-    standing = Standing.TEAM_NOTE if quoted[0].cause.note else Standing.STATED
-    best_diagnosed, _ = diagnosis.findings[0]
-    return standing < best_diagnosed  # The lower counts first.
+    alone = [each for each in rest if is_only_match(each, usable)]
+    # Quoting is slow, so it stops at those that there is room for.
+    room = 0 if known and known[0].is_sure else MOST_CAUSES - len(known)
+    quote = partial(quoted_cause, failure.paste, others=usable)
+    yield from filter(None, map(quote, alone))
+    yield from islice(filter(None, (quote(each) for each in rest if each not in alone)), room)

@@ -30,7 +30,7 @@ _IMPORTED_FROM = lazy(
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class Failure:
     paste: Paste
     facts: Facts
     environment: Environment | None
@@ -44,7 +44,7 @@ def gather_evidence(
     access: Access | None = None,
     python: PathLike | None = None,
     inspection: Mapping[str, Any] | None = None,
-) -> Evidence:
+) -> Failure:
     """With no `access`, no file is opened."""
     paste = with_owners(parse(text), access) if access else parse(text)
     frames = paste.error.frames if paste.error else ()
@@ -70,7 +70,7 @@ def gather_evidence(
     facts["library_model"] = library_model(frames, facts)
     setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
     facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
-    return Evidence(paste, facts, environment, list(map(Path, sources)), setup)
+    return Failure(paste, facts, environment, list(map(Path, sources)), setup)
 
 
 def _setup(

@@ -2,23 +2,23 @@
 
 import re
 
+from rag.core.findings import Basis, Finding
 from rag.diagnosis.api.errors import read_missing
-from rag.diagnosis.evidence import Evidence
-from rag.results import Cause
+from rag.diagnosis.evidence import Failure
 
-# A conflict's title, and what an error that comes of that conflict would mention.
+# A conflict's key, and what an error that comes of that conflict would mention.
 _SYMPTOMS = {
-    r"torch ?vision": r"torchvision",
-    r"torchaudio": r"torchaudio",
-    r"xformers": r"xformers",
-    r"flash.attn": r"flash.attn",
-    r"numpy": r"numpy\.(?:core|dtype)|_ARRAY_API|Numpy is not|NumPy \d",
-    r"gpu|driver|cuda": r"kernel image|driver|not compiled with CUDA|No CUDA GPUs|sm_\d+",
+    "versions/built-for-another-torch/torchvision": r"torchvision",
+    "versions/built-for-another-torch/torchaudio": r"torchaudio",
+    "versions/built-for-another-torch/xformers": r"xformers",
+    "versions/built-for-another-torch/flash-attn": r"flash.attn",
+    "versions/numpy-2": r"numpy\.(?:core|dtype)|_ARRAY_API|Numpy is not|NumPy \d",
+    "versions/gpu-misfit": r"kernel image|driver|not compiled with CUDA|No CUDA GPUs|sm_\d+",
 }
 
 
-def api_change(evidence: Evidence) -> list[Cause]:
-    error = evidence.paste.error
+def api_change(failure: Failure) -> list[Finding]:
+    error = failure.paste.error
     if error is None:
         return []
     # A file that shadows a package can fail in any way while it is imported.
@@ -27,31 +27,30 @@ def api_change(evidence: Evidence) -> list[Cause]:
         return []
     from rag.diagnosis.api.causes import api_causes
 
-    return api_causes(error, evidence.environment, evidence.files, evidence.setup)
+    causes = api_causes(error, failure.environment, failure.files, failure.setup)
+    return [Finding(cause, Basis.API_CHANGE) for cause in causes]
 
 
-def unknown_api_change(evidence: Evidence) -> Cause | None:
-    error = evidence.paste.error
+def unknown_api_change(failure: Failure) -> list[Finding]:
+    error = failure.paste.error
     if error is None or not read_missing(error):
-        return None
+        return []
     from rag.diagnosis.api.skew import version_skew
 
-    return version_skew(error, evidence.setup)
+    cause = version_skew(error, failure.setup)
+    return [Finding(cause, Basis.VERSION_GUESS)] if cause else []
 
 
-def related_conflicts(evidence: Evidence) -> list[Cause]:
+def related_conflicts(failure: Failure) -> list[Finding]:
     """Many environments have a stale package, so one counts only if the error involves it."""
-    error, environment = evidence.paste.error, evidence.environment
+    error, environment = failure.paste.error, failure.environment
     if not (error and environment and "torch" in environment.packages):
         return []
     said = " ".join([error.message, *(frame.module or "" for frame in error.frames[-2:])])
-    wanted = [title for title, symptom in _SYMPTOMS.items() if re.search(symptom, said)]
+    wanted = {key for key, symptom in _SYMPTOMS.items() if re.search(symptom, said)}
     if not wanted:
         return []
     from rag.diagnosis.doctor import conflicts
 
-    return [
-        each
-        for each in conflicts(evidence.setup())
-        if re.search("|".join(wanted), each.title, re.I)
-    ]
+    causes = conflicts(failure.setup())
+    return [Finding(cause, Basis.CONFLICT) for cause in causes if cause.key in wanted]

@@ -2,11 +2,11 @@
 
 import re
 
+from rag.core.findings import Basis, Finding
 from rag.core.guards import with_risks
 from rag.core.patterns import lazy
-from rag.diagnosis.note_language.judging import Finding
+from rag.diagnosis.evidence import Failure
 from rag.results import Cause
-from rag.tracebacks import Error
 
 _SENTENCE_END = lazy(r"(?<=[.!?])\s+(?=[A-Z`'\"])|\n+")
 _REMEDY = lazy(
@@ -28,8 +28,9 @@ _PRIVATE_NAME = lazy(r"did you mean:? \W?(?:[\w.]*\.)?_", re.I)
 _MOST_CHARACTERS = 450
 
 
-def stated_remedy(error: Error) -> Finding | None:
-    sentences = [" ".join(each.split()) for each in _SENTENCE_END.split(error.message.strip())]
+def stated_remedy(failure: Failure) -> list[Finding]:
+    message = failure.paste.error.message.strip() if failure.paste.error else ""
+    sentences = [" ".join(each.split()) for each in _SENTENCE_END.split(message)]
     remedies = [
         each
         for at, each in enumerate(sentences)
@@ -38,12 +39,13 @@ def stated_remedy(error: Error) -> Finding | None:
         and not (_NO_REMEDY.search(each) or _PRIVATE_NAME.search(each))
     ]
     if not remedies:
-        return None
+        return []
     quoted = " ".join(remedies)[:_MOST_CHARACTERS]
     cause = Cause(
         title="The message names its own remedy",
         advice=with_risks(f"It says:\n\n> {quoted}"),
         confidence="low",
+        key="rule/stated-remedy",
         check="Make that change and run again. A message can only guess at why it was raised.",
     )
-    return Finding(cause, words=quoted)
+    return [Finding(cause, Basis.STATED, words=quoted)]

@@ -165,12 +165,12 @@ def _ranking(outcome: Outcome, system: str) -> list[str]:
 
 def _confidence(outcomes: Sequence[Outcome]) -> ConfidenceQuality:
     def high(outcome: Outcome) -> bool:
-        return outcome.answer.confidence == "high"
+        return outcome.confidence == "high"
 
     def right(outcome: Outcome) -> bool:
         return first_relevant(outcome.rankings[PRODUCT], outcome.grades) == 1
 
-    given = [outcome.answer.confidence for outcome in outcomes]
+    given = [outcome.confidence for outcome in outcomes]
     return ConfidenceQuality(
         labels={label: given.count(label) for label in get_args(Confidence)},
         right_when_high=Share.true_in(right(o) for o in outcomes if high(o)),
@@ -185,7 +185,7 @@ def _query_scores(outcome: Outcome) -> QueryScores:
     return QueryScores(
         id=outcome.query.id,
         kind=_kind(outcome.query),
-        confidence=outcome.answer.confidence,
+        confidence=outcome.confidence,
         first_relevant=first_relevant(ranking, grades),
         ndcg=round(scores(ranking, grades)[NDCG], 4) if grades else None,
         root_error_found=_root_error_found(outcome),

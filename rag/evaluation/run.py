@@ -22,7 +22,7 @@ from rag.evaluation.metrics import DEPTH
 from rag.evaluation.notes_index import index_notes
 from rag.evaluation.query_set import Grades, Query, QuerySet, builtin_set, read_set, trec_id
 from rag.indexing.build import cut_copy
-from rag.results import Answer
+from rag.results import Answer, Confidence
 from rag.store.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,11 @@ class Outcome:
     seconds: float
     # Each system's thread ids, the product's first.
     rankings: dict[str, list[str]]
+
+    @property
+    def confidence(self) -> Confidence:
+        """That of the first result, since the labels are about threads."""
+        return self.answer.results[0].confidence if self.answer.results else "none"
 
     @property
     def grades(self) -> Grades:

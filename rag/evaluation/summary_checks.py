@@ -10,7 +10,7 @@ from rag.core.cards import DIAGNOSIS
 from rag.errors import RagError
 from rag.evaluation.entailment import Judge, Support
 from rag.evaluation.summary_systems import Written, is_sentence
-from rag.results import Answer, Cause, Citation, Reply, Result, SummaryPart
+from rag.results import Answer, Cause, Citation, Reply, SummaryPart
 from rag.tracebacks import parse
 
 _INLINE = re.compile(r"`+([^`]+)`+")
@@ -42,7 +42,7 @@ def judge_summary(
     if cites:
         posts = dict.fromkeys(part.label for part in written.parts)
         posts |= {each.label: cited_post(each, answer, assistant) for each in written.citations}
-    retrieved = [post for result in _retrieved(answer) for post in (result.fix, result.correction)]
+    retrieved = [post for result in answer.results for post in (result.fix, result.correction)]
     pasted, verdicts = [text, parse(text).text], []
     for part in written.parts:
         grounds = [posts[part.label]] if cites else retrieved
@@ -69,12 +69,8 @@ def _tokens(text: str) -> str:
     return " ".join(["", *re.findall(r"\w+|[^\s`]", text), ""])
 
 
-def _retrieved(answer: Answer) -> list[Result]:
-    return [*answer.results, answer.note] if answer.note else answer.results
-
-
 def _cited_as(cause: Cause) -> str | None:
-    return cause.note or (None if cause.threads else DIAGNOSIS)
+    return cause.note or (None if cause.origin == "thread" else DIAGNOSIS)
 
 
 def _all_of(cause: Cause) -> str:
@@ -90,7 +86,7 @@ def cited_post(citation: Citation, answer: Answer, assistant: Assistant) -> Repl
     causes = [each for each in answer.causes if citation.id == _cited_as(each)]
     if causes:
         return Reply(citation.url, None, "\n\n".join(map(_all_of, causes)))
-    result = next((each for each in _retrieved(answer) if each.id == citation.id), None)
+    result = next((each for each in answer.results if each.id == citation.id), None)
     if result is None:
         return None
     shown = [post for post in (result.fix, result.correction) if post and post.url == citation.url]

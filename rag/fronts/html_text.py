@@ -10,6 +10,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from rag.core.document import Block, Document
 from rag.core.text import printable
 
 # Some lexers are slow on long input.
@@ -22,6 +23,10 @@ def safe_url(url: str | None) -> str | None:
     except ValueError:
         return None
     return url if parts.scheme in ("http", "https") and parts.netloc else None
+
+
+def code_to_html(code: str, language: str | None = None) -> str:
+    return markdown_to_html(Document((Block("code", code.rstrip("\n"), language),)).markdown())
 
 
 def markdown_to_html(markdown: str) -> str:

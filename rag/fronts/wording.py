@@ -1,16 +1,14 @@
 """What the fronts say about an answer."""
 
+from pathlib import Path
 from urllib.parse import quote_plus
 
 from rag.diagnosis.threads.public_words import public_words
-from rag.results import Answer, Card, Cause
+from rag.results import Answer, Card, Cause, Location, Rank, Result
 
-CONFIDENCE = {
-    "high": "Confidence: high",
-    "low": "Confidence: low. These are related, but may have another cause.",
-    "none": "Nothing matches.",
-}
 NO_CAUSE = "No known cause fits."
+OTHER_CAUSES = "Other possible causes"
+RELATED = "Related, but the cause may differ"
 NOTES_HINT = "To see resolved threads too: add --online, or run `rag sync` or `rag build-index`."
 _FORUM = "https://discuss.pytorch.org"
 _LABELS = {
@@ -32,18 +30,37 @@ def status_label(card: Card) -> str:
 
 def is_quoted(cause: Cause) -> bool:
     """Whether its title and advice are a stranger's words."""
-    return cause.note is None and bool(cause.threads)
+    return cause.origin == "thread"
 
 
 def cause_label(cause: Cause) -> str:
     if is_quoted(cause):
-        return "Solved before: " if cause.confidence == "high" else "Perhaps the same: "
+        return "Solved before: " if cause.confidence == "high" else "A similar solved thread: "
     return "Cause: " if cause.confidence == "high" else "Likely cause: "
 
 
+def place_label(location: Location) -> str:
+    path = Path(location.file)
+    near = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else location.file
+    return f"{near}:{location.line}"
+
+
+def rank_label(rank: Rank) -> str:
+    return f"Rank {rank.rank}" + (f" on {rank.host}" if rank.host else "")
+
+
+def related_results(answer: Answer) -> list[Result]:
+    """Those that match but back no cause. Beside a diagnosis, a weak match is only noise."""
+    taken = {name for cause in answer.causes for name in (cause.note, *cause.threads)}
+    others = [each for each in answer.results if each.id not in taken]
+    if not answer.causes:
+        return [each for each in others if each.confidence != "none"]
+    least = ("high", "low") if is_quoted(answer.causes[0]) else ("high",)
+    return [each for each in others if each.kind != "builtin" and each.confidence in least]
+
+
 def has_only_notes(answer: Answer) -> bool:
-    kinds = {each.kind for each in answer.results}
-    return "builtin" in kinds and "thread" not in kinds
+    return all(each.kind != "thread" for each in answer.results)
 
 
 def forum_hint(answer: Answer) -> str | None:

@@ -8,11 +8,9 @@ from pathlib import PureWindowsPath
 
 from rag.analysis.quotable import has_prompt_injection
 from rag.analysis.sentences import split
-from rag.analysis.words import words
 from rag.core.cards import DIAGNOSIS
 from rag.core.document import Block, backticks_around, parse_markdown
 from rag.diagnosis.builtin import builtin_note, listings
-from rag.diagnosis.note_language.notes import KnownCause
 from rag.results import Answer, Cause, Location, Result
 
 # A team's note can be a whole runbook.
@@ -64,22 +62,18 @@ class Diagnosed:
     def impersonal(self) -> list[str]:
         """Only sentences that stand in the note itself, so that none holds a word of the user's."""
         if self.cause.note in listings():
-            known = max(builtin_note(self.cause.note).causes, key=self._likeness)
+            note = builtin_note(self.cause.note)
+            known = next(each for each in note.causes if note.key_of(each) == self.cause.key)
             advice = _pieces(known.advice_for({}))
             return [_as_sentence(known.heading), *(b.text for b in advice if b.kind == "prose")]
         stored = self.note.fix.text or "" if self.note and self.note.fix else ""
         written = set(_pieces(stored))
         return [block.text for block in self.advice if block.kind == "prose" and block in written]
 
-    def _likeness(self, known: KnownCause) -> float:
-        ours = set(words(f"{self.cause.title} {self.cause.advice}"))
-        its = set(words(f"{known.heading} {known.advice_for({})}"))
-        return len(ours & its) / len(ours | its)
-
 
 def diagnosed(cause: Cause, answer: Answer) -> Diagnosed:
     pieces = _pieces(cause.advice)
-    if cause.note and cause.note not in listings():
+    if cause.origin == "team":
         pieces = takewhile(lambda block: not has_prompt_injection(block.text), pieces)
     advice, length = [], 0
     for block in pieces:

@@ -8,10 +8,6 @@ from rag.results import Answer, Cause, Result
 _MOST_RESULTS = 5
 
 
-def is_from_a_thread(cause: Cause) -> bool:
-    return cause.note is None and bool(cause.threads)
-
-
 def backing_posts(cause: Cause, answer: Answer) -> list[Source]:
     return _fixes(each for each in answer.results if each.id in cause.threads)
 

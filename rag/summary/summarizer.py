@@ -15,7 +15,7 @@ from rag.summary.diagnosed import diagnosed
 from rag.summary.draft import Draft
 from rag.summary.language_model import LanguageModel
 from rag.summary.loading import load_language_model
-from rag.summary.sources import backing_posts, is_from_a_thread, leading_posts
+from rag.summary.sources import backing_posts, leading_posts
 from rag.summary.writer import Writer
 from rag.tracebacks import Paste
 
@@ -47,7 +47,7 @@ class Summarizer:
         embedder: Embedder | None,
         on_part: Callable[[SummaryPart], None],
     ) -> Summary | None:
-        if not answer.causes and not leading_posts(answer):
+        if not answer.causes:
             return None
         asked = frozenset(error_words(paste.error.signature if paste.error else paste.prose[:500]))
         # Even a server on this machine may forward what it gets.
@@ -74,7 +74,7 @@ class Summarizer:
 def _parts(draft: Draft, answer: Answer, embedder: Embedder | None) -> Iterator[SummaryPart]:
     """Only the first cause is explained. The answer lists its rivals, and a summary is short."""
     causes = answer.causes
-    if causes and not is_from_a_thread(causes[0]):
+    if causes[0].origin != "thread":
         yield from draft.explanation(diagnosed(causes[0], answer), backing_posts(causes[0], answer))
     else:
         posts = distinct_causes(leading_posts(answer), draft.query_words, embedder)
@@ -86,7 +86,7 @@ def _why_quoted(draft: Draft, answer: Answer, by_model: bool) -> str | None:
     if writer.failure or writer.model is None or not draft.quoted:
         return writer.failure
     if not writer.was_asked:
-        is_personal = answer.causes and not is_from_a_thread(answer.causes[0])
+        is_personal = answer.causes[0].origin != "thread"
         withheld = is_personal and not writer.gets_paste
         return _WITHHELD if withheld else "There was no prose for the model to work from."
     which = " on " + ", ".join(f"[{label}]" for label in draft.quoted) if by_model else ""

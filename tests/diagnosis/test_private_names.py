@@ -1,7 +1,7 @@
 import pytest
 
+from rag.diagnosis.evidence import gather_evidence
 from rag.diagnosis.stated import stated_remedy
-from rag.tracebacks import parse
 
 
 @pytest.mark.parametrize(
@@ -9,4 +9,4 @@ from rag.tracebacks import parse
 )
 def test_pythons_guess_is_relayed_only_if_it_is_public(meant, relayed):
     said = f"AttributeError: 'Coder' object has no attribute 'encode_all'. Did you mean: '{meant}'?"
-    assert bool(stated_remedy(parse(said).error)) == relayed
+    assert bool(stated_remedy(gather_evidence(said))) == relayed

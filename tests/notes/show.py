@@ -23,7 +23,7 @@ def show(example, folder):
         for name, fact in evidence.facts.items():
             if not name.endswith("()") and name not in ("log", "code"):
                 print(f"  {name} = {str(fact)[:1500]}")
-    print("Paste alone:", [(x.heading, x.cause.confidence) for x in findings(outcome.output)])
+    print("Paste alone:", [(x.cause.key, x.cause.confidence) for x in findings(outcome.output)])
     for found in findings(outcome.output, outcome.inspection, read_files=True)[:1]:
         cause = found.cause
         print(f"[{cause.confidence}] {cause.title}\n{cause.advice}")

@@ -29,7 +29,7 @@ def _preloaded(request):
 
 
 def named(found):
-    return [(each.cause.note, each.heading) for each in found]
+    return [each.cause.key for each in found]
 
 
 def assert_diagnosed(example, found):
@@ -37,7 +37,7 @@ def assert_diagnosed(example, found):
     has_signs = any(
         each.kind.endswith(("proved if", "likely if")) for each in example.cause.rules.conditions
     )
-    assert (example.note, example.cause.heading) in named(found[:1] if has_signs else found)
+    assert example.key in named(found[:1] if has_signs else found)
 
 
 def lines_to_change(example):
@@ -59,13 +59,13 @@ def test_program(example, tmp_path):
 
     inspected = findings(failed.output, failed.inspection, read_files=True)
     assert_diagnosed(example, inspected)
-    if (location := inspected[0].cause.location) and inspected[0].heading == example.cause.heading:
+    if (location := inspected[0].cause.location) and inspected[0].cause.key == example.key:
         assert location.line in lines_to_change(example), location
 
     alone = findings(failed.output)
     assert alone, "The traceback alone must get an answer."
     if alone[0].cause.confidence == "high":
-        assert named(alone) == [(example.note, example.cause.heading)]
+        assert named(alone) == [example.key]
 
     fixed = run(example.fixed, tmp_path / "fixed")
     assert fixed.status == 0, fixed.output[-2000:]

@@ -151,7 +151,13 @@ def test_every_built_in_cause_is_told_from_its_siblings_and_keeps_its_advice():
     for note in map(builtin_note, listings()):
         for known in note.causes:
             advice = known.advice_for({})
-            cause = Cause(title=known.heading, advice=advice, confidence="low", note=note.id)
+            cause = Cause(
+                title=known.heading,
+                advice=advice,
+                confidence="low",
+                note=note.id,
+                key=note.key_of(known),
+            )
             found = diagnosed(cause, Answer(None, "none", []))
             assert found.impersonal()[0] == found.title
             assert advice.split()[-1] in found.advice[-1].text or advice.endswith("```")

@@ -14,8 +14,9 @@ from multiprocessing import forkserver
 from unittest import mock
 
 from rag.diagnosis.builtin import builtin_note
-from rag.diagnosis.diagnose import diagnose, shortlist
+from rag.diagnosis.diagnose import diagnose
 from rag.diagnosis.evidence import gather_evidence
+from rag.diagnosis.rank import shortlist
 from rag.diagnosis.user_code.source_files import Access
 from rag.probe import snapshot
 
@@ -39,6 +40,10 @@ class Example:
     text: str
     fixed: str | None = None
     slow: bool = False
+
+    @property
+    def key(self):
+        return builtin_note(self.note).key_of(self.cause)
 
     @property
     def imports(self):
@@ -130,4 +135,4 @@ def _child(folder):
 
 def findings(text, inspection=None, *, read_files=False):
     evidence = gather_evidence(text, Access() if read_files else None, inspection=inspection)
-    return shortlist([finding for _, finding in diagnose(evidence).findings])
+    return shortlist(diagnose(evidence))

@@ -44,6 +44,7 @@ def explain(finding: Finding, context: Context) -> Cause:
     state = "has it" if change.kind == "added" else "does not have it"
     return Cause(
         title=sentence(title),
+        key=f"versions/api-{change.kind}",
         advice=advice,
         confidence="high" if finding.certain else "low",
         evidence=[

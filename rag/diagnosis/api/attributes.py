@@ -69,6 +69,7 @@ def _saved_by_older_release(missing: Missing, history: History) -> Cause | None:
     distribution = history.table.distribution
     return Cause(
         title=f"This `{missing.owner}` may be from {distribution} before {change.release}",
+        key="versions/object-of-older-release",
         advice=(
             f"`{missing.name}` came {change.when}, and an object that was pickled whole before "
             "that does not have it. Build the object anew with the installed release and load only "
@@ -91,6 +92,7 @@ def _wrong_config(missing: Missing, context: Context) -> Cause | None:
         return None
     return Cause(
         title=f"This trainer needs a `{config}`, and got `TrainingArguments`",
+        key="versions/trainer-config",
         advice=f"Pass `args=trl.{config}(...)`. It takes the same settings, and adds its own.",
         confidence="high",
         evidence=[f"`{missing.name}` is an attribute of `{config}`"],
@@ -113,6 +115,7 @@ def _misspelt_attribute(missing: Missing, context: Context) -> Cause | None:
         if close := nearest(name, members, cutoff=0.87):
             return Cause(
                 title=f"`{owner}` has no `{name}`; the nearest real name is `{close}`",
+                key="versions/misspelt-attribute",
                 advice=f"Write `{close}` in place of `{name}`.",
                 confidence="low",
                 check=f"`print(type(...))` on the object shows that you meant a `{owner}` there.",

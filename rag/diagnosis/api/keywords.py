@@ -174,6 +174,7 @@ def _add_keyword(missing: Missing, library: str, change: Change, context: Contex
     sure = bool(context.error.frames) or "." in missing.owner
     return Cause(
         title=f"`{missing.owner}` lacks `{keyword}`, which {distribution} added {change.when}",
+        key="versions/override-lacks-argument",
         advice=(
             f"Add `{keyword}=None` to the signature of your override, and pass it on if you call "
             "`super()`. If the class comes from a package, upgrade that package. "
@@ -209,6 +210,7 @@ def _unknown_keyword(candidates: list[Candidate], keyword: str, context: Context
         takes = f" It takes {', '.join(f'`{one}`' for one in sorted(taken))}." if listed else ""
         return Cause(
             title=f"`{shown}` has no `{keyword}` argument in {api.distribution}",
+            key="versions/misspelt-argument",
             advice=advice or f"Remove `{keyword}=` from the call.{takes}",
             confidence="high" if sure else "low",
             evidence=[f"no release from {api.releases[0]} to {api.releases[-1]} lists it"],

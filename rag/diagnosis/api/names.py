@@ -188,12 +188,14 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
         if called and (meant := nearest(missing.name, names, 1)):
             return Cause(
                 title=f"`{path}` is a module; the class is `{meant}`",
+                key="versions/module-for-class",
                 advice=f"Write `{missing.owner}.{meant}`: the capitals must match.",
                 confidence="high",
                 location=context.caller.location,
             )
         return Cause(
             title=f"`{path}` is a submodule that has not been imported",
+            key="versions/submodule-not-imported",
             advice=(
                 f"Add `import {path}` to your script. Importing `{missing.owner}` does not always "
                 "load it."
@@ -212,7 +214,13 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
     else:
         title = f"`{path}` is in {api.distribution} {api.releases[0]} and later: yours may be older"
         advice = f"{upgrade(library, 'Upgrade', context)} If it is recent, restart {restart}"
-    return Cause(title=title, advice=advice, confidence="low", check=_where(library))
+    return Cause(
+        title=title,
+        key="versions/unknown-name",
+        advice=advice,
+        confidence="low",
+        check=_where(library),
+    )
 
 
 def _mixed_installation(library: str, path: str, context: Context) -> Cause | None:
@@ -220,6 +228,7 @@ def _mixed_installation(library: str, path: str, context: Context) -> Cause | No
         return None
     return Cause(
         title=f"{LIBRARIES[library]} cannot find its own `{path}`: two releases are mixed",
+        key="versions/mixed-releases",
         advice=(
             "Restart the kernel or the process, since an upgrade leaves the old modules loaded. If "
             f"the error stays, run `pip uninstall {LIBRARIES[library]}` until none is left, delete "
@@ -243,6 +252,7 @@ def _unknown_to_every_release(api: Table, missing: Missing, context: Context) ->
     asker = f"`{context.caller.package}`" if context.caller.package else "The downloaded code"
     return Cause(
         title=f"{asker} asks for `{missing.owner}.{missing.name}`, which does not exist",
+        key="versions/name-never-existed",
         advice=(
             f"No release of {api.distribution} from {api.releases[0]} to {api.releases[-1]} lists "
             "it, and the line that asks is not yours. Look for a newer release of that code, or "
@@ -288,6 +298,7 @@ def _never_existed(
         )
     return Cause(
         title=f"There is no `{name}` in `{owner}`",
+        key="versions/misspelt-name",
         advice=advice,
         confidence="high" if sure else "low",
         evidence=[f"it is in no release of {api.distribution} up to {api.releases[-1]}"],
@@ -330,6 +341,7 @@ def _elsewhere(api: Table, missing: Missing, bit: int, context: Context) -> str 
 def _hidden_namesake(library: str, missing: Missing, evidence: str | None) -> Cause:
     return Cause(
         title=f"The installed `{library}` package hides your project's own `{library}`",
+        key="versions/package-hides-project",
         advice=(
             f"`{missing.name}` is not part of the installed library. Put an empty `__init__.py` in "
             f"your `{library}` folder and run from the folder above it, or rename the folder and "

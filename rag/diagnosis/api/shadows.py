@@ -113,6 +113,7 @@ def _rename(package: str, name: str, evidence: str) -> Cause:
     kind = "folder" if name.endswith("/") else "file"
     return Cause(
         title=f"Your {kind} `{name}` shadows the real `{package}`",
+        key="versions/shadowed-package",
         advice=(
             f"Rename your `{name}`, for example to `my_{name}`, and change your own imports of it. "
             f"Python searches the script's folder first, so `import {package}` loads your {kind}. "
@@ -126,6 +127,7 @@ def _rename(package: str, name: str, evidence: str) -> Cause:
 def _bare_folder(package: str) -> Cause:
     return Cause(
         title=f"`{package}` here is a bare folder, not the installed package",
+        key="versions/bare-folder",
         advice=(
             f"Python found only a folder named `{package}` with no `__init__.py`. If it is yours, "
             "rename it; if it is in `site-packages`, an interrupted install left it, so delete it. "

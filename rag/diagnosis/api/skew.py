@@ -29,6 +29,7 @@ def version_skew(error: Error, setup: Callable[[], Setup]) -> Cause | None:
     if missing.kind == "keyword" and user and f"{missing.name}=" in caller.code:
         return Cause(
             title=f"{user} passes `{missing.name}`, which `{missing.owner}` does not take",
+            key="versions/argument-skew",
             advice=(
                 f"If `{missing.owner}` is a library's, the two were released at different times. "
                 f"Upgrade the older one, or install the version of {user} that the project names."
@@ -43,6 +44,7 @@ def _lacking(provider: str, name: str, user: str | None, caller: Caller, setup: 
     if user == provider:
         return Cause(
             title=f"{provider} cannot find its own `{name}`",
+            key="versions/mixed-releases",
             advice=(
                 "Its files may be of two releases, or it was upgraded while Python was running. "
                 f"Restart Python. If that does not help, uninstall {provider} and install it again."
@@ -53,6 +55,7 @@ def _lacking(provider: str, name: str, user: str | None, caller: Caller, setup: 
     upgrade = install(setup, provider, upgrade=True)
     return Cause(
         title=f"The installed {provider} has no `{name}`",
+        key="versions/name-skew",
         advice=(
             f"{user or 'This code'} was written for another release of {provider}. "
             f"{upgrade.markdown('If yours is older, upgrade it')} If yours is newer, "
@@ -67,6 +70,7 @@ def _lacking(provider: str, name: str, user: str | None, caller: Caller, setup: 
 def _remote_code(name: str) -> Cause:
     return Cause(
         title=f"The model's own code needs `{name}`, which is not there",
+        key="versions/remote-code-skew",
         advice=(
             "Code that is loaded with `trust_remote_code=True` is written for one release of its "
             "libraries. Pin transformers to the version on the model's page, or load a newer "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from rag.diagnosis.doctor.gpus import described, gpu_misfit
@@ -42,12 +43,14 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
     environment = Environment(interpreter.version, versions, gpus)
     setup = Setup.of(interpreter, packages, gpus)
     if "torch" not in packages:
-        return environment, [
-            *shadowing_files(Path.cwd(), packages, trial, setup),
-            *([_broken_driver(driver_fault)] if driver_fault else []),
-            _no_torch(setup),
-            *broken_requirements(setup, {"torch"}),
-        ]
+        return environment, _of_versions(
+            [
+                *shadowing_files(Path.cwd(), packages, trial, setup),
+                *([_broken_driver(driver_fault)] if driver_fault else []),
+                _no_torch(setup),
+                *broken_requirements(setup, {"torch"}),
+            ]
+        )
 
     misfit = gpu_misfit(setup, trial.kernels, trial.cuda_available)
     mismatched = dict(mismatches(setup, misfit.switch if misfit else None))
@@ -68,13 +71,18 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
         *([] if unmet or mismatched else unusable_libraries(versions, trial, setup)),
         small_shared_memory(),
     ]
-    return environment, [cause for cause in found if cause]
+    return environment, _of_versions(found)
+
+
+def _of_versions(found: list[Cause | None]) -> list[Cause]:
+    return [replace(cause, origin="versions") for cause in found if cause]
 
 
 def _no_torch(setup: Setup) -> Cause:
     plan = install(setup, "torch", build="cuda" if setup.gpus else None)
     return Cause(
         title=f"torch is not installed for {setup.tool.python}",
+        key="versions/no-torch",
         advice=(
             "If your program runs in another environment, activate that or give `--python`. "
             + plan.markdown("To install torch in this one", block=True)
@@ -86,6 +94,7 @@ def _no_torch(setup: Setup) -> Cause:
 def _broken_driver(fault: str) -> Cause:
     return Cause(
         title="The NVIDIA driver does not work, so no GPU could be checked",
+        key="versions/broken-driver",
         advice=(
             "After a driver update, restart the machine. Restart a container that has lost its "
             "GPUs. If neither helps, install the driver again. On a machine with no GPU, such as "
@@ -106,6 +115,7 @@ def _unreachable(environment: Environment, trial: Trial, setup: Setup) -> Cause 
     )
     return Cause(
         title="torch sees no GPU, though its build suits the one here",
+        key="versions/gpu-unreachable",
         advice=(
             "`CUDA_VISIBLE_DEVICES` may hide the GPU: unset it. After a driver update or a "
             "suspend, restart the machine."
@@ -139,6 +149,7 @@ def _failed_imports(setup: Setup, trial: Trial, explained: Collection[str]) -> I
         importing = setup.line(setup.tool.python or "python", "-c", f"import {COMPILED[name]}")
         yield Cause(
             title=f"{name} {versions[name]} does not import",
+            key=f"versions/failed-import/{name}",
             advice=remedy,
             confidence="low",
             evidence=[failure],

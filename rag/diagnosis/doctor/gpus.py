@@ -70,6 +70,7 @@ def gpu_misfit(
         return None
     cause = Cause(
         title=title,
+        key="versions/gpu-misfit",
         advice=advice,
         confidence="low" if check else "high",
         evidence=[*evidence, described(gpu)],

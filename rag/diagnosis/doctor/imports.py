@@ -23,6 +23,7 @@ def unusable_libraries(versions: Mapping[str, str], trial: Trial, setup: Setup) 
         )
         yield Cause(
             title=f"{name} {versions[name]} is installed, but fails on first use",
+            key=f"versions/failed-import/{name}",
             advice=(
                 "A library often declares a wider range of versions than it works with, so the "
                 "installer sees no conflict. To find the package to change, look up the whole "

@@ -33,6 +33,7 @@ def shadowing_files(
             block = fenced([setup.line(move, name, f"my_{name}")])
             yield Cause(
                 title=f"{name} in this folder hides the real {module}",
+                key="versions/shadowed-package",
                 advice=(
                     f"A script here gets it for `import {module}`, and so does every library. "
                     f"Rename it, and change your own imports of it:\n\n{block}"
@@ -67,6 +68,7 @@ def shadowing_libraries(site: Path, trial: Trial, setup: Setup) -> Cause | None:
     seen = any(rival.resolve() in trial.libraries for rival in rivals)
     return Cause(
         title=f"CUDA libraries in {rivals[0].parent} hide those that came with torch",
+        key="versions/shadowed-cuda-libraries",
         advice=(
             "torch brings its own CUDA libraries, and other versions of them fail with undefined "
             "symbols or cuDNN errors. Take them off `LD_LIBRARY_PATH`, here and in your shell's "
@@ -86,6 +88,7 @@ def small_shared_memory(folder: Path = Path("/dev/shm")) -> Cause | None:
         return None
     return Cause(
         title=f"Shared memory is only {size // _MEGABYTE} MB",
+        key="versions/small-shared-memory",
         advice=(
             "DataLoader workers and NCCL pass tensors through it, and die with a bus error when "
             "it is full. Start the container with `docker run --shm-size=8g`; on Kubernetes, mount "

@@ -35,6 +35,7 @@ def broken_requirements(setup: Setup, known: Collection[str]) -> Iterator[Cause]
         heard = replace(setup, declared={lib: declared[lib] for lib in declared if lib not in moot})
         yield Cause(
             title=f"{needs[0]}, and {state}",
+            key="versions/unmet-requirement",
             advice=_remedy(name, asked, unmet, heard),
             confidence="high",
             evidence=[*needs, state],

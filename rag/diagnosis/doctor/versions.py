@@ -32,6 +32,7 @@ def mismatches(setup: Setup, switch: Plan | None = None) -> Iterator[tuple[str, 
                 remedy = remedy_for(name, setup)
             cause = Cause(
                 title=f"{name} {version} is built for {meant_for}, and torch is {torch}",
+                key=f"versions/built-for-another-torch/{name}",
                 advice=f"Its compiled code must match torch's release and build. {remedy}",
                 confidence="high",
                 evidence=[f"{name} is {version}", f"torch is {torch}"],
@@ -61,6 +62,7 @@ def numpy_misfit(setup: Setup) -> Cause | None:
     remedy = plan.markdown(f"Move to torch {first} or newer, or go back to NumPy 1", block=True)
     return Cause(
         title=f"torch {torch} is built for NumPy 1, and NumPy is {numpy}",
+        key="versions/numpy-2",
         advice=f"It cannot convert to or from NumPy 2's arrays. {remedy}",
         confidence="high",
         evidence=[f"torch is {torch}", f"numpy is {numpy}"],

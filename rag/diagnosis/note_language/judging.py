@@ -4,9 +4,10 @@ import math
 import re
 from collections import ChainMap
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+from rag.core.findings import Basis, Finding
 from rag.diagnosis.note_language.expressions import Facts, evaluate
 from rag.diagnosis.note_language.notes import KnownCause, Note, Rules
 from rag.diagnosis.note_language.templates import PLACEHOLDER, fill_line, fill_text
@@ -17,33 +18,19 @@ _LIKELIHOOD_RATIOS = {"likely if": 4.0, "unlikely if": 0.25}
 _MOST_EVIDENCE = 4
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """A cause, with what is needed to rank it and to find its threads."""
-
-    cause: Cause
-    proved: bool = False
-    odds: float = 1.0
-    # What a post that gives this fix would say.
-    words: str = ""
-    heading: str = ""
-
-
 def judge(note: Note, facts: Facts) -> list[Finding]:
-    """The causes that the facts leave open, likeliest first."""
+    """The causes that the facts leave open, or the one that they single out."""
     facts = _with_names(note.rules, facts)
     if _ruled_out(note.rules, facts):
         return []
     weighed = (_weigh(note, cause, _with_names(cause.rules, facts)) for cause in note.causes)
-    findings = sorted(filter(None, weighed), key=lambda found: (not found.proved, -found.odds))
-    if not findings:
-        return []
-    best, *others = findings
-    tied = any(other.proved and other.odds == best.odds for other in others)
+    findings = list(filter(None, weighed))
     # A lone cause with a check is one whose author knows that the message does not settle it.
-    only_one = len(note.causes) == 1 and not note.causes[0].rules.texts["check"]
-    if only_one or (best.proved and not tied):
-        return [replace(best, cause=replace(best.cause, confidence="high", check=None))]
+    is_alone = len(note.causes) == 1 and not note.causes[0].rules.texts["check"]
+    proved = [each for each in findings if each.proved or is_alone]
+    best = [each for each in proved if all(each.odds >= other.odds for other in proved)]
+    if len(best) == 1:
+        return [replace(best[0], cause=replace(best[0].cause, confidence="high", check=None))]
     return findings
 
 
@@ -86,6 +73,7 @@ def _weigh(note: Note, known: KnownCause, facts: Facts) -> Finding | None:
         title=re.sub("^the ", "The ", next(iter(filled(rules.texts["title"])), known.heading)),
         advice=advice,
         confidence="low",
+        key=note.key_of(known),
         evidence=filled([*said, *texts("show")])[:_MOST_EVIDENCE],
         check=next(filter(None, (fill_text(each, facts) for each in texts("check"))), None),
         location=location,
@@ -94,11 +82,17 @@ def _weigh(note: Note, known: KnownCause, facts: Facts) -> Finding | None:
     )
     return Finding(
         cause,
+        _basis(note),
         proved=any(each.kind == "proved if" for each in holding),
         odds=rules.weight * math.prod(_LIKELIHOOD_RATIOS.get(each.kind, 1) for each in holding),
         words=" ".join(rules.texts["words"]) or PLACEHOLDER.sub("", known.advice),
-        heading=known.heading,
     )
+
+
+def _basis(note: Note) -> Basis:
+    if not note.is_builtin:
+        return Basis.TEAM_NOTE
+    return Basis.GENERIC_NOTE if note.generic else Basis.NOTE
 
 
 def _location(places: list[str], facts: Facts) -> Location | None:

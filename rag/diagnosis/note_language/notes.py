@@ -13,6 +13,7 @@ _CAUSE = re.compile(r"^## +(.+)\n\s*?(?=^```cause$)", re.MULTILINE)
 _RULES = re.compile(r"^```cause\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _RULE = re.compile(r"([a-z]+(?: if| \w+)?): *(.*)")
 _EXAMPLES = re.compile(r"^(?:Fails|Example):\n+```", re.MULTILINE)
+_WORD = re.compile(r"\w+")
 _CONDITIONS = ("only if", "not if", "proved if", "likely if", "unlikely if")
 _TEXTS = ("title", "show", "check", "edit", "see", "words")
 
@@ -67,6 +68,9 @@ class Note:
     @property
     def is_builtin(self) -> bool:
         return self.id.startswith("builtin/")
+
+    def key_of(self, cause: KnownCause) -> str:
+        return f"{self.id}#{'-'.join(_WORD.findall(cause.heading.lower()))}"
 
 
 def read_note(note_id: str, fields: Mapping[str, Any], body: str, url: str | None = None) -> Note:

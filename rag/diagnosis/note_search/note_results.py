@@ -1,30 +1,33 @@
-"""The built-in notes for a paste, as search results."""
+"""The built-in notes on a paste. They are the results when there is no index of threads."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cache
 
 from rag.core.cards import as_result
+from rag.core.findings import Basis, Finding
 from rag.diagnosis.builtin import builtin_note
-from rag.diagnosis.diagnose import Diagnosis
 from rag.diagnosis.note_pages import note_card
 from rag.diagnosis.note_search.similar_notes import SimilarNote, similar_notes
 from rag.results import Card, Result
 from rag.tracebacks import Paste
 
 
-def note_results(
-    paste: Paste, diagnosis: Diagnosis, k: int, *, read_prose: bool = True
-) -> list[Result]:
-    """The notes whose wording was found, then the nearest by keywords."""
-    worded = diagnosis.matched or [note.id for note in diagnosis.notes if note.is_builtin]
-    # A thread about a crash has one program's cause; a note is about the crash as such.
-    sure = worded[:1] if diagnosis.matched or (paste.error and paste.error.kind == "crash") else []
-    found = [SimilarNote(each, 1.0, "high" if each in sure else "low") for each in worded]
-    if len(found) < k:
-        similar = similar_notes(paste, k + len(found), read_prose=read_prose)
-        if found or diagnosis.is_settled:
-            similar = [replace(each, confidence="none") for each in similar]
-        found += [each for each in similar if each.id not in worded]
+def related_notes(paste: Paste, findings: Sequence[Finding], k: int) -> list[SimilarNote]:
+    """Those that hold the message, or else those that share most of its words."""
+    worded = [each for each in findings if each.basis in (Basis.NOTE, Basis.GENERIC_NOTE)]
+    if not worded:
+        return [] if findings and findings[0].is_sure else similar_notes(paste, k)
+    # A generic note may be about another program's failure, unless it is proved.
+    specific = [each for each in worded if each.basis is Basis.NOTE or each.is_sure]
+    is_sure = bool(specific) or (paste.error is not None and paste.error.kind == "crash")
+    ids = dict.fromkeys(str(each.cause.note) for each in specific or worded)
+    return [
+        SimilarNote(note_id, 1.0, "high" if is_sure and at == 0 else "low")
+        for at, note_id in enumerate(list(ids)[:k])
+    ]
+
+
+def note_results(paste: Paste, findings: Sequence[Finding], k: int) -> list[Result]:
     return [
         as_result(
             _builtin_card(each.id),
@@ -32,7 +35,8 @@ def note_results(
             confidence=each.confidence,
             explain={"same_error": round(each.score, 4)},
         )
-        for each in found[:k]
+        for each in related_notes(paste, findings, k)
+        if each.confidence != "none"
     ]
 
 

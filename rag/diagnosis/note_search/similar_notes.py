@@ -67,7 +67,7 @@ class _Texts:
         return math.log(1 + len(self.notes) / (1 + len(self._having.get(word, ()))))
 
 
-def similar_notes(paste: Paste, k: int, *, read_prose: bool = True) -> list[SimilarNote]:
+def similar_notes(paste: Paste, k: int) -> list[SimilarNote]:
     """Best first. Only the first can be `high`, and then its message is nearly the paste's."""
     error, text = paste.error, paste.text[:_LONGEST_QUESTION]
     asked = _words(_MASK.sub("", error.signature) if error else text)
@@ -78,18 +78,22 @@ def similar_notes(paste: Paste, k: int, *, read_prose: bool = True) -> list[Simi
     for at, overlap in index.overlaps(asked, max(100, 5 * k)).items():
         closest[index.notes[at]] = max((overlap, lines[at]), closest.get(index.notes[at], (0, "")))
     scores = Counter({note_id: overlap for note_id, (overlap, _) in closest.items()})
-    if error is None and read_prose:
+    if error is None:
         scores = _with_prose(scores, text)
     # Between equals, the note with more wordings is about the commoner error.
     best = sorted(scores, key=lambda each: (-round(scores[each], 6), -len(listings()[each].errors)))
-    ranked = dict.fromkeys([*best[:k], *listings()])
+    is_vague = len(asked) < _FEWEST_WORDS or (error is not None and is_generic(error))
     found = []
-    for rank, note_id in enumerate(list(ranked)[:k]):
+    for rank, note_id in enumerate(best[:k]):
         score, (overlap, line) = scores[note_id], closest.get(note_id, (0, ""))
-        label: Confidence = "none"
-        if score >= _LOW and not (error and is_near_miss(error.signature, as_signature(line))):
-            is_vague = len(asked) < _FEWEST_WORDS or (error is not None and is_generic(error))
-            label = "high" if rank == 0 and overlap >= _HIGH and not is_vague else "low"
+        label: Confidence = "low"
+        # An error that any program can raise shares its few words with many unrelated notes.
+        if score < _LOW or (
+            error and (is_vague or is_near_miss(error.signature, as_signature(line)))
+        ):
+            label = "none"
+        elif rank == 0 and overlap >= _HIGH and not is_vague:
+            label = "high"
         found.append(SimilarNote(note_id, score, label))
     return found
 

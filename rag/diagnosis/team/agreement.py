@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from rag.core import redaction
+from rag.core.findings import Finding
 from rag.core.patterns import lazy
-from rag.diagnosis.note_language.judging import Finding
 from rag.diagnosis.note_language.notes import Note
 from rag.diagnosis.note_language.templates import PLACEHOLDER
 from rag.diagnosis.note_language.wordings import (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from rag.analysis.words import words
-from rag.diagnosis.note_language.judging import Finding
+from rag.core.findings import Finding
 from rag.results import Card, Result
 from rag.retrieval.overlap import Rarity
 
@@ -18,7 +18,7 @@ _MOST_THREADS = 3
 def agreement(finding: Finding, result: Card, rarity: Rarity) -> float:
     """From 0 to 1: how much of the cause's own words, weighed by rarity, the thread's fix has."""
     said = _said(((result.fix and result.fix.text) or "")[:_FIX_CHARACTERS_READ])
-    wanted = {word: rarity(word) ** 2 for word in _said(finding.words)}
+    wanted = {word: rarity(word) ** 2 for word in _said(finding.words or finding.cause.advice)}
     shared = math.fsum(weight for word, weight in wanted.items() if word in said)
     return math.sqrt(shared / (math.fsum(wanted.values()) or 1))
 
@@ -33,7 +33,7 @@ def backing_threads(
     finding: Finding, rivals: Sequence[Finding], results: Sequence[Result], rarity: Rarity | None
 ) -> list[str]:
     """The ids of the sure matches whose fix agrees with this cause, and with no rival better."""
-    # Threads with no note mark a cause as quoted from a post, which this one is not.
+    # Only a note says which words a post with its fix would have.
     if rarity is None or finding.cause.note is None:
         return []
     return [

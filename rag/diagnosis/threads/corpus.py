@@ -1,18 +1,20 @@
 """An open index with its model. It finds threads, and orders them for the diagnosed cause."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
 
 from rag.analysis.passages import error_words
 from rag.core.cards import as_result, as_thread
+from rag.core.findings import Finding
 from rag.core.settings import LeastStatus, Settings
 from rag.diagnosis.builtin import listings
 from rag.diagnosis.matching import notes_by_word
-from rag.diagnosis.note_language.judging import Finding
 from rag.diagnosis.note_language.wordings import as_signature
+from rag.diagnosis.note_search.note_results import related_notes
+from rag.diagnosis.note_search.similar_notes import SimilarNote
 from rag.diagnosis.team.team_notes import TeamNote, team_notes
 from rag.diagnosis.threads.backing import agreement
 from rag.diagnosis.threads.outdated import outdated
@@ -55,15 +57,16 @@ class Corpus:
     def threads(
         self,
         paste: Paste,
-        note: Result,
-        cause: Finding | None,
+        findings: Sequence[Finding],
         environment: Environment | None,
         k: int,
         status: LeastStatus,
     ) -> list[Result]:
-        """Those with the user's error, and among them first those that give this cause's fix."""
+        """Those with the user's error, led by those that give the first cause's fix."""
         query = prepare(paste, self.embedder)
-        rewordings = rewordings_of(note) if query.error else None
+        notes = related_notes(paste, findings, 1) if query.error else []
+        rewordings = rewordings_of(notes[0]) if notes else None
+        cause = findings[0] if findings else None
         results = self._results(query, max(k, _REREAD), status, rewordings)
         rarity, weight = self.index.keywords.rarity, FITTED.cause
         results = [
@@ -105,7 +108,7 @@ class Corpus:
             ]
 
 
-def rewordings_of(note: Result) -> Rewordings | None:
+def rewordings_of(note: SimilarNote) -> Rewordings | None:
     """`note` is the built-in note that is nearest to the error."""
     belief = min((note.score - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL), 1.0)
     return Rewordings(belief, _wordings(note.id)) if belief > 0 else None

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rag.analysis.passages import error_words
 from rag.core.document import Block, Document
+from rag.core.findings import Basis, Finding
 from rag.core.guards import risks, with_risks
-from rag.diagnosis.note_language.judging import Finding
 from rag.results import Cause, Result
 from rag.tracebacks import Paste
 
@@ -25,19 +25,18 @@ def quoted_cause(paste: Paste, result: Result, others: Sequence[Result]) -> Find
         return None
     is_note = result.kind == "note"
     alone = is_only_match(result, others) and (is_note or _has_same_error(paste, result))
-    # That it ended the asker's error does not make it safe. A team's note stays as it was typed.
-    if not is_note and risks(advice):
-        advice, alone = with_risks(advice), False
+    alone = alone and (is_note or not risks(advice))
     cause = Cause(
         title=result.title,
         advice=advice,
         confidence="high" if alone else "low",
+        key=result.id,
         check=None if alone else _TRY_IT,
         note=result.id if is_note else None,
         threads=[] if is_note else [result.id],
         references=list(filter(None, [(result.fix and result.fix.url) or result.url])),
     )
-    return Finding(cause)
+    return Finding(cause, Basis.SEARCHED_TEAM_NOTE if is_note else Basis.THREAD)
 
 
 def quoted_fix(result: Result, question: str) -> str:
@@ -52,7 +51,9 @@ def quoted_fix(result: Result, question: str) -> str:
     blocks = [Block("prose", " ".join(key_sentences(source, asked, _QUOTED_SENTENCES)))]
     if code := key_code(source, _QUOTED_LINES):
         blocks.append(Block("code", code))
-    return Document(tuple(block for block in blocks if block.text)).markdown()
+    quoted = Document(tuple(block for block in blocks if block.text)).markdown()
+    # That it ended the asker's error does not make it safe. A team's note stays as it was typed.
+    return with_risks(quoted) if result.kind == "thread" else quoted
 
 
 def is_only_match(result: Result, others: Sequence[Result]) -> bool:

@@ -8,20 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rag.core.records import from_json
 from rag.errors import RagError
-from rag.results import (
-    Answer,
-    Cause,
-    Citation,
-    Environment,
-    Gpu,
-    Location,
-    Reply,
-    Result,
-    Summary,
-    SummaryPart,
-    UnderstoodError,
-)
+from rag.results import Answer
 
 # -P: a folder called `rag` beside the notebook is not this package.
 _COMMAND = (sys.executable, "-P", "-m", "rag", "ask", "--json")
@@ -45,36 +34,4 @@ def ask(text: str, options: Sequence[str], inspection: Mapping[str, Any] | None)
         raise RagError(last.removeprefix("rag: "))
     for line in complaints:
         print(line, file=sys.stderr)
-    fields = json.loads(finished.stdout)
-    return Answer(
-        error=fields["error"] and UnderstoodError(**fields["error"]),
-        confidence=fields["confidence"],
-        results=list(map(_result, fields["results"])),
-        note=fields["note"] and _result(fields["note"]),
-        summary=fields["summary"] and _summary(fields["summary"]),
-        causes=list(map(_cause, fields["causes"])),
-        environment=fields["environment"] and _environment(fields["environment"]),
-    )
-
-
-def _result(fields: dict[str, Any]) -> Result:
-    replies: dict[str, Any] = {
-        name: Reply(**fields[name]) for name in ("fix", "correction", "via") if fields[name]
-    }
-    return Result(**fields | replies)
-
-
-def _cause(fields: dict[str, Any]) -> Cause:
-    location = fields.pop("location")
-    return Cause(**fields, location=location and Location(**location))
-
-
-def _summary(fields: dict[str, Any]) -> Summary:
-    parts = [SummaryPart(**part) for part in fields.pop("parts")]
-    citations = [Citation(**citation) for citation in fields.pop("citations")]
-    return Summary(**fields, parts=parts, citations=citations)
-
-
-def _environment(fields: dict[str, Any]) -> Environment:
-    gpus = [Gpu(**gpu) for gpu in fields.pop("gpus")]
-    return Environment(**fields, gpus=gpus)
+    return from_json(Answer, json.loads(finished.stdout))

@@ -4,13 +4,15 @@ from html import escape
 
 from rag.core.attribution import attribution
 from rag.core.text import printable
-from rag.fronts.html_text import code_css, markdown_to_html, safe_url
+from rag.fronts.html_text import code_css, code_to_html, markdown_to_html, safe_url
 from rag.fronts.wording import (
-    CONFIDENCE,
     NO_CAUSE,
     NOTES_HINT,
+    RELATED,
     cause_label,
     has_only_notes,
+    rank_label,
+    related_results,
     search_link,
     status_label,
 )
@@ -32,15 +34,16 @@ def answer_html(answer: Answer) -> str:
     if error := answer.error:
         headline = ": ".join(filter(None, (error.type, error.message.partition("\n")[0][:300])))
         parts.append(f"<p><code>{_text(headline)}</code></p>")
-    related = {each.id: each for each in answer.results if each.confidence != "none"}
+    seen = [*answer.observed, *(f"{rank_label(each)}: {each.state}" for each in answer.ranks)]
+    parts += [f"<p><b>Observed</b></p>{_list(seen)}"] if seen else []
+    results = {each.id: each for each in answer.results}
     for cause in answer.causes:
-        threads = [related.pop(name) for name in cause.threads if name in related]
+        threads = [results[name] for name in cause.threads]
         parts.append(_cause(cause, threads, is_open=cause is answer.causes[0]))
     if not answer.causes:
-        parts.append(f"<p><b>{NO_CAUSE if related else CONFIDENCE['none']}</b></p>")
-        parts.append(_link(search_link(answer)))
-    if others := [each for each in related.values() if each.kind != "builtin" or not answer.causes]:
-        parts += ["<p>Related, but perhaps with another cause:</p>", *map(_result, others)]
+        parts += [f"<p><b>{NO_CAUSE}</b></p>", _link(search_link(answer))]
+    if related := related_results(answer):
+        parts += [f"<p>{RELATED}:</p>", *map(_result, related)]
     if has_only_notes(answer):
         parts.append(f"<p><small>{_text(NOTES_HINT)}</small></p>")
     # The other two classes keep MathJax away from a post's dollar signs.
@@ -51,11 +54,17 @@ def _cause(cause: Cause, threads: list[Result], is_open: bool) -> str:
     body = markdown_to_html(cause.advice)
     if place := cause.location:
         body = f"<p><code>{_text(f'{place.file}:{place.line}  {place.code}')}</code></p>{body}"
-    body += markdown_to_html("\n".join(f"- {line}" for line in cause.evidence))
+    body += _list(cause.evidence)
     body += markdown_to_html(f"Check: {cause.check}") if cause.check else ""
+    if cause.change and cause.change.diff:
+        body += code_to_html(cause.change.diff, "diff")
     body += "".join([*map(_link, cause.references), *map(_result, threads)])
-    title = _text((cause_label(cause) if is_open else "Or else: ") + cause.title)
+    title = _text((cause_label(cause) if is_open else "Also possible: ") + cause.title)
     return f"<details{' open' * is_open}><summary><b>{title}</b></summary>{body}</details>"
+
+
+def _list(lines: list[str]) -> str:
+    return markdown_to_html("\n".join(f"- {line}" for line in lines))
 
 
 def _link(address: str | None) -> str:

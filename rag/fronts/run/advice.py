@@ -15,7 +15,7 @@ from rag.diagnosis.inspection.snapshots import Snapshot, inspection_of
 from rag.diagnosis.team.remembering import keep_last
 from rag.errors import RagError
 from rag.fronts.terminal import Terminal
-from rag.fronts.wording import forum_hint
+from rag.fronts.wording import forum_hint, related_results
 from rag.jobs.interpreter import python_of
 from rag.results import Answer, Summary, SummaryPart
 from rag.tracebacks import Error, parse
@@ -29,7 +29,7 @@ _TRY_INSPECTING = "rag: To tell these causes apart, run it again with `rag run -
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class FailedJob:
     command: Sequence[str]
     asked: str
     # None if the job ran without the probe.
@@ -39,7 +39,7 @@ class Failure:
 
 
 def advise(
-    failure: Failure,
+    failure: FailedJob,
     settings: Settings,
     keep: Callable[[Answer], None],
     *,
@@ -73,7 +73,7 @@ def advise(
         answer = ask()  # A Python too broken to describe itself may be why the job failed.
     keep(answer)
     keep_last(answer.error)
-    if answer.confidence == "none" and not (answer.note or answer.causes):
+    if not (answer.causes or answer.observed or answer.ranks or related_results(answer)):
         terminal.line("rag: No known fix matches this failure.", "dim")
         return
     terminal.line("── rag: fixes for this failure", "bold")
@@ -86,7 +86,7 @@ def advise(
         keep(replace(answer, summary=summary))
         return summary
 
-    if summarize and (answer.causes or answer.confidence != "none"):
+    if summarize and answer.causes:
         terminal.summary(write_summary)
     undecided = len(answer.causes) > 1 and answer.causes[0].confidence != "high"
     if undecided and failure.snapshots is None and _is_from_python(error):
@@ -98,7 +98,7 @@ def _is_from_python(error: Error | None) -> bool:
     return error is not None and error.kind == "exception" and bool(error.frames)
 
 
-def _killing(failure: Failure) -> dict[str, Any]:
+def _killing(failure: FailedJob) -> dict[str, Any]:
     """The cgroup's account, if the job or one of its workers was killed."""
     was_killed = failure.memory and (failure.memory["oom_kills"] or _KILLED.search(failure.asked))
     return {"killed": failure.memory} if was_killed else {}

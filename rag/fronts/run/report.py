@@ -25,7 +25,7 @@ class Report:
 
     def __init__(self, path: Path | None) -> None:
         self._path = path
-        self._answer = Answer(error=None, confidence="none", results=[])
+        self._answer = Answer()
         try:
             self._file = _open_private(path) if path else None
         except OSError as error:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from rag.core.cards import DIAGNOSIS
 from rag.fronts.terminal.causes import quote_fix, show_cause, show_causes, thread_line
+from rag.fronts.terminal.observed import show_observed
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
 from rag.fronts.terminal.threads import (
     FIRST_FIX_LINES,
@@ -12,7 +13,7 @@ from rag.fronts.terminal.threads import (
     show_runner_up,
     show_thread,
 )
-from rag.fronts.wording import CONFIDENCE, NO_CAUSE, is_quoted, search_link
+from rag.fronts.wording import NO_CAUSE, RELATED, related_results, search_link
 from rag.results import Answer, Cause, ShownThread, Summary, SummaryPart, UnderstoodError
 
 _ERROR_LINES, _ALL_ERROR_LINES = 2, 6
@@ -24,6 +25,7 @@ class Terminal(Screen):
         """About one screen, unless `everything` is asked for."""
         if answer.error:
             self._error(answer.error, _ALL_ERROR_LINES if everything else _ERROR_LINES)
+        show_observed(self, answer)
         if answer.causes:
             show_causes(self, answer, everything)
         else:
@@ -31,7 +33,7 @@ class Terminal(Screen):
         if everything:
             self._all_results(answer)
         else:
-            self._other_results(answer)
+            self._related(answer)
 
     def cause(self, cause: Cause) -> None:
         show_cause(self, cause, "")
@@ -55,7 +57,7 @@ class Terminal(Screen):
         self.line("Summary", "bold")
         summary = write(show)
         if summary is None:
-            self.line(f"{INDENT}These results have no fix to summarise.", "dim")
+            self.line(f"{INDENT}There is no fix to summarise.", "dim")
             return
         self.line()
         for citation in summary.citations:
@@ -80,53 +82,29 @@ class Terminal(Screen):
         self.line()
 
     def _no_cause(self, answer: Answer) -> None:
-        self.line(NO_CAUSE if answer.confidence != "none" else CONFIDENCE["none"], "bold yellow")
+        self.line(NO_CAUSE, "bold yellow")
         if answer.error is None:
             self.line("No error was recognised, so this was searched as a question.", "dim")
-        if not answer.results:
-            self.line("The index has no thread of that status. Try --status any.", "dim")
         if link := search_link(answer):
-            self.line(f"Search the forum, without your own names: {link}")
+            self.line(f"Search the forum for this message: {link}")
 
-    def _other_results(self, answer: Answer) -> None:
-        shown = {name for cause in answer.causes for name in (cause.note, *cause.threads)}
-        others = [each for each in answer.results if each.id not in shown]
-        related = [each for each in others if each.confidence != "none"]
-        if answer.causes:
-            # Beside a diagnosis, notes on other errors and weak matches are only noise.
-            least = ("high", "low") if is_quoted(answer.causes[0]) else ("high",)
-            others = [
-                each for each in related if each.kind != "builtin" and each.confidence in least
-            ]
-            others = others[:_OTHER_THREADS]
-        elif related:
-            others = related
-        elif answer.error:
-            # Each built-in note is about one message, so one that does not match is no lead.
-            others = [each for each in others if each.kind != "builtin"]
-        if others:
-            what = "built-in notes" if others[0].kind == "builtin" else "threads"
+    def _related(self, answer: Answer) -> None:
+        related = related_results(answer)[: _OTHER_THREADS if answer.causes else None]
+        if related:
             self.line()
-            if related:
-                self.line(f"Related {what}, which may have another cause", "bold")
-            else:
-                self.line(f"The nearest {what}, which are probably about something else", "dim")
-        for result in others:
+            self.line(RELATED, "bold")
+        for result in related:
             thread_line(self, result)
-            is_best = result is others[0] and result.confidence != "none" and not answer.causes
+            is_best = result is related[0] and not answer.causes
             if is_best and result.kind != "builtin" and not result.outdated:
                 quote_fix(self, answer, result)
 
     def _all_results(self, answer: Answer) -> None:
-        self.line()
-        self.line(
-            CONFIDENCE[answer.confidence], "green" if answer.confidence == "high" else "yellow"
-        )
-        for rank, result in enumerate(answer.results, 1):
+        matching = [each for each in answer.results if each.confidence != "none"]
+        for rank, result in enumerate(matching, 1):
             # Each note is about another error, so the runners-up are only named.
-            if result.confidence == "none" or (result.kind == "builtin" and rank > 1):
+            if result.kind == "builtin" and rank > 1:
                 show_runner_up(self, rank, result)
             else:
                 lines = FIRST_FIX_LINES if rank == 1 else OTHER_FIX_LINES
-                weaker = answer.confidence == "high" and result.confidence != "high"
-                show_result(self, f"{rank}.", result, lines, weaker=weaker)
+                show_result(self, f"{rank}.", result, lines, weaker=result.confidence != "high")

@@ -1,14 +1,15 @@
 """The diagnosis, on one screen."""
 
-from pathlib import Path
-
+from rag.core.patterns import lazy
 from rag.diagnosis.threads.quoting import quoted_fix
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
 from rag.fronts.terminal.threads import show_attribution, show_explanation
-from rag.fronts.wording import cause_label, is_quoted, status_label
-from rag.results import Answer, Cause, Location, Result
+from rag.fronts.wording import OTHER_CAUSES, cause_label, is_quoted, place_label, status_label
+from rag.results import Answer, Cause, Result
 
 _ADVICE_LINES, _QUOTED_LINES = 14, 3
+_HUNK = lazy(r"@@ -(\d+)")
+_DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
 def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
@@ -28,7 +29,7 @@ def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
             quote_fix(screen, answer, result)
     if others:
         screen.line()
-        screen.line("Or else", "bold")
+        screen.line(OTHER_CAUSES, "bold")
     for number, cause in enumerate(others, 2):
         if everything:
             show_cause(screen, cause, f"{number}. ")
@@ -45,13 +46,15 @@ def show_cause(screen: Screen, cause: Cause, label: str, most_lines: int | None 
     screen.item(label, cause.title, "bold green" if cause.confidence == "high" else "bold yellow")
     if cause.location:
         screen.line(
-            f"{INDENT}{_place(cause.location)}  {shortened(cause.location.code, 120)}", "cyan"
+            f"{INDENT}{place_label(cause.location)}  {shortened(cause.location.code, 120)}", "cyan"
         )
     screen.body(cause.advice, most_lines, cause.note or next(iter(cause.threads), ""))
     for at, line in enumerate(cause.evidence):
         screen.item(f"{INDENT}{'' if at else 'Evidence:':10}", line, "dim")
     if cause.check:
         screen.item(f"{INDENT}Check: ", cause.check, "yellow")
+    if cause.change and cause.change.diff:
+        show_diff(screen, cause.change.diff)
     if not is_quoted(cause):
         more = [f"rag show {cause.note}"] if cause.note else []
         if links := [*cause.references[:1], *more]:
@@ -59,12 +62,16 @@ def show_cause(screen: Screen, cause: Cause, label: str, most_lines: int | None 
 
 
 def thread_line(screen: Screen, result: Result, label: str = INDENT) -> None:
-    """The link is never cut, so the title gives way to it."""
+    """The link is never cut. It gets a line of its own where the two do not fit on one."""
     where = (result.fix and result.fix.url) or result.url or f"rag show {result.id}"
     marks = ["outdated"] if result.outdated else []
     marks += [] if result.status == "accepted" else [status_label(result)]
-    tail = "".join(f" [{mark}]" for mark in marks) + f"  {where}"
-    screen.line(f"{label}{shortened(result.title, max(screen.width - len(tail) - 1, 40))}{tail}")
+    title = shortened(result.title, screen.width) + "".join(f" [{mark}]" for mark in marks)
+    if len(title) + len(where) + 2 <= screen.width:
+        screen.line(f"{label}{title}  {where}")
+    else:
+        screen.line(f"{label}{title}")
+        screen.line(f"{' ' * len(label)}{where}", "blue")
     show_explanation(screen, result)
 
 
@@ -74,7 +81,13 @@ def quote_fix(screen: Screen, answer: Answer, result: Result) -> None:
         show_attribution(screen, result, result.fix, is_excerpt=True)
 
 
-def _place(location: Location) -> str:
-    path = Path(location.file)
-    near = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else location.file
-    return f"{near}:{location.line}"
+def show_diff(screen: Screen, diff: str) -> None:
+    """Without the headers that only `patch` needs."""
+    file = ""
+    for line in diff.splitlines():
+        if line.startswith("+++ b/"):
+            file = line.removeprefix("+++ b/").strip()
+        elif hunk := _HUNK.match(line):
+            screen.line(f"{INDENT}Change, from {file}:{hunk[1]}", "bold")
+        elif not line.startswith(("--- a/", "\\")):
+            screen.line(f"{INDENT}  {line}", _DIFF_COLOURS.get(line[:1], "dim"))

@@ -5,17 +5,20 @@ from typing import Any
 _FIELDS = {
     "Answer": {
         "error": "The root error of the text. Null for a plain question.",
-        "confidence": "That of the first of `results`. It may be `none` beside a sure cause.",
+        "confidence": "That of the first cause, or `none` if there is no cause.",
         "results": "Threads and notes, best first.",
-        "note": "The built-in note on this error, when no thread is a confident match.",
-        "summary": "Null unless `summarize` was set, and there is a cause or a match.",
+        "observed": "What was seen, whether or not a cause follows from it.",
+        "ranks": "What each process of a distributed job was doing.",
+        "summary": "Null unless `summarize` was set and there is a cause.",
         "causes": "Why it failed: at most three, best first. Empty when nothing matches.",
         "environment": "The versions that the text gives away. The server reads no file for them.",
     },
     "Cause": {
         "title": "What is wrong, in one line.",
-        "advice": "The change to make, in Markdown. A post's words if `note` is null and `threads` "
-        "is not empty.",
+        "advice": "What to change, in Markdown. A stranger's words if `origin` is `thread`.",
+        "key": "Names the kind of cause, whatever names and numbers the title has.",
+        "origin": "What found it.",
+        "change": "The exact change, where one is clear.",
         "confidence": "`high` if the evidence singles this cause out, or the message has no other.",
         "evidence": "The facts that point to this cause.",
         "check": "One thing to print or try that tells this cause from the others.",
@@ -24,6 +27,19 @@ _FIELDS = {
         "threads": "The ids of those `results` that were solved by such a fix.",
         "references": "Addresses for further reading.",
     },
+    "Change": {
+        "diff": "A unified diff of `edits`, for `patch -p1` in the working folder.",
+        "command": "The arguments of a command that installs packages.",
+        "proved": "True only after a trial run by `rag fix`.",
+        "edits": "The spans of the user's files to replace.",
+    },
+    "Edit": {
+        "file": "As the traceback names it.",
+        "line": "Where the span starts, counted from 1.",
+        "column": "In characters, counted from 0.",
+        "text": "What replaces the span.",
+    },
+    "Rank": {"state": "Such as `failed first` or `waiting in barrier`."},
     "Location": {
         "file": "As the traceback names it.",
         "line": "Counted from 1.",

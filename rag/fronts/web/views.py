@@ -6,11 +6,10 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from rag.core.document import Block, Document
 from rag.diagnosis.team.remembering import wording_of
 from rag.diagnosis.threads.quoting import quoted_fix
-from rag.fronts.html_text import markdown_to_html, note_to_html, safe_url
-from rag.fronts.wording import cause_label, is_quoted, search_link, status_label
+from rag.fronts.html_text import code_to_html, markdown_to_html, note_to_html, safe_url
+from rag.fronts.wording import cause_label, is_quoted, related_results, search_link, status_label
 from rag.results import (
     Answer,
     Card,
@@ -26,8 +25,7 @@ View = dict[str, Any]
 
 
 def answer_view(answer: Answer) -> View:
-    notes = [answer.note] if answer.note else []
-    results = {each.id: each for each in (*notes, *answer.results)}
+    results = {each.id: each for each in answer.results}
     views = {name: _card_view(each) for name, each in results.items()}
     leading = answer.causes[0] if answer.causes else None
     if leading and leading.threads and not is_quoted(leading):
@@ -38,15 +36,14 @@ def answer_view(answer: Answer) -> View:
         "error": answer.error and asdict(answer.error),
         "environment": answer.environment and asdict(answer.environment),
         "causes": [_cause_view(cause) for cause in answer.causes],
+        "observed": answer.observed,
+        "ranks": list(map(asdict, answer.ranks)),
         "results": list(views.values()),
+        "related": [each.id for each in related_results(answer)],
         "search_link": safe_url(search_link(answer)),
         "remember": answer.error and _remember_command(answer.error),
-        "can_summarize": can_summarize(answer),
+        "can_summarize": bool(answer.causes),
     }
-
-
-def can_summarize(answer: Answer) -> bool:
-    return bool(answer.causes) or answer.confidence != "none"
 
 
 def thread_view(thread: ShownThread) -> View:
@@ -54,9 +51,8 @@ def thread_view(thread: ShownThread) -> View:
 
 
 def part_view(part: SummaryPart) -> View:
-    is_code = part.kind == "code"
-    markdown = Document((Block("code", part.text),)).markdown() if is_code else part.text
-    return asdict(part) | {"html": markdown_to_html(markdown)}
+    render = code_to_html if part.kind == "code" else markdown_to_html
+    return asdict(part) | {"html": render(part.text)}
 
 
 def summary_view(summary: Summary) -> View:
@@ -70,11 +66,12 @@ def _remember_command(error: UnderstoodError) -> str:
 
 
 def _cause_view(cause: Cause) -> View:
-    is_teams = (cause.note or "").startswith("note/")
+    diff = cause.change and cause.change.diff
     return asdict(cause) | {
         "label": cause_label(cause).rstrip(": "),
         "quoted": is_quoted(cause),
-        "html": (note_to_html if is_teams else markdown_to_html)(cause.advice),
+        "html": (note_to_html if cause.origin == "team" else markdown_to_html)(cause.advice),
+        "diff_html": diff and code_to_html(diff, "diff"),
         "references": [_address(url) for url in cause.references],
     }
 

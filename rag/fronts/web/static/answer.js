@@ -8,25 +8,20 @@ const INSPECT = "`rag run --inspect -- python train.py`";
 export function answerView(answer, summary) {
   const { causes, results } = answer;
   const [first, ...rest] = causes.map((cause) => causeView(cause, results));
-  const taken = new Set(causes.flatMap((cause) => [cause.note, ...cause.threads]));
-  const others = results.filter((result) => !taken.has(result.id));
-  const related = others.filter((result) => result.confidence !== "none");
-  const distant = first ? [] : others.filter((result) => !related.includes(result));
+  const related = results.filter((result) => answer.related.includes(result.id));
   first?.classList.add("leading");
   const lead = first ?? nextSteps(answer);
   if (summary) lead.prepend(summary.button);
   return [
     errorView(answer),
+    observedView(answer),
     lead,
     summary && summary.panel,
-    rest.length > 0 && [el("h2.label", {}, "Or else"), rest],
+    rest.length > 0 && [el("h2.label", {}, "Other possible causes"), rest],
     related.length > 0 && [
-      el("h2.label", {}, "Related, but may have another cause"),
+      el("h2.label", {}, "Related, but the cause may differ"),
       el("div.card.list", {}, threadList(related)),
     ],
-    distant.length > 0 && el("details.distant", {},
-      el("summary", {}, "The nearest results, which are probably about something else"),
-      el("div.card.list", {}, threadList(distant))),
     answer.error && causes[0]?.confidence === "low" && withCopyButtons(el("p.aside.after", {},
       words(`To settle the cause, let rag see the failing program's values: ${INSPECT}`))),
   ];
@@ -43,19 +38,25 @@ function errorView({ error, environment, causes }) {
     environment && el("p.facts.environment", {}, versions(environment).map((fact) => el("span", {}, fact))));
 }
 
+function observedView({ observed, ranks }) {
+  const rankLine = ({ rank, host, state }) => `Rank ${rank}${host ? ` on ${host}` : ""}: ${state}`;
+  const lines = [...observed, ...ranks.map(rankLine)];
+  return lines.length > 0 && [el("h2.label", {}, "Observed"), el("ul.evidence", {}, lines.map((line) => el("li", {}, words(line))))];
+}
+
 const versions = ({ python, packages, gpus }) => [
   ...(python ? [`Python ${python}`] : []),
   ...Object.entries(packages).map((pair) => pair.join(" ")),
   ...new Set(gpus.map((gpu) => gpu.name)),
 ];
 
-function nextSteps({ error, search_link, remember, can_summarize }) {
+function nextSteps({ error, search_link, remember }) {
   const step = (text) => el("li", {}, words(text));
   return withCopyButtons(el("section.card.next", {},
-    el("h2", {}, can_summarize ? "No known cause fits" : "Nothing matches"),
+    el("h2", {}, "No known cause fits"),
     el("ul", {},
       !error?.failing_line && step("Paste the whole traceback, from its first line."),
-      search_link && el("li", {}, link(search_link, "Search the forum"), " for this message, without your own names."),
+      search_link && el("li", {}, link(search_link, "Search the forum"), " for this message."),
       !byId("unresolved").checked && el("li.needs-index", {}, "Tick “Unresolved too”, to see threads that have no fix yet."),
       step("If it may be the installation, check that: `rag doctor`"),
       remember && el("li", {}, "Once it is solved, save the fix for next time: ", el("code", {}, remember)))));

@@ -19,16 +19,17 @@ const fromThread = (cause, thread) => [
   fixView(thread),
 ];
 
-function fromNote({ title, evidence, location, html, check, note, references }, threads) {
-  const isTeams = note?.startsWith("note/");
+function fromNote({ title, evidence, location, html, diff_html, check, note, origin, references }, threads) {
+  const isTeams = origin === "team";
   const row = (name, ...content) => [el("dt", {}, name), el("dd", {}, content)];
   return [
     el("h2", {}, words(title)),
     el("dl", {},
       evidence.length > 0 && row("Evidence", el("ul.evidence", {}, evidence.map((fact) => el("li", {}, words(fact))))),
       location && row("Where", el("p.at", {}, `${location.file}:${location.line}`), snippet(location.code)),
-      row("Change", withCopyButtons(prose(html, title))),
+      row("Advice", withCopyButtons(prose(html, title))),
       check && row("Check", withCopyButtons(el("p", {}, words(check)))),
+      diff_html && row("Change", prose(diff_html, title)),
       (note || references.length > 0) && row(isTeams ? "Team note" : "More",
         references.map(({ url, path }) => (path ? pathView(path) : url && el("p.reference", {}, link(url, bare(url))))),
         note && wholeView({ id: note, title }, "The whole note"))),

@@ -1,0 +1,38 @@
+"""The causes that notes know: the team's and the built-in ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from rag.core.findings import Basis, Finding
+from rag.diagnosis.builtin import builtin_note
+from rag.diagnosis.evidence import Failure
+from rag.diagnosis.matching import matching_notes
+from rag.diagnosis.note_language.judging import judge
+from rag.diagnosis.note_language.notes import Note
+from rag.diagnosis.note_search.similar_notes import similar_notes
+from rag.diagnosis.rank import shortlist
+from rag.diagnosis.team.agreement import in_doubt
+
+
+def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Finding]:
+    """From the notes that hold the failure's message, or a warning that came before it."""
+    is_answered = False
+    for match in matching_notes(failure.paste, team):
+        findings = judge(match.note, {**failure.facts, **match.values})
+        if match.doubt:
+            findings = [in_doubt(each, match.doubt) for each in shortlist(findings)[:1]]
+        elif not match.is_failure:
+            findings = [replace(each, basis=Basis.EARLIER_MESSAGE) for each in findings]
+        elif match.note.is_builtin:
+            # A note on a part of the message gives way to one on more of it, unless it has proof.
+            findings = [each for each in findings if each.proved or not is_answered]
+            is_answered = is_answered or bool(findings)
+        yield from findings
+
+
+def similar_note(failure: Failure) -> Iterator[Finding]:
+    """From a note whose wording is nearly the failure's message."""
+    for similar in similar_notes(failure.paste, 1):
+        if similar.confidence == "high":
+            for finding in judge(builtin_note(similar.id), failure.facts):
+                yield replace(finding, basis=Basis.SIMILAR_NOTE)

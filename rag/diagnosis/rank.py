@@ -1,0 +1,84 @@
+"""The order of the causes, and which of them an answer shows. Nothing else decides either."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rag.core.findings import Basis, Finding
+from rag.results import Cause, Origin
+
+MOST_CAUSES = 3
+_GENERAL_CHECK = "Make this change and run again."
+
+_SURE, _OPEN = True, False
+# Best first. Within a row, findings keep the order of their diagnosers.
+_ORDER = [
+    {(Basis.TEAM_NOTE, _SURE), (Basis.SEARCHED_TEAM_NOTE, _SURE)},
+    {(Basis.TEAM_NOTE, _OPEN)},
+    {(Basis.NOTE, _SURE), (Basis.API_CHANGE, _SURE)},
+    {(Basis.CONFLICT, _OPEN)},
+    {(Basis.EARLIER_MESSAGE, _OPEN)},
+    {(Basis.NOTE, _OPEN), (Basis.API_CHANGE, _OPEN)},
+    {(Basis.GENERIC_NOTE, _SURE)},
+    {(Basis.STATED, _OPEN)},
+    {(Basis.THREAD, _SURE)},
+    {(Basis.GENERIC_NOTE, _OPEN), (Basis.VERSION_GUESS, _OPEN)},
+    {(Basis.SIMILAR_NOTE, _OPEN)},
+    {(Basis.SEARCHED_TEAM_NOTE, _OPEN), (Basis.THREAD, _OPEN)},
+]
+# A basis that has no row for a sure finding is never sure.
+_STANDING = {kind: standing for standing, row in enumerate(_ORDER) for kind in row}
+
+# A last resort, and the findings that make it needless.
+_REPLACED_BY = {
+    Basis.STATED: {Basis.NOTE},
+    Basis.VERSION_GUESS: set(Basis) - {Basis.TEAM_NOTE},
+    Basis.SIMILAR_NOTE: {Basis.NOTE, Basis.GENERIC_NOTE},
+}
+
+_ORIGINS: dict[Basis, Origin] = {
+    Basis.TEAM_NOTE: "team",
+    Basis.SEARCHED_TEAM_NOTE: "team",
+    Basis.NOTE: "note",
+    Basis.GENERIC_NOTE: "note",
+    Basis.EARLIER_MESSAGE: "note",
+    Basis.SIMILAR_NOTE: "note",
+    Basis.API_CHANGE: "versions",
+    Basis.VERSION_GUESS: "versions",
+    Basis.CONFLICT: "versions",
+    Basis.STATED: "rule",
+    Basis.THREAD: "thread",
+}
+
+
+def is_needed(last_resort: Basis, found: Sequence[Finding]) -> bool:
+    is_settled = any(each.is_sure for each in shortlist(found))
+    return not is_settled and not any(each.basis in _REPLACED_BY[last_resort] for each in found)
+
+
+def ranked(findings: Sequence[Finding]) -> list[Finding]:
+    """Best first. The causes of one note stay together, the likeliest leading."""
+    findings = [
+        each if (each.basis, each.is_sure) in _STANDING else _doubted(each) for each in findings
+    ]
+    first_seen: dict[str, int] = {}
+
+    def order(finding: Finding) -> tuple[int, int, bool, float]:
+        source = first_seen.setdefault(finding.cause.note or finding.cause.key, len(first_seen))
+        return _STANDING[finding.basis, finding.is_sure], source, not finding.proved, -finding.odds
+
+    return sorted(findings, key=order)
+
+
+def shortlist(findings: Sequence[Finding]) -> list[Finding]:
+    """A sure cause stands alone. Otherwise each of the best comes with a way to check it."""
+    best = ranked(findings)
+    return best[:1] if best and best[0].is_sure else list(map(_doubted, best[:MOST_CAUSES]))
+
+
+def shown_causes(findings: Sequence[Finding]) -> list[Cause]:
+    return [replace(each.cause, origin=_ORIGINS[each.basis]) for each in shortlist(findings)]
+
+
+def _doubted(finding: Finding) -> Finding:
+    check = finding.cause.check or _GENERAL_CHECK
+    return replace(finding, cause=replace(finding.cause, confidence="low", check=check))
