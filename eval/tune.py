@@ -18,14 +18,14 @@ from scipy.optimize import minimize
 
 from rag.analysis.records import STATUS_RANKS, Part
 from rag.diagnosis.diagnose import diagnose
-from rag.diagnosis.evidence import gather_evidence
-from rag.diagnosis.note_search.note_results import related_notes
-from rag.diagnosis.threads.backing import agreement
-from rag.diagnosis.threads.corpus import rewordings_of
 from rag.embedding.loading import query_embedder
+from rag.evidence.failure import gather_evidence
+from rag.retrieval.backing import agreement
 from rag.retrieval.candidates import Candidates, Scores, gather
 from rag.retrieval.cards import card
 from rag.retrieval.confidence import evidence, label
+from rag.retrieval.corpus import rewordings_of
+from rag.retrieval.notes.note_results import related_notes
 from rag.retrieval.query import prepare
 from rag.retrieval.signals import signals
 from rag.retrieval.weights import FITTED

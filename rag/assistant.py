@@ -11,24 +11,24 @@ from rag.core.cards import as_thread, led_by
 from rag.core.findings import Finding
 from rag.core.settings import LeastStatus, PathLike, Settings, load_settings
 from rag.core.text import without_surrogates
-from rag.diagnosis.builtin import builtin_note, listings
-from rag.diagnosis.choice import with_threads
 from rag.diagnosis.diagnose import diagnose
-from rag.diagnosis.evidence import Failure, gather_evidence
-from rag.diagnosis.note_pages import note_page
-from rag.diagnosis.note_search.note_results import note_results
 from rag.diagnosis.rank import shown_causes
-from rag.diagnosis.team.team_notes import TeamNote, folder_notes
-from rag.diagnosis.threads.kept import kept_files, merged, open_kept
-from rag.diagnosis.user_code.source_files import Access
+from rag.diagnosis.threads import with_threads
 from rag.errors import RagError
+from rag.evidence.failure import Failure, gather_evidence
+from rag.evidence.source_files import Access
 from rag.results import Answer, Result, ShownThread, Summary, SummaryPart, UnderstoodError
+from rag.retrieval.notes.note_results import note_results
+from rag.retrieval.online.kept import kept_files, merged, open_kept
+from rag.rules.builtin import builtin_note, listings
+from rag.rules.pages import note_page
+from rag.rules.team.team_notes import TeamNote, folder_notes
 from rag.store.opening import find_manifest
 from rag.tracebacks import Paste, parse
 
 if TYPE_CHECKING:
-    from rag.diagnosis.threads.corpus import Corpus
     from rag.embedding.base import Embedder
+    from rag.retrieval.corpus import Corpus
     from rag.retrieval.overlap import Rarity
     from rag.summary.summarizer import Summarizer
 
@@ -142,7 +142,7 @@ class Assistant:
             return None
 
     def _over_kept(self, files: list[Path]) -> "Corpus":
-        from rag.diagnosis.threads.corpus import Corpus
+        from rag.retrieval.corpus import Corpus
 
         return Corpus(open_kept(files, self._embedder), self._embedder)
 
@@ -179,7 +179,7 @@ def open_assistant(settings: Settings, reusing: Assistant | None = None) -> Assi
     """`reusing` lends its loaded models, if they are the right ones."""
     if find_manifest(settings) is None:
         return Assistant(settings, None)
-    from rag.diagnosis.threads.corpus import open_corpus
+    from rag.retrieval.corpus import open_corpus
 
     assistant = Assistant(settings, open_corpus(settings, reusing._corpus if reusing else None))
     if reusing and "_summarizer" in vars(reusing):
@@ -189,7 +189,7 @@ def open_assistant(settings: Settings, reusing: Assistant | None = None) -> Assi
 
 def _fetch_and_keep(failure: Failure) -> None:
     """Saves GitHub's issues on this error to disk, where `Assistant._kept` finds them."""
-    from rag.diagnosis.threads.online import search_online
+    from rag.retrieval.online.searching import search_online
 
     search_online(failure.paste.error)
 

@@ -10,8 +10,8 @@ from rag.cli import options
 from rag.cli.output import NO_MATCH, print_json, say
 from rag.cli.pasted import read_pasted
 from rag.core.settings import load_settings
-from rag.diagnosis.team.last_error import forget_last
 from rag.fronts.wording import NOTES_HINT, forum_hint
+from rag.rules.team.last_error import forget_last
 
 
 @click.command()
@@ -54,7 +54,7 @@ def ask(
     forget_last()
     paste = read_pasted(text, file)
     from rag.assistant import open_assistant
-    from rag.diagnosis.team.remembering import keep_last
+    from rag.rules.team.remembering import keep_last
 
     assistant = open_assistant(settings)
     summarize = summarize or bool(flags["llm"] or flags["llm_url"])

@@ -20,7 +20,7 @@ from rag.fronts.wording import counted
 @options.index_and_config
 def info(check: bool, json: bool, index: Path | None, config: Path | None) -> None:
     """Describe the index and list its sources."""
-    from rag.diagnosis.builtin import note_files
+    from rag.rules.builtin import note_files
     from rag.store.info import describe_index
 
     settings = load_settings(index, config)

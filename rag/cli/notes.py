@@ -21,7 +21,7 @@ def notes(words: tuple[str, ...], json: bool, index: Path | None, config: Path |
       rag notes
       rag notes nccl timeout
     """
-    from rag.diagnosis.note_search.catalogue import find_notes
+    from rag.retrieval.catalogue import find_notes
 
     found = find_notes(load_settings(index, config), " ".join(words))
     if json:

@@ -27,7 +27,7 @@ def remember(text: tuple[str, ...], fix: str, file: Path | None, to: Path | None
     With no error given, it is that of the last `rag ask` or `rag run`.
     """
     from rag.core.redaction import PLACEHOLDER, secrets_in, without_secrets
-    from rag.diagnosis.team.remembering import last_wording, save_note
+    from rag.rules.team.remembering import last_wording, save_note
 
     if not fix.strip():
         raise RagError("--fix is empty. Say what fixed the error.")
@@ -50,8 +50,8 @@ def _is_piped() -> bool:
 
 
 def _wording(text: str) -> str:
-    from rag.diagnosis.team.remembering import wording_of
     from rag.results import UnderstoodError
+    from rag.rules.team.remembering import wording_of
     from rag.tracebacks import parse
 
     paste = parse(text)

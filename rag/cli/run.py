@@ -52,10 +52,10 @@ def run(
 
     The output and the exit status are the command's. The answer goes to standard error.
     """
-    from rag.diagnosis.team.last_error import forget_last
     from rag.fronts.run.report import Report
     from rag.jobs.cgroup import MemoryWatch
     from rag.jobs.job import CannotStartError, exit_as, run_job
+    from rag.rules.team.last_error import forget_last
 
     if inspect is None:
         with suppress(RagError):  # A bad config is reported if the job fails, and does not stop it.

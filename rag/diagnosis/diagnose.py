@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from rag.core.findings import Basis, Finding
-from rag.diagnosis.evidence import Failure
-from rag.diagnosis.installation import api_change, related_conflicts, unknown_api_change
-from rag.diagnosis.note_language.notes import Note
 from rag.diagnosis.notes import noted_causes, similar_note
 from rag.diagnosis.rank import is_needed, ranked
 from rag.diagnosis.stated import stated_remedy
+from rag.diagnosis.versions import api_change, related_conflicts, unknown_api_change
 from rag.errors import first_line
+from rag.evidence.failure import Failure
+from rag.rules.notes import Note
 
 log = logging.getLogger(__name__)
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rag.core.findings import Basis, Finding
-from rag.diagnosis.builtin import builtin_note
-from rag.diagnosis.evidence import Failure
-from rag.diagnosis.matching import matching_notes
-from rag.diagnosis.note_language.judging import judge
-from rag.diagnosis.note_language.notes import Note
-from rag.diagnosis.note_search.similar_notes import similar_notes
 from rag.diagnosis.rank import shortlist
-from rag.diagnosis.team.agreement import in_doubt
+from rag.evidence.failure import Failure
+from rag.retrieval.notes.similar_notes import similar_notes
+from rag.rules.builtin import builtin_note
+from rag.rules.judging import judge
+from rag.rules.matching import matching_notes
+from rag.rules.notes import Note
+from rag.rules.team.agreement import in_doubt
 
 
 def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Finding]:

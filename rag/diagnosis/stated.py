@@ -5,7 +5,7 @@ import re
 from rag.core.findings import Basis, Finding
 from rag.core.guards import with_risks
 from rag.core.patterns import lazy
-from rag.diagnosis.evidence import Failure
+from rag.evidence.failure import Failure
 from rag.results import Cause
 
 _SENTENCE_END = lazy(r"(?<=[.!?])\s+(?=[A-Z`'\"])|\n+")

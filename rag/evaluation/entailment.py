@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rag.analysis.sentences import split
 from rag.core.document import Document, parse_markdown
 from rag.errors import RagError, first_line
-from rag.summary.model_folder import hub_model_folder
+from rag.llm.model_folder import hub_model_folder
 
 NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 _REVISION = "a150876415327c80daeff35ca6f68f5ed8cf5c24"

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from rag.core.progress import Progress
 from rag.core.settings import Settings
-from rag.diagnosis.note_pages import note_threads
 from rag.embedding.loading import bulk_embedder
 from rag.embedding.models import DEFAULT_MODEL
 from rag.indexing.generation import write_failures_named, write_generation
+from rag.rules.pages import note_threads
 from rag.store.durable import ThreadStore
 from rag.store.folder import claimed
 from rag.store.manifest import Recipe

@@ -12,8 +12,6 @@ from rag.analysis.records import STATUS_RANKS
 from rag.assistant import open_assistant
 from rag.core.progress import Progress, silent
 from rag.core.settings import Settings
-from rag.diagnosis.builtin import listings
-from rag.diagnosis.threads.corpus import open_index
 from rag.embedding.models import DEFAULT_MODEL
 from rag.errors import RagError
 from rag.evaluation.baselines import run_baselines
@@ -23,6 +21,8 @@ from rag.evaluation.notes_index import index_notes
 from rag.evaluation.query_set import Grades, Query, QuerySet, builtin_set, read_set, trec_id
 from rag.indexing.build import cut_copy
 from rag.results import Answer, Confidence
+from rag.retrieval.corpus import open_index
+from rag.rules.builtin import listings
 from rag.store.snapshot import Snapshot
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from rag.evaluation.entailment import Judge
 from rag.evaluation.run import Outcome
 from rag.evaluation.summary_checks import Judged, judge_summary
 from rag.evaluation.summary_systems import NO_SOURCES, systems
-from rag.summary.loading import NO_LLM
+from rag.llm.loading import NO_LLM
 
 _SEED = 0
 # What `rag ask` shows, and the most that a summary draws on.

@@ -10,8 +10,8 @@ from rag.analysis.sentences import split, split_stream
 from rag.assistant import Assistant
 from rag.core.document import parse_markdown
 from rag.errors import RagError
+from rag.llm.language_model import LanguageModel, Message
 from rag.results import Answer, Citation, SummaryPart
-from rag.summary.language_model import LanguageModel, Message
 
 LLM, EXTRACTIVE, NO_SOURCES = "llm", "extractive", "no_sources"
 _REQUEST = "{problem}\n\nIn two short sentences, give the cause and what to change."

@@ -3,8 +3,8 @@
 from pathlib import Path
 from urllib.parse import quote_plus
 
-from rag.diagnosis.threads.public_words import public_words
 from rag.results import Answer, Card, Cause, Location, Rank, Result
+from rag.retrieval.online.public_words import public_words
 
 NO_CAUSE = "No known cause fits."
 OTHER_CAUSES = "Other possible causes"

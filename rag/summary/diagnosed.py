@@ -10,8 +10,8 @@ from rag.analysis.quotable import has_prompt_injection
 from rag.analysis.sentences import split
 from rag.core.cards import DIAGNOSIS
 from rag.core.document import Block, backticks_around, parse_markdown
-from rag.diagnosis.builtin import builtin_note, listings
 from rag.results import Answer, Cause, Location, Result
+from rag.rules.builtin import builtin_note, listings
 
 # A team's note can be a whole runbook.
 _MOST_CHARACTERS = 1000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rag.analysis.extraction import ranked_sentences
 from rag.analysis.quotable import Source, has_prompt_injection
 from rag.core.redaction import without_secrets_or_homes
-from rag.summary.language_model import LanguageModel, Message
+from rag.llm.language_model import LanguageModel, Message
 from rag.tracebacks import Paste
 
 _SYSTEM = (

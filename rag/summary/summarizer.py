@@ -9,12 +9,12 @@ from rag.analysis.passages import error_words
 from rag.core.settings import Settings, home
 from rag.embedding.base import Embedder
 from rag.errors import RagError
+from rag.llm.language_model import LanguageModel
+from rag.llm.loading import load_language_model
 from rag.results import Answer, Summary, SummaryPart
 from rag.summary.causes import distinct_causes
 from rag.summary.diagnosed import diagnosed
 from rag.summary.draft import Draft
-from rag.summary.language_model import LanguageModel
-from rag.summary.loading import load_language_model
 from rag.summary.sources import backing_posts, leading_posts
 from rag.summary.writer import Writer
 from rag.tracebacks import Paste

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from rag.analysis.quotable import Source
 from rag.analysis.sentences import split_stream
 from rag.errors import RagError
+from rag.llm.language_model import LanguageModel
 from rag.summary.checking import Grounds, checked, repeats
 from rag.summary.diagnosed import Diagnosed
-from rag.summary.language_model import LanguageModel
 from rag.summary.prompt import messages_for, situation
 from rag.tracebacks import Paste
 

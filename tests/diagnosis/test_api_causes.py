@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from rag import Assistant
 from rag.diagnosis.api.causes import api_causes
-from rag.diagnosis.evidence import gather_evidence
-from rag.diagnosis.user_code.source_files import Access
+from rag.evidence.failure import gather_evidence
+from rag.evidence.source_files import Access
 from rag.results import Environment, Location
 from rag.tracebacks import Error, parse
 from support.environments import Venv

@@ -1,7 +1,7 @@
 import pytest
 
-from rag.diagnosis.evidence import gather_evidence
 from rag.diagnosis.stated import stated_remedy
+from rag.evidence.failure import gather_evidence
 
 
 @pytest.mark.parametrize(

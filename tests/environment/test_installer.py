@@ -11,8 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.requirements import Requirement
 
-from rag.diagnosis.evidence import gather_evidence
-from rag.diagnosis.note_language.templates import fill_text
 from rag.environment.compatibility import admits
 from rag.environment.installed import installed_packages
 from rag.environment.installer import install, uninstall
@@ -20,7 +18,9 @@ from rag.environment.interpreter import Interpreter
 from rag.environment.releases import has_ceiling, release_of, releases
 from rag.environment.setup import Setup
 from rag.environment.tools import Tool
+from rag.evidence.failure import gather_evidence
 from rag.results import Gpu
+from rag.rules.templates import fill_text
 from support.environments import Venv
 
 INDEX = "--index-url https://download.pytorch.org/whl"

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from rag.diagnosis.inspection.inspected import inspected_facts
-from rag.diagnosis.inspection.snapshots import inspection_of
+from rag.evidence.inspected import inspected_facts
+from rag.evidence.snapshots import inspection_of
 from rag.jobs.inspection import Probe
 from rag.tracebacks import parse
 from support.llm_server import free_port

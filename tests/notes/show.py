@@ -9,8 +9,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from rag.diagnosis.evidence import gather_evidence
-from rag.diagnosis.user_code.source_files import Access
+from rag.evidence.failure import gather_evidence
+from rag.evidence.source_files import Access
 from support.reproduce import Outcome, examples_of, findings, preload, run
 
 

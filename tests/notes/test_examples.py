@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from rag.diagnosis.builtin import listings
+from rag.rules.builtin import listings
 from support.reproduce import examples_of, findings, preload, run
 
 EXAMPLES = [example for note_id in listings() for example in examples_of(note_id)]

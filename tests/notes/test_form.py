@@ -7,12 +7,12 @@ from collections import Counter
 import pytest
 import yaml
 
-from rag.diagnosis.builtin import builtin_note, listings, note_files
-from rag.diagnosis.matching import matching_notes
-from rag.diagnosis.note_language.expressions import parse_expression
-from rag.diagnosis.note_language.functions import FUNCTIONS
-from rag.diagnosis.note_language.templates import PLACEHOLDER, fill_text
-from rag.diagnosis.note_language.wordings import as_example, with_blanks
+from rag.rules.builtin import builtin_note, listings, note_files
+from rag.rules.expressions import parse_expression
+from rag.rules.functions import FUNCTIONS
+from rag.rules.matching import matching_notes
+from rag.rules.templates import PLACEHOLDER, fill_text
+from rag.rules.wordings import as_example, with_blanks
 from rag.tracebacks import parse
 
 CALLABLE = {

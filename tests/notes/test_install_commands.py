@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from rag.diagnosis.builtin import builtin_note, listings
-from rag.diagnosis.note_language.expressions import evaluate
-from rag.diagnosis.note_language.installs import install_functions
-from rag.diagnosis.note_language.templates import PLACEHOLDER, fill_text
 from rag.environment.commands import Plan
 from rag.environment.setup import Setup
 from rag.environment.tools import Tool
 from rag.results import Gpu
+from rag.rules.builtin import builtin_note, listings
+from rag.rules.expressions import evaluate
+from rag.rules.installs import install_functions
+from rag.rules.templates import PLACEHOLDER, fill_text
 from support.reproduce import findings
 
 COMMAND = re.compile(

@@ -3,7 +3,7 @@
 import re
 
 from rag.core.guards import risks, risks_of_edit
-from rag.diagnosis.builtin import builtin_note, listings
+from rag.rules.builtin import builtin_note, listings
 
 CAUSES = [(name, cause) for name in listings() for cause in builtin_note(name).causes]
 # The notes whose advice may name such a step in its first sentence, and why.

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import pytest
 
-from rag.diagnosis.inspection.inspected import inspected_facts
+from rag.evidence.inspected import inspected_facts
 from rag.probe import snapshot
 
 IMPORTS = "import numpy as np, torch; from torch import nn; import torch.nn.functional as F\n"

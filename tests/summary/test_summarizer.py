@@ -5,8 +5,8 @@ import pytest
 
 from rag import Assistant, RagError
 from rag.core import extras
-from rag.diagnosis.builtin import builtin_note, listings
 from rag.results import Answer, Cause
+from rag.rules.builtin import builtin_note, listings
 from rag.summary import summarizer
 from rag.summary.diagnosed import diagnosed
 from support import forum

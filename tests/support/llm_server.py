@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from rag.summary.model_folder import model_folder
+from rag.llm.model_folder import model_folder
 
 SMALL_LLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _START_SECONDS = 300

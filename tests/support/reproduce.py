@@ -13,12 +13,12 @@ from importlib.util import find_spec
 from multiprocessing import forkserver
 from unittest import mock
 
-from rag.diagnosis.builtin import builtin_note
 from rag.diagnosis.diagnose import diagnose
-from rag.diagnosis.evidence import gather_evidence
 from rag.diagnosis.rank import shortlist
-from rag.diagnosis.user_code.source_files import Access
+from rag.evidence.failure import gather_evidence
+from rag.evidence.source_files import Access
 from rag.probe import snapshot
+from rag.rules.builtin import builtin_note
 
 BLOCK = re.compile(r"^(Fails|Fixed|Example):\n+```(.*)\n((?s:.*?))^```$", re.MULTILINE)
 

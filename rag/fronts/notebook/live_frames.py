@@ -4,7 +4,7 @@ import linecache
 from dataclasses import replace
 from typing import Any
 
-from rag.diagnosis.inspection.snapshots import inspection_of
+from rag.evidence.snapshots import inspection_of
 from rag.probe.collecting import chain, snapshot
 from rag.results import Answer, Cause
 from rag.tracebacks import parse

@@ -11,13 +11,13 @@ from typing import Any
 
 from rag.assistant import open_assistant
 from rag.core.settings import Settings
-from rag.diagnosis.inspection.snapshots import Snapshot, inspection_of
-from rag.diagnosis.team.remembering import keep_last
 from rag.errors import RagError
+from rag.evidence.snapshots import Snapshot, inspection_of
 from rag.fronts.terminal import Terminal
 from rag.fronts.wording import forum_hint, related_results
 from rag.jobs.interpreter import python_of
 from rag.results import Answer, Summary, SummaryPart
+from rag.rules.team.remembering import keep_last
 from rag.tracebacks import Error, parse
 
 _KILLED = re.compile(r"\bKilled\b|SIGKILL")

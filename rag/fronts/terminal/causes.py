@@ -1,7 +1,7 @@
 """The diagnosis, on one screen."""
 
 from rag.core.patterns import lazy
-from rag.diagnosis.threads.quoting import quoted_fix
+from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
 from rag.fronts.terminal.threads import show_attribution, show_explanation
 from rag.fronts.wording import OTHER_CAUSES, cause_label, is_quoted, place_label, status_label

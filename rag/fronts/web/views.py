@@ -6,8 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from rag.diagnosis.team.remembering import wording_of
-from rag.diagnosis.threads.quoting import quoted_fix
+from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.html_text import code_to_html, markdown_to_html, note_to_html, safe_url
 from rag.fronts.wording import cause_label, is_quoted, related_results, search_link, status_label
 from rag.results import (
@@ -20,6 +19,7 @@ from rag.results import (
     SummaryPart,
     UnderstoodError,
 )
+from rag.rules.team.remembering import wording_of
 
 View = dict[str, Any]
 

@@ -9,7 +9,7 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 from rag.cli.ask import ask
-from rag.diagnosis.inspection.inspected import inspected_facts
+from rag.evidence.inspected import inspected_facts
 from rag.fronts.notebook.options import SWITCHES, WITH_VALUE, split_options
 from support import forum
 from support.discourse import paragraph, topic

@@ -1,1 +1,0 @@
-"""What the probe recorded inside a job, as facts for the notes."""

@@ -1,1 +1,0 @@
-"""The language that notes are written in: reading a note, and judging its causes."""

@@ -1,1 +1,0 @@
-"""Notes as search results, for a question or for `rag notes`."""

@@ -1,0 +1,52 @@
+"""What the search adds to a diagnosis: threads that back a cause, and causes of their own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from rag.core.findings import Finding
+from rag.diagnosis.diagnose import consult
+from rag.diagnosis.quoting import is_only_match, quoted_cause
+from rag.diagnosis.rank import MOST_CAUSES, shortlist
+from rag.evidence.failure import Failure
+from rag.results import Result
+from rag.retrieval.backing import backing_threads
+from rag.retrieval.overlap import Rarity
+
+
+def with_threads(
+    failure: Failure, findings: Sequence[Finding], results: Sequence[Result], rarity: Rarity | None
+) -> list[Finding]:
+    """The best findings with the threads that give their fix, and those that only threads know."""
+    usable = [each for each in results if _has_usable_fix(each)]
+    backed = []
+    for finding in shortlist(findings):
+        threads = backing_threads(finding, findings, usable, rarity)
+        backed.append(replace(finding, cause=replace(finding.cause, threads=threads)))
+    return backed + consult(partial(_quoted_causes, known=backed, usable=usable), failure)
+
+
+def _has_usable_fix(result: Result) -> bool:
+    if result.kind == "builtin" or result.confidence == "none" or result.status == "unresolved":
+        return False
+    return bool(result.fix and result.fix.text) and not result.outdated
+
+
+def _quoted_causes(
+    failure: Failure, known: Sequence[Finding], usable: Sequence[Result]
+) -> Iterator[Finding]:
+    taken = {name for each in known for name in (each.cause.note, *each.cause.threads)}
+    # A weak match for an error hardly ever has its fix, so it stays a related thread.
+    is_question = failure.paste.error is None and not known
+    rest = [
+        each
+        for each in usable
+        if each.id not in taken and (each.confidence == "high" or is_question)
+    ]
+    alone = [each for each in rest if is_only_match(each, usable)]
+    # Quoting is slow, so it stops at those that there is room for.
+    room = 0 if known and known[0].is_sure else MOST_CAUSES - len(known)
+    quote = partial(quoted_cause, failure.paste, others=usable)
+    yield from filter(None, map(quote, alone))
+    yield from islice(filter(None, (quote(each) for each in rest if each not in alone)), room)

@@ -1,1 +1,0 @@
-"""Threads for a diagnosis: finding them, here or online, and tying them to causes."""

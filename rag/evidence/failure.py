@@ -1,0 +1,94 @@
+"""Gathers all that may be known of a failure: the paste, its source files and its environment."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rag.core.patterns import lazy
+from rag.core.settings import PathLike
+from rag.environment.reading import read_environment
+from rag.evidence.facts import gather_facts
+from rag.evidence.library_model import library_model
+from rag.evidence.ownership import with_owners
+from rag.evidence.program import Program
+from rag.evidence.source_files import Access, read_sources
+from rag.results import Environment
+from rag.rules.expressions import Facts
+from rag.rules.installs import install_functions
+from rag.tracebacks import Paste, parse
+
+if TYPE_CHECKING:
+    from rag.environment.setup import Setup
+
+_SYSTEMS = {"windows": "win32", "macos": "darwin", "linux": "linux"}
+# A name that the user's own file cannot import leaves no frame in the library, only this path.
+_IMPORTED_FROM = lazy(
+    r"^cannot import name '\w+' from '[\w.]+' \((.{1,400}-packages[/\\].{1,400}?\.py)\)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    paste: Paste
+    facts: Facts
+    environment: Environment | None
+    files: list[Path]
+    # Worked out only when a command needs it.
+    setup: "Callable[[], Setup]"
+
+
+def gather_evidence(
+    text: str,
+    access: Access | None = None,
+    python: PathLike | None = None,
+    inspection: Mapping[str, Any] | None = None,
+) -> Failure:
+    """With no `access`, no file is opened."""
+    paste = with_owners(parse(text), access) if access else parse(text)
+    frames = paste.error.frames if paste.error else ()
+    inspected = _inspected(inspection) if inspection else {}
+    paths = [frame.path for frame in frames]
+    if paste.error:
+        paths += _IMPORTED_FROM.findall(paste.error.message)
+    environment = read_environment(
+        text, paths, python=python, may_read=access.allows if access else None
+    )
+    if inspected.get("versions"):
+        # What the process had loaded beats what lies on disk, though only the disk tells the build.
+        environment = environment or Environment()
+        packages = environment.packages | {
+            name: loaded
+            for name, loaded in inspected["versions"].items()
+            if environment.packages.get(name, "").partition("+")[0] != loaded
+        }
+        environment = replace(environment, python=inspected.get("python"), packages=packages)
+    sources = read_sources(frames, inspected.get("files", ()), access) if access else {}
+    sources |= inspected.pop("cells", {})
+    facts = inspected | gather_facts(paste, Program(frames, paste.code, sources), environment)
+    facts["library_model"] = library_model(frames, facts)
+    setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
+    facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
+    return Failure(paste, facts, environment, list(map(Path, sources)), setup)
+
+
+def _setup(
+    environment: Environment | None, python: PathLike | None, text: str, platform: str
+) -> "Setup":
+    from rag.environment.setup import Setup
+
+    if python is None:
+        return Setup.pasted(environment, text, _SYSTEMS.get(platform))
+    from rag.environment.installed import installed_packages
+    from rag.environment.interpreter import Interpreter
+
+    interpreter = Interpreter.at(python)
+    gpus = environment.gpus if environment else []
+    return Setup.of(interpreter, installed_packages(interpreter.path), gpus)
+
+
+def _inspected(inspection: Mapping[str, Any]) -> dict[str, Any]:
+    from rag.evidence.inspected import inspected_facts
+
+    return inspected_facts(inspection) | {"inspected": True}

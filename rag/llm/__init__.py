@@ -1,0 +1,1 @@
+"""Language models: a local one, or one behind a server."""

@@ -1,0 +1,189 @@
+"""An open index with its model. It finds threads, and orders them for the diagnosed cause."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache, partial
+
+from rag.analysis.passages import error_words
+from rag.core.cards import as_result, as_thread
+from rag.core.findings import Finding
+from rag.core.settings import LeastStatus, Settings
+from rag.embedding.base import Embedder
+from rag.embedding.loading import query_embedder
+from rag.errors import first_line
+from rag.results import Environment, Result, ShownThread
+from rag.retrieval.backing import agreement
+from rag.retrieval.cards import card
+from rag.retrieval.notes.note_results import related_notes
+from rag.retrieval.notes.similar_notes import SimilarNote
+from rag.retrieval.outdated import outdated
+from rag.retrieval.query import Query, prepare
+from rag.retrieval.rewordings import Rewordings
+from rag.retrieval.search import search
+from rag.retrieval.weights import FITTED
+from rag.rules.builtin import listings
+from rag.rules.matching import notes_by_word
+from rag.rules.team.team_notes import TeamNote, team_notes
+from rag.rules.wordings import as_signature
+from rag.sources.links import link_key
+from rag.store.manifest import DamagedIndexError, is_stale
+from rag.store.model_check import check_model
+from rag.store.opening import find_manifest
+from rag.store.snapshot import Snapshot
+from rag.tracebacks import Paste
+
+# How many of the best threads are read, to be ordered again by their fixes.
+_REREAD = 20
+_CACHED_CARDS = 1024
+# The overlap with a note's wording where belief in its other wordings starts, and where it is full.
+_DOUBTFUL, _CERTAIN = 0.35, 0.75
+
+
+class Corpus:
+    def __init__(self, index: Snapshot, embedder: Embedder) -> None:
+        self.index = index
+        self.embedder = embedder
+        self._card = lru_cache(_CACHED_CARDS)(partial(card, index))
+
+    @cached_property
+    def team_notes(self) -> list[TeamNote]:
+        """Those that list their errors. The others are searched as threads are."""
+        with _damage_named(self.index):
+            notes = (each for each in self.index.store.notes() if each.front_matter.get("errors"))
+            return list(team_notes(each for each in notes if self.index.thread(each.id)))
+
+    def threads(
+        self,
+        paste: Paste,
+        findings: Sequence[Finding],
+        environment: Environment | None,
+        k: int,
+        status: LeastStatus,
+    ) -> list[Result]:
+        """Those with the user's error, led by those that give the first cause's fix."""
+        query = prepare(paste, self.embedder)
+        notes = related_notes(paste, findings, 1) if query.error else []
+        rewordings = rewordings_of(notes[0]) if notes else None
+        cause = findings[0] if findings else None
+        results = self._results(query, max(k, _REREAD), status, rewordings)
+        rarity, weight = self.index.keywords.rarity, FITTED.cause
+        results = [
+            _adjusted(each, "cause_words", weight * agreement(cause, each, rarity) if cause else 0)
+            for each in results
+        ]
+        results = _outdated_last(results, query, environment)
+        return sorted(results, key=lambda each: -each.score)[:k]
+
+    def thread(self, wanted: str) -> ShownThread | None:
+        """By id or by URL."""
+        from rag.analysis.thread import reply
+        from rag.sources.cleaning import clean
+
+        index = self.index
+        with _damage_named(index):
+            row = index.entries.row_at(wanted)
+            row = index.entries.row_at(link_key(wanted) or "") if row is None else row
+            shown = None if row is None else card(index, row)
+            thread = index.thread(shown.id if shown else wanted)
+        if shown is None and thread and thread.kind == "note":  # A file that is indexed by section.
+            shown = next((each.card for each in team_notes([thread])), None)
+        if shown is None or thread is None:
+            return None
+        return as_thread(shown, [reply(post, clean(post)) for post in thread.posts])
+
+    def _results(
+        self, query: Query, k: int, status: LeastStatus, rewordings: Rewordings | None
+    ) -> list[Result]:
+        with _damage_named(self.index):
+            return [
+                as_result(
+                    self._card(hit.row),
+                    score=round(hit.score, 4),
+                    confidence=hit.confidence,
+                    explain={name: round(part, 4) for name, part in hit.parts.items()},
+                )
+                for hit in search(self.index, query, k, status, FITTED, rewordings)
+            ]
+
+
+def rewordings_of(note: SimilarNote) -> Rewordings | None:
+    """`note` is the built-in note that is nearest to the error."""
+    belief = min((note.score - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL), 1.0)
+    return Rewordings(belief, _wordings(note.id)) if belief > 0 else None
+
+
+@cache
+def _wordings(note_id: str) -> list[frozenset[str]]:
+    signatures = map(as_signature, listings()[note_id].errors)
+    return list(dict.fromkeys(frozenset(error_words(each)) for each in signatures))
+
+
+def open_corpus(settings: Settings, reusing: Corpus | None = None) -> Corpus | None:
+    index = open_index(settings)
+    if index is None:
+        return None
+    model = index.manifest.recipe.model
+    if reusing and reusing.embedder.spec == model:
+        embedder = reusing.embedder
+    else:
+        embedder = query_embedder(model, settings.backend)
+    notes_by_word()  # Read while the model loads.
+    check_model(embedder, index.manifest)
+    return Corpus(index, embedder)
+
+
+def open_index(settings: Settings) -> Snapshot | None:
+    """Refreshes an index that another release derived. None if there is no index."""
+    manifest = find_manifest(settings)
+    if manifest is None:
+        return None
+    if is_stale(manifest):
+        from rag.indexing.build import refresh
+
+        refresh(settings)
+    return Snapshot.open(settings.index)
+
+
+def _outdated_last(
+    results: list[Result], query: Query, environment: Environment | None
+) -> list[Result]:
+    """Marks old advice, and scores it below current advice that is as good a match."""
+    marked = [
+        replace(each, outdated=reason)
+        if each.kind == "thread"
+        and each.fix
+        and each.fix.text
+        and (reason := outdated(each.fix.text, environment, query.error))
+        else each
+        for each in results
+    ]
+    current = [each for each in marked if not each.outdated]
+    sure = [each.score for each in current if each.confidence == "high"]
+    related = [each.score for each in current if each.confidence == "low"]
+    ceiling = min(sure, default=max(related, default=math.inf)) - 0.001
+    return [
+        _adjusted(each, "outdated", ceiling - each.score)
+        if each.outdated and each.score > ceiling
+        else each
+        for each in marked
+    ]
+
+
+def _adjusted(result: Result, signal: str, part: float) -> Result:
+    explain = {**(result.explain or {}), signal: round(part, 4)}
+    return replace(result, score=round(result.score + part, 4), explain=explain)
+
+
+@contextmanager
+def _damage_named(index: Snapshot) -> Iterator[None]:
+    """Opening checks only the files' sizes, so other damage shows when they are read."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # A panic in the keyword engine is not an Exception.
+        if index.is_damaged():
+            raise DamagedIndexError(index.folder, first_line(error)) from error
+        raise

@@ -1,0 +1,1 @@
+"""Searching GitHub for one error, and keeping what it finds."""

@@ -1,0 +1,42 @@
+"""`--online`: looks for an error in the issues of the libraries that it passed through."""
+
+import logging
+import re
+
+from rag.environment.api_changes import libraries_defining
+from rag.environment.repositories import BY_MODULE
+from rag.errors import RagError
+from rag.retrieval.online.kept import kept_folder
+from rag.retrieval.online.public_words import public_words
+from rag.sources.github.fetching.search import search
+from rag.tracebacks import Error
+
+log = logging.getLogger(__name__)
+
+_FEWEST_WORDS = 2
+_CLASS = re.compile(r"\b[A-Z][a-z]+[A-Z]\w*")
+
+
+def search_online(error: Error | None) -> None:
+    """Saves the issues that it finds in `kept_folder()`. A failure is only a warning."""
+    libraries = _libraries(error) if error else []
+    words = public_words(error.type, error.signature, libraries) if error else []
+    if len(words) < _FEWEST_WORDS:
+        log.warning("Nothing was sent: only the known words of an error may be, and too few are.")
+        return
+    try:
+        search(words, list(dict.fromkeys(BY_MODULE[each] for each in libraries)), kept_folder())
+    except RagError as failure:
+        log.warning("The online search fell short: %s", failure)
+
+
+def _libraries(error: Error) -> list[str]:
+    """The one that raised, the one that the user called, then others. Failing all, PyTorch."""
+    modules = (frame.module.partition(".")[0] for frame in error.frames if frame.module)
+    passed = list(dict.fromkeys(each for each in reversed(list(modules)) if each in BY_MODULE))
+    # A failed import or a wrong keyword has no frame in its library, but names it or its class.
+    named = re.findall(r"\w+", f"{error.type or ''} {error.signature}")
+    owners = (libraries_defining(name) for name in _CLASS.findall(error.signature))
+    mentioned = [each for each in named if each in BY_MODULE]
+    mentioned += [found[0] for found in owners if len(found) == 1]
+    return list(dict.fromkeys([*passed[:1], *passed[:0:-1], *mentioned])) or ["torch"]

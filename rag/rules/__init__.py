@@ -1,0 +1,1 @@
+"""The language of notes: reading a note, matching its wordings and judging its causes."""

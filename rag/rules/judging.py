@@ -1,0 +1,117 @@
+"""A note's causes, weighed against the facts."""
+
+import math
+import re
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from rag.core.findings import Basis, Finding
+from rag.results import Cause, Location
+from rag.rules.expressions import Facts, evaluate
+from rag.rules.notes import KnownCause, Note, Rules
+from rag.rules.templates import PLACEHOLDER, fill_line, fill_text
+
+# What a condition that holds multiplies a cause's odds by.
+_LIKELIHOOD_RATIOS = {"likely if": 4.0, "unlikely if": 0.25}
+_MOST_EVIDENCE = 4
+
+
+def judge(note: Note, facts: Facts) -> list[Finding]:
+    """The causes that the facts leave open, or the one that they single out."""
+    facts = _with_names(note.rules, facts)
+    if _ruled_out(note.rules, facts):
+        return []
+    weighed = (_weigh(note, cause, _with_names(cause.rules, facts)) for cause in note.causes)
+    findings = list(filter(None, weighed))
+    # A lone cause with a check is one whose author knows that the message does not settle it.
+    is_alone = len(note.causes) == 1 and not note.causes[0].rules.texts["check"]
+    proved = [each for each in findings if each.proved or is_alone]
+    best = [each for each in proved if all(each.odds >= other.odds for other in proved)]
+    if len(best) == 1:
+        return [replace(best[0], cause=replace(best[0].cause, confidence="high", check=None))]
+    return findings
+
+
+def _with_names(rules: Rules, facts: Facts) -> Facts:
+    names: dict[str, Any] = {}
+    scope = ChainMap(names, facts)  # type: ignore[arg-type]
+    for name, expression in rules.names:
+        if (value := evaluate(expression, scope)) is not None:
+            names[name] = value
+    return scope
+
+
+def _ruled_out(rules: Rules, facts: Facts) -> bool:
+    return any(
+        bool(evaluate(condition.expression, facts)) == (condition.kind == "not if")
+        for condition in rules.conditions
+        if condition.kind in ("only if", "not if")
+    )
+
+
+def _weigh(note: Note, known: KnownCause, facts: Facts) -> Finding | None:
+    rules = known.rules
+    if _ruled_out(rules, facts):
+        return None
+    holding = [each for each in rules.conditions if evaluate(each.expression, facts)]
+    holding.sort(key=lambda condition: condition.kind != "proved if")
+
+    def texts(key: str) -> list[str]:
+        return [*rules.texts[key], *note.rules.texts[key]]
+
+    def filled(templates: list[str]) -> list[str]:
+        return list(dict.fromkeys(filter(None, (fill_line(each, facts) for each in templates))))
+
+    said = [each.say for each in holding if each.say and each.kind != "unlikely if"]
+    location = _location([*rules.places, *note.rules.places], facts)
+    advice = known.advice_for(facts)
+    if location and (edited := _edited(location.code, rules.texts["edit"], facts)):
+        advice += f"\n\nLine {location.line} becomes:\n\n```python\n{edited}\n```"
+    cause = Cause(
+        title=re.sub("^the ", "The ", next(iter(filled(rules.texts["title"])), known.heading)),
+        advice=advice,
+        confidence="low",
+        key=note.key_of(known),
+        evidence=filled([*said, *texts("show")])[:_MOST_EVIDENCE],
+        check=next(filter(None, (fill_text(each, facts) for each in texts("check"))), None),
+        location=location,
+        note=note.id,
+        references=list(dict.fromkeys(filter(None, [note.url, *texts("see")]))),
+    )
+    return Finding(
+        cause,
+        _basis(note),
+        proved=any(each.kind == "proved if" for each in holding),
+        odds=rules.weight * math.prod(_LIKELIHOOD_RATIOS.get(each.kind, 1) for each in holding),
+        words=" ".join(rules.texts["words"]) or PLACEHOLDER.sub("", known.advice),
+    )
+
+
+def _basis(note: Note) -> Basis:
+    if not note.is_builtin:
+        return Basis.TEAM_NOTE
+    return Basis.GENERIC_NOTE if note.generic else Basis.NOTE
+
+
+def _location(places: list[str], facts: Facts) -> Location | None:
+    for place in places:
+        found = evaluate(place, facts)
+        if isinstance(found, Mapping) and all(map(found.get, ("file", "line", "code"))):
+            return Location(found["file"], found["line"], found["code"])
+    return None
+
+
+def _edited(code: str, edits: list[str], facts: Facts) -> str | None:
+    """An edit is `PATTERN => REPLACEMENT`. The first that changes the line counts."""
+    for edit in edits:
+        pattern, _, template = edit.partition(" =>")
+        replacement = fill_line(template.strip(), facts)
+        try:
+            edited = code if replacement is None else re.sub(pattern, replacement, code, count=1)
+        except (re.error, IndexError):
+            continue
+        if edited != code and edited.strip() and "```" not in edited:
+            return edited
+    return None

@@ -1,0 +1,82 @@
+"""Notes and threads, judged together."""
+
+import pytest
+
+from rag import Assistant
+from rag.retrieval.online.public_words import public_words
+from support import forum
+from support.discourse import BASE_URL, HOST, code, paragraph
+from support.indexes import ids, index_of
+
+SHAPES = "RuntimeError: mat1 and mat2 shapes cannot be multiplied ({})"
+WIDGET = "ValueError: odd widget count in the sprocket table"
+
+
+@pytest.fixture(scope="module")
+def assistant(tmp_path_factory):
+    flatten = paragraph("Use torch.flatten with start_dim=1, so that the batch is kept.")
+    words = "I changed the image size and now the last layer fails."
+    extra = [
+        forum.solved(5, "My classifier head will not run", words, forum.SHAPES, flatten),
+        forum.solved(
+            6, "Widgets", "It fails.", WIDGET, paragraph("You need to add a spare:"), code("pad(1)")
+        ),
+    ]
+    return Assistant.open(index_of(tmp_path_factory.mktemp("backing"), [*forum.topics(), *extra]))
+
+
+@pytest.mark.parametrize(("sizes", "thread"), [("32x256 and 400x10", 1), ("1x800 and 100x10", 5)])
+def test_threads_are_chosen_for_the_cause(assistant, sizes, thread):
+    answer = assistant.ask(forum.traceback(SHAPES.format(sizes)))
+    assert answer.causes[0].note == "builtin/mat1-mat2-shapes"
+    assert answer.causes[0].threads == [f"{HOST}/{thread}"]
+    assert ids(answer)[0] == str(thread)
+
+
+@pytest.mark.parametrize("error", [forum.SHAPES, forum.NO_GRAD, forum.MEMORY])
+def test_an_index_never_changes_a_notes_first_cause(assistant, error):
+    alone, beside = (each.ask(forum.traceback(error)) for each in (Assistant.open(), assistant))
+    assert beside.causes[0].advice == alone.causes[0].advice
+
+
+def test_a_cause_that_only_a_thread_knows_is_a_cause(assistant):
+    (cause,) = assistant.ask(forum.traceback(WIDGET)).causes
+    assert (cause.note, cause.threads, cause.confidence) == (None, [f"{HOST}/6"], "high")
+    assert "add a spare" in cause.advice and "pad(1)" in cause.advice
+    assert cause.references == [f"{BASE_URL}/t/widgets/6/2"]
+
+
+def test_nothing_matching_gives_no_cause(assistant):
+    assert assistant.ask(forum.traceback(forum.UNRELATED)).causes == []
+
+
+def test_public_words_hold_no_name_of_the_users():
+    signature = "AcmeNet cannot load 'model' from acme/payroll-7b for zorblax in PATH"
+    assert public_words("acme.AcmeError", signature) == ["cannot", "load", "from", "for", "in"]
+
+
+def test_old_advice_is_marked_ranked_lower_and_never_a_cause(tmp_path):
+    old = paragraph("You need to go back:") + code("pip install torch==1.4.0")
+    threads = [
+        forum.solved(7, WIDGET, "It fails.", WIDGET, old),
+        forum.solved(8, "Help", "It fails.", WIDGET, paragraph("You need to add a spare widget.")),
+    ]
+    answer = Assistant.open(index_of(tmp_path, [*forum.topics(), *threads])).ask(WIDGET)
+    assert ids(answer)[:2] == ["8", "7"]
+    assert "1.4" in answer.results[1].outdated
+    assert [cause.threads for cause in answer.causes] == [[f"{HOST}/8"]]
+
+
+def test_a_removed_name_is_answered_from_the_table(assistant):
+    error = "ImportError: cannot import name 'AdamW' from 'transformers'"
+    (cause,) = assistant.ask(forum.traceback(error, "from transformers import AdamW")).causes
+    assert "torch.optim" in cause.advice
+
+
+def test_a_version_conflict_counts_only_if_the_error_involves_it():
+    def titles(error):
+        return [each.title for each in Assistant.open().ask(f"{listed}\n\n{error}").causes]
+
+    listed = "Package Version\n------- -------\ntorch 2.5.1\ntorchvision 0.15.2"
+    assert any("0.15.2" in title for title in titles("OSError: torchvision has a bad image"))
+    assert not any("0.15.2" in title for title in titles(forum.SHAPES))
