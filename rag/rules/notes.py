@@ -7,7 +7,7 @@ from typing import Any
 
 from rag.errors import RagError
 from rag.rules.expressions import Facts, parse_expression
-from rag.rules.templates import PLACEHOLDER, fill_text
+from rag.rules.templates import expressions_in, fill_text
 
 _CAUSE = re.compile(r"^## +(.+)\n\s*?(?=^```cause$)", re.MULTILINE)
 _RULES = re.compile(r"^```cause\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -104,7 +104,7 @@ def _section(markdown: str) -> tuple[Rules, str, str]:
             raise ValueError(f"in `{line[:80]}`, {why}") from error
     text = _RULES.sub("", markdown, count=1)
     end = found.start() if (found := _EXAMPLES.search(text)) else len(text)
-    for expression in PLACEHOLDER.findall(text[:end]):
+    for expression in expressions_in(text[:end]):
         try:
             parse_expression(expression)
         except SyntaxError as error:
@@ -118,7 +118,7 @@ def _add_rule(rules: Rules, line: str) -> None:
         raise ValueError("a rule is a key, a colon and a value")
     key, value = rule.groups()
     is_expression = key in _CONDITIONS or key == "at" or key.startswith("let ")
-    for expression in [value] if is_expression else PLACEHOLDER.findall(value):
+    for expression in [value] if is_expression else expressions_in(value):
         parse_expression(expression)
     if key in _CONDITIONS:
         rules.conditions.append(Condition(key, value))

@@ -11,6 +11,15 @@ from rag.rules.installs import install_functions
 
 PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}(?!\})")
 _MISSING = "\0"
+_CONDITION = re.compile(r"\s*if\b(.*)")
+# These stand for a sentence's `{{if ...}}`, by whether it is known to hold.
+_UNMET, _MET = "\2", "\3"
+# It may be wrapped over lines. A code block goes with the sentence that leads in to it.
+_UNMET_SENTENCE = re.compile(
+    r"\x02(?:`[^`\n]*`|[^\n]|\n(?!\n|```| *(?:[-*]|\d+\.) ))*?"
+    r"(?:[.!?](?: +|$)|:\s*^```(?s:.*?)^```$|$(?=\n(?:\n|```| *(?:[-*]|\d+\.) |\Z)|\Z))",
+    re.MULTILINE,
+)
 _FENCED = re.compile(r"(^```.*?^```$)", re.MULTILINE | re.DOTALL)
 # Up to a full stop that is outside inline code.
 _SENTENCE = re.compile(r"(?:`[^`\n]*`|[^\n])+?(?:[.!?] +|$)", re.MULTILINE)
@@ -26,7 +35,13 @@ _CONFLICT = re.compile("\1(\\d+)\1")
 def fill_line(template: str, facts: Facts) -> str | None:
     """None if it needs a value that is unknown."""
     filled = _filled(template, facts, [], inert=False)
-    return None if _MISSING in filled else filled
+    return None if _MISSING in filled or (template and not filled) else filled.rstrip()
+
+
+def expressions_in(template: str) -> list[str]:
+    """Those between double braces, conditions included."""
+    found = PLACEHOLDER.findall(template)
+    return [condition[1] if (condition := _CONDITION.match(each)) else each for each in found]
 
 
 def fill_text(template: str, facts: Facts) -> str:
@@ -59,6 +74,8 @@ def _filled(template: str, facts: Facts, plans: list[Plan], *, inert: bool) -> s
     scope = ChainMap(facts, _COMMANDS)  # type: ignore[arg-type]
 
     def value(placeholder: re.Match[str]) -> str:
+        if condition := _CONDITION.match(placeholder[1]):
+            return _MET if evaluate(condition[1], scope) else _UNMET
         found = evaluate(placeholder[1], scope)
         if isinstance(found, Plan):
             plans.append(found)
@@ -72,7 +89,9 @@ def _filled(template: str, facts: Facts, plans: list[Plan], *, inert: bool) -> s
             return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
         return _MISSING
 
-    return PLACEHOLDER.sub(value, template)
+    filled = re.sub(f"{_MET} *", "", PLACEHOLDER.sub(value, template))
+    filled = _FENCED.sub(lambda block: block[0].replace(_UNMET, _MISSING), filled)
+    return _UNMET_SENTENCE.sub("", filled)
 
 
 def _spoken(value: Any) -> str:

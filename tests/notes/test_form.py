@@ -11,7 +11,7 @@ from rag.rules.builtin import builtin_note, listings, note_files
 from rag.rules.expressions import parse_expression
 from rag.rules.functions import FUNCTIONS
 from rag.rules.matching import matching_notes
-from rag.rules.templates import PLACEHOLDER, fill_text
+from rag.rules.templates import PLACEHOLDER, expressions_in, fill_text
 from rag.rules.wordings import as_example, with_blanks
 from rag.tracebacks import parse
 
@@ -30,7 +30,7 @@ each_note = pytest.mark.parametrize("note_id", listings(), ids=lambda name: name
 
 
 def expressions(note):
-    yield from PLACEHOLDER.findall("\n".join(cause.advice for cause in note.causes))
+    yield from expressions_in("\n".join(cause.advice for cause in note.causes))
     for rules in (note.rules, *(cause.rules for cause in note.causes)):
         yield from (expression for _, expression in rules.names)
         yield from (each.expression for each in rules.conditions)
@@ -39,7 +39,7 @@ def expressions(note):
             *(each.say or "" for each in rules.conditions),
             *map("\n".join, rules.texts.values()),
         ]
-        yield from PLACEHOLDER.findall("\n".join(texts))
+        yield from expressions_in("\n".join(texts))
 
 
 def test_names_are_unique():
