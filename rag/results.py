@@ -195,8 +195,8 @@ class Summary:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Answer:
     error: UnderstoodError | None = None
-    # That of the first cause.
-    confidence: Confidence = field(init=False)
+    # That of the first cause. Without a default, the OpenAPI schema would leave it out.
+    confidence: Confidence = field(init=False, default="none")
     causes: list[Cause] = field(default_factory=list)
     # What was seen, whether or not a cause follows from it.
     observed: list[str] = field(default_factory=list)

@@ -67,6 +67,7 @@ def run(
         ending = run_job(command, probe.variables() if probe else None)
     except CannotStartError as error:
         say(f"rag: {error}")
+        forget_last()
         kept.write()
         sys.exit(error.status)
     finally:
