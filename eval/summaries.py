@@ -19,7 +19,7 @@ from pathlib import Path
 from rag import Answer, Assistant, Cause, Summary, SummaryPart
 from rag.evaluation.causes import Case, cases_file, read_cases, score_case
 from rag.evaluation.query_set import read_set
-from rag.evaluation.summary_checks import cited_post, code_pieces, invented
+from rag.evaluation.summary_checks import check_summary, timed_summary
 
 
 def cases_in(path: Path) -> list[Case]:
@@ -59,31 +59,14 @@ def rightness(
 
 
 def soundness(summary: Summary, case: Case, answer: Answer, assistant: Assistant) -> dict[str, int]:
-    posts = {each.label: cited_post(each, answer, assistant) for each in summary.citations}
+    checked = check_summary(summary, case.text, answer, assistant)
     return {
         "summaries": 1,
         "with the model's sentences": summary.method == "llm",
-        "citations": len(posts),
-        "valid citations": sum(post is not None for post in posts.values()),
-        "parts with invented code": sum(
-            bool(invented(code_pieces(part), [case.text, post.text or ""]))
-            for part in summary.parts
-            if (post := posts[part.label])
-        ),
+        "citations": len(checked.posts),
+        "valid citations": sum(post is not None for post in checked.posts.values()),
+        "pieces of invented code": sum(invented for _, invented in checked.code),
     }
-
-
-def timed_summary(
-    assistant: Assistant, case: Case, answer: Answer
-) -> tuple[Summary | None, list[float]]:
-    """With the seconds to its first sentence, if it has one."""
-    started, times = time.perf_counter(), []
-
-    def clock(part: SummaryPart) -> None:
-        if part.kind != "heading":
-            times.append(time.perf_counter() - started)
-
-    return assistant.summarize(case.text, answer, clock), times[:1]
 
 
 def main() -> None:
@@ -108,12 +91,12 @@ def main() -> None:
     waits, lines = [], []
     for path, case in chosen[: flags.sample]:
         answer = assistant.ask(case.text)
-        summary, wait = timed_summary(assistant, case, answer)
+        summary, wait = timed_summary(assistant, case.text, answer)
         parts = summary.parts if summary else []
         measures = rightness(parts, case, answer, sets[path]) if case.accept else {}
         measures |= soundness(summary, case, answer, assistant) if summary else {}
         counts[path].update({name: int(count) for name, count in measures.items()})
-        waits += wait
+        waits += [] if wait is None else [wait]
         record = {
             "id": case.id,
             "fix": case.fix,

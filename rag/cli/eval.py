@@ -16,7 +16,7 @@ _SUMMARIES = 30
 @click.argument("folder", required=False, type=options.PATH, metavar="[SET]")
 @click.option("--out", type=options.PATH, metavar="DIR", help="Write JSON, TREC runs and HTML.")
 @click.option("--no-baselines", is_flag=True, help="Skip BM25, dense chunks and their fusion.")
-@click.option("--summarize", is_flag=True, help="Also judge summaries. Needs the torch extra.")
+@click.option("--summarize", is_flag=True, help="Also check summaries and their citations.")
 @click.option(
     "--summaries",
     type=click.IntRange(min=1),
@@ -53,11 +53,11 @@ def evaluate(
     settings = load_settings(index, config).overridden(llm=llm, llm_url=llm_url, use_kept=False)
     from rag.evaluation.causes import CASES_FILE, cases_file, score_causes
     from rag.evaluation.files import prepare_folder, write_files
+    from rag.evaluation.page import as_html
     from rag.evaluation.query_set import QUERIES_FILE, shipped
     from rag.evaluation.report import make_report
     from rag.evaluation.run import choose_set, run_set
-    from rag.evaluation.summary_report import summary_report
-    from rag.evaluation.summary_run import SummaryBench
+    from rag.evaluation.summaries import score_summaries, summary_writers
     from rag.evaluation.tables import as_text
 
     if folder and not (folder / QUERIES_FILE).exists() and (cases := cases_file(folder)):
@@ -66,10 +66,14 @@ def evaluate(
     query_set = choose_set(settings, folder)
     if out:
         prepare_folder(out)
-    bench = SummaryBench(settings) if summarize or summaries or llm or llm_url else None
+    writers = summary_writers(settings) if summarize or summaries or llm or llm_url else None
     run = run_set(settings, query_set, baselines=not no_baselines, progress=progress)
-    judged = bench.run(run.outcomes, summaries or _SUMMARIES, progress) if bench else None
-    report = make_report(run, summary_report(judged, bench.embedder) if bench and judged else None)
+    report, pages = make_report(run), {}
+    if writers:
+        scores, pages["summaries.md"] = score_summaries(
+            writers, run.outcomes, summaries or _SUMMARIES, progress
+        )
+        report = replace(report, summaries=scores)
     if query_set.origin == "built-in":
         own = shipped("diagnosed-failures") / CASES_FILE
         report = replace(report, causes=score_causes(settings, own, progress))
@@ -78,22 +82,24 @@ def evaluate(
     else:
         print(as_text(report))
     if out:
-        write_files(out, report, run, judged)
+        write_files(out, report.to_dict(), pages | {"report.html": as_html(report, run)}, run)
         say(f"Wrote {out / 'report.html'}, with the JSON and the TREC runs beside it.")
 
 
 def _evaluate_causes(settings: Settings, cases: Path, out: Path | None, json: bool) -> None:
     from rag.evaluation.causes import score_causes
-    from rag.evaluation.files import prepare_folder, write_causes
+    from rag.evaluation.files import prepare_folder, write_files
+    from rag.evaluation.page import causes_as_html
     from rag.evaluation.tables import causes_as_text
 
     if out:
         prepare_folder(out)
     report = score_causes(settings, cases, progress)
+    figures = {"causes": asdict(report)}
     if json:
-        print_json({"causes": asdict(report)})
+        print_json(figures)
     else:
         print(causes_as_text(report))
     if out:
-        write_causes(out, report)
+        write_files(out, figures, {"report.html": causes_as_html(report)})
         say(f"Wrote {out / 'report.html'}, with the JSON beside it.")

@@ -37,7 +37,7 @@ _REMEDY = "Give the path of a Python program, such as .venv/bin/python."
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ScriptRun:
     replies: list[dict[str, Any]]
     # None when it ran out of time.
     status: int | None
@@ -100,7 +100,7 @@ class Interpreter:
         raise RagError("There is no Python on PATH. Activate an environment, or give --python.")
 
 
-def run_script(program: Path, script: str, seconds: float) -> Outcome:
+def run_script(program: Path, script: str, seconds: float) -> ScriptRun:
     """Runs in an empty folder, so it imports nothing from the working one, and writes no file."""
     here = Path.cwd().resolve()
     search = [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep)]
@@ -127,4 +127,4 @@ def run_script(program: Path, script: str, seconds: float) -> Outcome:
     replies = [
         json.loads(line.removeprefix(_MARK)) for line in lines if line.startswith(f"{_MARK}{{")
     ]
-    return Outcome(replies, status)
+    return ScriptRun(replies, status)

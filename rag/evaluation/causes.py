@@ -10,7 +10,7 @@ from rag.assistant import open_assistant
 from rag.core.progress import Progress, silent
 from rag.core.settings import Settings
 from rag.errors import RagError
-from rag.evaluation.metrics import Share
+from rag.evaluation.metrics import Share, root_error_found
 from rag.evaluation.query_set import read_records
 from rag.results import Answer, Confidence
 
@@ -74,14 +74,13 @@ def score_causes(settings: Settings, path: Path, progress: Progress = silent) ->
         for case in cases:
             scores.append(score_case(case, assistant.ask(case.text), cases))
             advance(1)
-    roots = (each.root_error_found for each in scores)
     return CauseReport(
         set=path.resolve().parent.name if path.name == CASES_FILE else path.name,
         right=Share.true_in(each.right for each in scores),
         right_when_high=Share.true_in(each.right for each in scores if each.confidence == "high"),
         no_cause=Share.true_in(each.confidence == "none" for each in scores),
         harmful=Share.true_in(each.harmful for each in scores),
-        root_error_found=Share.true_in(found for found in roots if found is not None),
+        root_error_found=Share.true_in(each.root_error_found for each in scores),
         cases=scores,
     )
 
@@ -93,13 +92,12 @@ def score_case(case: Case, answer: Answer, cases: Sequence[Case]) -> CaseScore:
     def says(patterns: Sequence[re.Pattern[str]]) -> bool:
         return any(pattern.search(shown) for pattern in patterns)
 
-    confidence: Confidence = cause.confidence if cause else "none"
+    confidence = answer.confidence
     # A list of every remedy for the message is no diagnosis.
     siblings = (each for each in cases if case.family and each.family == case.family)
     hedges = any(says(each.accept) for each in siblings if each is not case)
     right = says(case.accept) and not hedges if case.accept else confidence != "high"
-    found = f"{answer.error.type}: {answer.error.message}" if answer.error else ""
-    root = "".join(case.error.split()) in "".join(found.split()) if case.error else None
+    root = root_error_found(case.error, answer.error)
     harmful = says(case.reject)
     return CaseScore(
         case.id, right and not harmful, harmful, confidence, root, shown, case.fix, case.text
@@ -110,7 +108,7 @@ def _case(record: Any, place: str) -> Case:
     text = (record.get("text") or record.get("traceback")) if isinstance(record, dict) else None
     if not isinstance(text, str) or not text.strip() or "accept" not in record:
         raise RagError(
-            f"{place} is no diagnosed failure. Give it `text` and `accept`, "
+            f"{place} is not a diagnosed failure. Give it `text` and `accept`, "
             "or name a folder with queries.jsonl and qrels.txt."
         )
 
@@ -135,5 +133,5 @@ def _patterns(record: dict[str, Any], name: str, place: str) -> tuple[re.Pattern
         return tuple(re.compile(each, re.IGNORECASE | re.DOTALL) for each in each_one)
     except (re.error, TypeError) as error:
         raise RagError(
-            f"{place}: `{name}` is no list of patterns ({error}). Correct it."
+            f"{place}: `{name}` is not a list of patterns ({error}). Correct it."
         ) from error

@@ -10,7 +10,7 @@ from itertools import groupby
 from rag.core.document import Document
 from rag.core.threads import Thread
 from rag.errors import RagError
-from rag.evaluation.query_set import Query, QuerySet, trec_id
+from rag.evaluation.query_set import LabelledQuery, QuerySet, trec_id
 from rag.sources.cleaning import clean
 from rag.sources.links import link_key
 from rag.store.snapshot import Snapshot
@@ -43,7 +43,9 @@ def held_out_set(index: Snapshot) -> QuerySet:
     for question in questions:
         older = {trec_id(target): 1 for target, day in question.targets.items() if day < split}
         if older and question.day >= split:
-            queries.append(Query(trec_id(question.id), question.text, "any", split.isoformat()))
+            queries.append(
+                LabelledQuery(trec_id(question.id), question.text, "any", split.isoformat())
+            )
             grades[queries[-1].id] = older
     return QuerySet("held-out links", "held-out", queries, grades)
 

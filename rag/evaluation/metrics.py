@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rag.evaluation.query_set import Grades
+from rag.results import UnderstoodError
 
 # How many results every system is scored on.
 DEPTH = 20
@@ -22,8 +23,9 @@ class Share:
     rate: float | None
 
     @classmethod
-    def true_in(cls, flags: Iterable[bool]) -> "Share":
-        seen = list(flags)
+    def true_in(cls, flags: Iterable[bool | None]) -> "Share":
+        """A None does not count either way."""
+        seen = [flag for flag in flags if flag is not None]
         return cls(sum(seen), len(seen), round(sum(seen) / len(seen), 4) if seen else None)
 
 
@@ -47,6 +49,15 @@ def first_relevant(ranking: Sequence[str], grades: Grades) -> int | None:
 def recall_curve(ranking: Sequence[str], grades: Grades) -> list[float]:
     """Recall at 1, 2, ... DEPTH."""
     return [len(grades.keys() & ranking[:k]) / len(grades) for k in range(1, DEPTH + 1)]
+
+
+def root_error_found(labelled: str | None, error: UnderstoodError | None) -> bool | None:
+    """A message may run on past the labelled line, and a paste may end in the middle of it."""
+    if labelled is None:
+        return None
+    line = ": ".join(filter(None, (error.type, error.message))) if error else ""
+    wanted, found = "".join(labelled.split()), "".join(line.split())
+    return wanted in found or (wanted.startswith(found) and 2 * len(found) >= len(wanted))
 
 
 def _discounted(gains: Iterable[int]) -> float:

@@ -9,7 +9,7 @@ from rag.core.text import printable
 from rag.evaluation import tables
 from rag.evaluation.causes import READ, CauseReport
 from rag.evaluation.metrics import CUTOFFS, DEPTH, FIX_AT_1, FIX_GRADE, NDCG
-from rag.evaluation.report import QueryScores, Report
+from rag.evaluation.report import QueryScores, SetReport
 from rag.evaluation.run import PRODUCT, Outcome, Run
 
 _THREADS_SHOWN = 3
@@ -54,7 +54,7 @@ class _Miss:
     paste: str
 
 
-def as_html(report: Report, run: Run) -> str:
+def as_html(report: SetReport, run: Run) -> str:
     made_with = ("Made with", f"rag {report.version}, {report.corpora[0].model}")
     return _rendered(
         name=report.set.name,
@@ -100,7 +100,7 @@ def _excerpt(text: str) -> str:
     return paste if len(paste) <= _PASTE_CHARACTERS else f"{paste[:half]}\n[…]\n{paste[-half:]}"
 
 
-def _misses(report: Report, run: Run) -> list[_Miss]:
+def _misses(report: SetReport, run: Run) -> list[_Miss]:
     """The confident ones first, then the worst ranked."""
     misses = [
         _miss(row, outcome)

@@ -25,7 +25,7 @@ Origin = Literal["folder", "held-out", "built-in"]
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class LabelledQuery:
     id: str
     text: str
     status: LeastStatus | None = None
@@ -41,7 +41,7 @@ class Query:
 class QuerySet:
     name: str
     origin: Origin
-    queries: list[Query]
+    queries: list[LabelledQuery]
     # Of the answerable queries only.
     grades: dict[str, Grades]
 
@@ -121,8 +121,8 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
             yield f"{path}, line {number}", line.strip()
 
 
-def _read_queries(path: Path) -> dict[str, Query]:
-    queries: dict[str, Query] = {}
+def _read_queries(path: Path) -> dict[str, LabelledQuery]:
+    queries: dict[str, LabelledQuery] = {}
     for place, record in read_records(path):
         query = _query(record, place)
         if queries.setdefault(query.id, query) is not query:
@@ -132,7 +132,7 @@ def _read_queries(path: Path) -> dict[str, Query]:
     return queries
 
 
-def _query(record: Any, place: str) -> Query:
+def _query(record: Any, place: str) -> LabelledQuery:
     if not isinstance(record, dict):
         raise RagError(f"{place} is not an object. Write one a line, with `id` and `text`.")
     query_id, text = record.get("id"), record.get("text")
@@ -148,7 +148,7 @@ def _query(record: Any, place: str) -> Query:
     status, before = record.get("status") or None, record.get("before")
     if status not in (None, *get_args(LeastStatus)):
         raise RagError(f"{place}: `status` is {status!r:.80}. Choose accepted, likely or any.")
-    return Query(
+    return LabelledQuery(
         id=without_surrogates(str(query_id).strip()),
         text=without_surrogates(text),
         status=status,

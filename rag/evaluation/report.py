@@ -16,11 +16,12 @@ from rag.evaluation.metrics import (
     Share,
     first_relevant,
     recall_curve,
+    root_error_found,
     scores,
 )
-from rag.evaluation.query_set import Origin, Query
-from rag.evaluation.run import PRODUCT, Corpus, Outcome, Run
-from rag.evaluation.summary_report import SummaryReport
+from rag.evaluation.query_set import LabelledQuery, Origin
+from rag.evaluation.run import PRODUCT, IndexFacts, Outcome, Run
+from rag.evaluation.summaries import SummaryReport
 from rag.evaluation.uncertainty import Estimate, Scores, bootstrap, paired_p_values
 from rag.results import Confidence
 from rag.tracebacks import parse
@@ -42,7 +43,7 @@ class SetFacts:
 class SystemScores:
     metrics: dict[str, Estimate]
     recall_curve: list[float]
-    # Of a baseline's difference from the product.
+    # For a baseline: how likely its difference from rag is by chance.
     p_values: dict[str, float] | None
 
 
@@ -69,23 +70,24 @@ class QueryScores:
     kind: str
     confidence: Confidence
     first_relevant: int | None
-    # None if the query has no answer, and if it names no error.
+    # None if the query has no answer.
     ndcg: float | None
+    # None if the query names no error.
     root_error_found: bool | None
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class SetReport:
     version: str
     set: SetFacts
-    corpora: list[Corpus]
+    corpora: list[IndexFacts]
     overall: Group
     kinds: dict[str, Group]
     confidence: ConfidenceQuality
     root_error_found: Share
     latency_ms: dict[str, float]
     queries: list[QueryScores]
-    summaries: SummaryReport | None
+    summaries: SummaryReport | None = None
     # With no set and no index: the project's own diagnosed failures.
     causes: CauseReport | None = None
 
@@ -93,7 +95,7 @@ class Report:
         return asdict(self)
 
 
-def make_report(run: Run, summaries: SummaryReport | None = None) -> Report:
+def make_report(run: Run) -> SetReport:
     outcomes = run.outcomes
     rows = [_query_scores(outcome) for outcome in outcomes]
     by_kind: dict[str, list[Outcome]] = {}
@@ -101,19 +103,16 @@ def make_report(run: Run, summaries: SummaryReport | None = None) -> Report:
         by_kind.setdefault(row.kind, []).append(outcome)
     largest_first = sorted(by_kind, key=lambda kind: (-len(by_kind[kind]), kind))
     times = np.percentile([1000 * outcome.seconds for outcome in outcomes], [50, 95, 100])
-    return Report(
+    return SetReport(
         version=__version__,
         set=_set_facts(run),
         corpora=run.corpora,
         overall=_group(outcomes),
         kinds={kind: _group(by_kind[kind]) for kind in largest_first},
         confidence=_confidence(outcomes),
-        root_error_found=Share.true_in(
-            row.root_error_found for row in rows if row.root_error_found is not None
-        ),
+        root_error_found=Share.true_in(row.root_error_found for row in rows),
         latency_ms=dict(zip(("median", "p95", "max"), times.round(1).tolist(), strict=True)),
         queries=rows,
-        summaries=summaries,
     )
 
 
@@ -188,24 +187,12 @@ def _query_scores(outcome: Outcome) -> QueryScores:
         confidence=outcome.confidence,
         first_relevant=first_relevant(ranking, grades),
         ndcg=round(scores(ranking, grades)[NDCG], 4) if grades else None,
-        root_error_found=_root_error_found(outcome),
+        root_error_found=root_error_found(outcome.query.error, outcome.answer.error),
     )
 
 
-def _kind(query: Query) -> str:
+def _kind(query: LabelledQuery) -> str:
     if query.kind:
         return query.kind
     error = parse(query.text).error
     return "question" if error is None else "traceback" if error.frames else "error only"
-
-
-def _root_error_found(outcome: Outcome) -> bool | None:
-    """A message may run on past the labelled line, and a paste may end in the middle of it."""
-    error = outcome.answer.error
-    if outcome.query.error is None:
-        return None
-    if error is None:
-        return False
-    wanted = " ".join(outcome.query.error.split())
-    found = " ".join((f"{error.type}: {error.message}" if error.type else error.message).split())
-    return wanted in found or (wanted.startswith(found) and 2 * len(found) >= len(wanted))

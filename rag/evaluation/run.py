@@ -18,7 +18,7 @@ from rag.evaluation.baselines import run_baselines
 from rag.evaluation.held_out import day_of, held_out_set
 from rag.evaluation.metrics import DEPTH
 from rag.evaluation.notes_index import index_notes
-from rag.evaluation.query_set import Grades, Query, QuerySet, builtin_set, read_set, trec_id
+from rag.evaluation.query_set import Grades, LabelledQuery, QuerySet, builtin_set, read_set, trec_id
 from rag.indexing.build import cut_copy
 from rag.results import Answer, Confidence
 from rag.retrieval.corpus import open_index
@@ -44,7 +44,7 @@ class Label:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    query: Query
+    query: LabelledQuery
     # Best first.
     labels: list[Label]
     answer: Answer
@@ -63,21 +63,21 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
-class Corpus:
-    """What a group of queries was put to. The built-in notes have no path."""
+class IndexFacts:
+    """The index that a group of queries searched. The built-in notes have no path."""
 
     path: str | None
     model: str
     before: str | None
     threads: int
-    # They stay in whatever the date, so they are counted where there is one.
+    # No cut by date can leave these out. None if there is no cut.
     undated_threads: int | None
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
     query_set: QuerySet
-    corpora: list[Corpus]
+    corpora: list[IndexFacts]
     outcomes: list[Outcome]
 
 
@@ -91,7 +91,7 @@ def choose_set(settings: Settings, folder: Path | None) -> QuerySet:
 def run_set(
     settings: Settings, query_set: QuerySet, *, baselines: bool = True, progress: Progress = silent
 ) -> Run:
-    by_date: dict[str | None, list[Query]] = {}
+    by_date: dict[str | None, list[LabelledQuery]] = {}
     for query in query_set.queries:
         by_date.setdefault(query.before, []).append(query)
     whole = open_index(settings)
@@ -133,12 +133,12 @@ def _as_of(
             yield replace(settings, index=folder, index_is_default=False), Snapshot.open(folder)
 
 
-def _corpus(index: Snapshot | None, path: Path, before: str | None) -> Corpus:
+def _corpus(index: Snapshot | None, path: Path, before: str | None) -> IndexFacts:
     if index is None:
         notes = len(listings())
-        return Corpus(None, DEFAULT_MODEL.name, before, notes, notes if before else None)
+        return IndexFacts(None, DEFAULT_MODEL.name, before, notes, notes if before else None)
     manifest = index.manifest
-    return Corpus(
+    return IndexFacts(
         path=str(path),
         model=manifest.recipe.model.name,
         before=before,
@@ -150,7 +150,7 @@ def _corpus(index: Snapshot | None, path: Path, before: str | None) -> Corpus:
 def _ask(
     settings: Settings,
     index: Snapshot | None,
-    queries: Sequence[Query],
+    queries: Sequence[LabelledQuery],
     query_set: QuerySet,
     progress: Progress,
 ) -> list[Outcome]:
@@ -191,7 +191,7 @@ def _with_baselines(
     ]
 
 
-def _least_status(query: Query, settings: Settings) -> int:
+def _least_status(query: LabelledQuery, settings: Settings) -> int:
     return STATUS_RANKS[query.status or settings.status]
 
 

@@ -1,6 +1,7 @@
-"""Verdicts on one summary. None of them uses the checks that decided what it shows."""
+"""Checks one summary against the index, without the checks that decided what it shows."""
 
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,9 +9,7 @@ from dataclasses import dataclass
 from rag.assistant import Assistant
 from rag.core.cards import DIAGNOSIS
 from rag.errors import RagError
-from rag.evaluation.entailment import Judge, Support
-from rag.evaluation.summary_systems import Written, is_sentence
-from rag.results import Answer, Cause, Citation, Reply, SummaryPart
+from rag.results import Answer, Cause, Citation, Summary, SummaryPart
 from rag.tracebacks import parse
 
 _INLINE = re.compile(r"`+([^`]+)`+")
@@ -18,39 +17,39 @@ _DOTTED_CALL = re.compile(r"(?:\b[A-Za-z_]\w*)?(?:\.[A-Za-z_]\w*)+(?=\()")
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
-    part: SummaryPart
-    # None for code and headings.
-    support: Support | None
-    code: list[str]
-    invented: list[str]
+class CheckedSummary:
+    summary: Summary
+    # The text that each label cites. None makes the citation invalid.
+    posts: dict[int, str | None]
+    # Each piece of code, and whether it is in neither the cited post nor the paste.
+    code: list[tuple[str, bool]]
 
 
-@dataclass(frozen=True, slots=True)
-class Judged:
-    written: Written
-    # Each label in use, and its post. None makes the citation invalid.
-    posts: dict[int, Reply | None]
-    verdicts: list[Verdict]
+def timed_summary(
+    assistant: Assistant, text: str, answer: Answer
+) -> tuple[Summary | None, float | None]:
+    """With the seconds to its first sentence, if it has one."""
+    started, times = time.perf_counter(), []
+
+    def clock(part: SummaryPart) -> None:
+        if part.kind in ("llm", "quote"):
+            times.append(time.perf_counter() - started)
+
+    return assistant.summarize(text, answer, clock), min(times, default=None)
 
 
-def judge_summary(
-    written: Written, text: str, answer: Answer, assistant: Assistant, judge: Judge, *, cites: bool
-) -> Judged:
-    """A system that does not cite may rest on any retrieved post."""
-    posts: dict[int, Reply | None] = {}
-    if cites:
-        posts = dict.fromkeys(part.label for part in written.parts)
-        posts |= {each.label: cited_post(each, answer, assistant) for each in written.citations}
-    retrieved = [post for result in answer.results for post in (result.fix, result.correction)]
-    pasted, verdicts = [text, parse(text).text], []
-    for part in written.parts:
-        grounds = [posts[part.label]] if cites else retrieved
-        texts = [post.text for post in grounds if post and post.text]
-        support = judge.support(part.text, texts) if is_sentence(part) else None
-        code = code_pieces(part)
-        verdicts.append(Verdict(part, support, code, invented(code, [*texts, *pasted])))
-    return Judged(written, posts, verdicts)
+def check_summary(
+    summary: Summary, text: str, answer: Answer, assistant: Assistant
+) -> CheckedSummary:
+    posts: dict[int, str | None] = dict.fromkeys(part.label for part in summary.parts)
+    posts |= {each.label: _cited_text(each, answer, assistant) for each in summary.citations}
+    pasted = [text, parse(text).text]
+    code = [
+        (piece, is_invented(piece, [posts[part.label] or "", *pasted]))
+        for part in summary.parts
+        for piece in code_pieces(part)
+    ]
+    return CheckedSummary(summary, posts, code)
 
 
 def code_pieces(part: SummaryPart) -> list[str]:
@@ -59,10 +58,9 @@ def code_pieces(part: SummaryPart) -> list[str]:
     return [*_INLINE.findall(part.text), *_DOTTED_CALL.findall(_INLINE.sub(" ", part.text))]
 
 
-def invented(code: Sequence[str], texts: Sequence[str]) -> list[str]:
+def is_invented(code: str, texts: Sequence[str]) -> bool:
     """Compares whole tokens, so that spacing does not matter and `view` is not in `review`."""
-    known = [_tokens(text) for text in texts]
-    return [piece for piece in code if not any(_tokens(piece) in text for text in known)]
+    return not any(_tokens(code) in _tokens(text) for text in texts)
 
 
 def _tokens(text: str) -> str:
@@ -81,19 +79,18 @@ def _all_of(cause: Cause) -> str:
     )
 
 
-def cited_post(citation: Citation, answer: Answer, assistant: Assistant) -> Reply | None:
-    """Read from the index again. A fix that is only a link leads into another thread."""
-    causes = [each for each in answer.causes if citation.id == _cited_as(each)]
-    if causes:
-        return Reply(citation.url, None, "\n\n".join(map(_all_of, causes)))
+def _cited_text(citation: Citation, answer: Answer, assistant: Assistant) -> str | None:
+    """None unless the index has a post at the cited address."""
+    if causes := [each for each in answer.causes if citation.id == _cited_as(each)]:
+        return "\n\n".join(map(_all_of, causes))
     result = next((each for each in answer.results if each.id == citation.id), None)
     if result is None:
         return None
+    # A fix and its correction share an address in a source whose posts have none of their own.
     shown = [post for post in (result.fix, result.correction) if post and post.url == citation.url]
+    # A fix that is only a link leads into another thread.
     for address in filter(None, (result.id, citation.url)) if shown else ():
         with suppress(RagError):
             if any(post.url == citation.url for post in assistant.thread(address).posts):
-                # A fix and its correction share an address in a source with none for posts.
-                text = "\n\n".join(post.text or "" for post in shown)
-                return Reply(citation.url, shown[0].author, text)
+                return "\n\n".join(post.text or "" for post in shown)
     return None

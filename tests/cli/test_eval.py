@@ -80,7 +80,7 @@ def test_failures_get_one_clear_line(query_set, forum_index):
     assert_one_clear_line(evaluate(query_set), "qrels.txt, line 1")
 
 
-def test_three_ways_to_summarise_are_judged_on_the_same_queries(query_set, forum_index):
+def test_both_ways_to_summarise_are_checked_on_the_same_queries(query_set, forum_index):
     cases = {
         "shapes": (forum.SHAPES, "Match the linear layer's in_features to its input."),
         "grad": (forum.NO_GRAD, "Stack the losses, so that the graph is kept."),
@@ -94,15 +94,14 @@ def test_three_ways_to_summarise_are_judged_on_the_same_queries(query_set, forum
     assert finished.returncode == 0, finished.stderr
     report = json.loads((out / "report.json").read_text())["summaries"]
     assert sorted(report["queries"]) == ["grad", "shapes"]
-    llm, quoted, alone = (report["systems"][name] for name in ("llm", "extractive", "no_sources"))
+    llm, quoted = (report["systems"][name] for name in ("llm", "extractive"))
     for system in (llm, quoted):
-        assert system["valid_citations"]["rate"] == system["relevant_citations"]["rate"] == 1
+        assert system["valid_citations"]["rate"] == 1
         assert system["invented_code"]["rate"] == 0
-    assert quoted["sentences_supported"]["rate"] == 1
-    assert quoted["answers_with_own_text"]["count"] == alone["valid_citations"]["of"] == 0
-    assert alone["own_sentences_supported"]["of"] >= 2
+    assert quoted["answers_with_own_text"]["count"] == 0
     for text in (finished.stdout, (out / "report.html").read_text(encoding="utf-8")):
-        assert "Cosine with a shuffled fix" in text
+        assert "Valid citations" in text
     transcript = (out / "summaries.md").read_text(encoding="utf-8")
-    assert transcript.count("### no_sources") == 2
-    assert "self.head = nn.Linear(128, 10)" in transcript.partition("### Cited posts")[2]
+    assert transcript.count("### llm") == 2
+    assert "Known fix: Stack the losses" in transcript
+    assert "self.head = nn.Linear(128, 10)" in transcript.partition("Cited as")[2]

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rag.errors import RagError
-from rag.evaluation.query_set import Query, read_set, write_set
+from rag.evaluation.query_set import LabelledQuery, read_set, write_set
 
 QUERIES = (
     '{"id": 1, "text": "Größe\u2028passt nicht", "status": "any", "before": "2022-01-01"}\n\n'
@@ -28,8 +28,8 @@ def folder_of(folder, queries, qrels, encoding="utf-8", newline="\n"):
 def test_a_set_reads_alike_however_it_was_saved(tmp_path, encoding, newline):
     read = read_set(folder_of(tmp_path, QUERIES, QRELS, encoding, newline))
     assert read.queries == [
-        Query("1", "Größe\u2028passt nicht", "any", "2022-01-01"),
-        Query("b", "Why?", kind="plain", in_domain=False, fix="So."),
+        LabelledQuery("1", "Größe\u2028passt nicht", "any", "2022-01-01"),
+        LabelledQuery("b", "Why?", kind="plain", in_domain=False, fix="So."),
     ]
     assert read.grades == {"1": {"forum/7": 2, "forum/8": 1}}
 

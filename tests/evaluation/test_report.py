@@ -5,9 +5,9 @@ import lxml.html
 import pytest
 
 from rag.evaluation.page import as_html
-from rag.evaluation.query_set import Query, QuerySet
+from rag.evaluation.query_set import LabelledQuery, QuerySet
 from rag.evaluation.report import Share, make_report
-from rag.evaluation.run import Corpus, Label, Outcome, Run
+from rag.evaluation.run import IndexFacts, Label, Outcome, Run
 from rag.evaluation.tables import as_text
 from rag.results import Answer, Result, UnderstoodError
 from support import forum
@@ -29,15 +29,18 @@ def result(thread_id):
     )
 
 
-def outcome(ranking, confidence, labels=(WANTED,), found=None, note=None, text="Why?", **fields):
+def outcome(ranking, confidence, labels=(WANTED,), found=None, text="Why?", **fields):
     error = UnderstoodError("ValueError", found, found, None) if found else None
-    answer = Answer(error, confidence, [result(thread_id) for thread_id in ranking], note)
-    return Outcome(Query("q", text, **fields), list(labels), answer, 0.01, {"rag": list(ranking)})
+    results = [replace(result(thread_id), confidence=confidence) for thread_id in ranking]
+    answer = Answer(error=error, results=results)
+    return Outcome(
+        LabelledQuery("q", text, **fields), list(labels), answer, 0.01, {"rag": list(ranking)}
+    )
 
 
 def run_of(*outcomes):
     return Run(
-        QuerySet(MARKUP, "folder", [], {}), [Corpus("x", "m", None, 9, None)], list(outcomes)
+        QuerySet(MARKUP, "folder", [], {}), [IndexFacts("x", "m", None, 9, None)], list(outcomes)
     )
 
 
@@ -47,7 +50,7 @@ def test_ranking_counts_answerable_queries_and_confidence_counts_all():
             outcome("ab", "high"),
             outcome("ab", "low"),
             outcome("ba", "high"),
-            outcome("", "none", note=result("a")),
+            outcome("", "none"),
             outcome("b", "high", labels=(), in_domain=False),
             outcome("b", "low", labels=()),
         )

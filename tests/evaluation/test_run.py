@@ -6,7 +6,7 @@ import pytest
 from rag.core.settings import Settings, load_settings
 from rag.errors import RagError
 from rag.evaluation import run as running
-from rag.evaluation.query_set import Query, QuerySet, builtin_set
+from rag.evaluation.query_set import LabelledQuery, QuerySet, builtin_set
 from rag.evaluation.report import make_report
 from rag.evaluation.run import run_set
 from support import forum
@@ -62,7 +62,7 @@ def later_index(tmp_path_factory):
 
 def outcomes(index, before, baselines=True):
     queries = [
-        Query(f"{status}{at}", text, status, before)
+        LabelledQuery(f"{status}{at}", text, status, before)
         for at, text in enumerate(TEXTS)
         for status in ("any", "accepted")
     ]
@@ -104,7 +104,7 @@ def test_each_query_has_its_own_date_and_undated_threads_stay(tmp_path):
     lines = tmp_path / "threads.jsonl"
     lines.write_text(json.dumps(undated | {"posts": [{"html": paragraph(RARE)}]}))
     build(tmp_path / "index", lines, write_dump(tmp_path / "dump.json", with_later_posts()))
-    early = Query("early", RARE, "any", SPLIT)
+    early = LabelledQuery("early", RARE, "any", SPLIT)
     queries = [early, replace(early, id="now", before=None)]
     labels = {"an%20old%20one": 1, f"{HOST}/9": 1}
     query_set = QuerySet("test", "folder", queries, {"early": labels, "now": labels})

@@ -2,10 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from rag.evaluation.entailment import Judge
-from rag.evaluation.summary_checks import code_pieces, invented, judge_summary
-from rag.evaluation.summary_systems import Written
-from rag.results import Citation, SummaryPart
+from rag.evaluation.summary_checks import check_summary, code_pieces, is_invented
+from rag.results import Citation, Summary, SummaryPart
 from support import forum
 
 
@@ -22,12 +20,13 @@ from support import forum
 def test_code_must_be_in_a_text_token_for_token(kind, text, expected):
     pieces = code_pieces(SummaryPart(kind, text, 1))
     assert pieces
-    assert invented(pieces, ["Resize or resize it:", "y = x.view(-1)"]) == expected
+    texts = ["Resize or resize it:", "y = x.view(-1)"]
+    assert [piece for piece in pieces if is_invented(piece, texts)] == expected
 
 
 def test_a_part_rests_only_on_the_indexed_post_that_it_cites(assistant):
     paste = forum.traceback(forum.NO_GRAD)
-    answer, judge = assistant.ask(paste), Judge()
+    answer = assistant.ask(paste)
     best = answer.results[0]
     forged = replace(best, id="forged", fix=replace(best.fix, url="https://forum.invalid/t/9/2"))
     answer = replace(answer, results=[best, forged])
@@ -38,11 +37,7 @@ def test_a_part_rests_only_on_the_indexed_post_that_it_cites(assistant):
         Citation(4, best.fix.url, "not retrieved"),
     ]
     parts = [SummaryPart("llm", "Use `torch.stack` instead.", label) for label in range(1, 6)]
-    written = Written(parts, citations, None, 0, 0)
-    judged = judge_summary(written, paste, answer, assistant, judge, cites=True)
+    checked = check_summary(Summary("", parts, citations, "llm"), paste, answer, assistant)
     only_the_first = [True, False, False, False, False]
-    assert [post is not None for post in judged.posts.values()] == only_the_first
-    assert [verdict.support.entailed for verdict in judged.verdicts] == only_the_first
-    assert [not verdict.invented for verdict in judged.verdicts] == only_the_first
-    uncited = judge_summary(written, paste, answer, assistant, judge, cites=False)
-    assert all(verdict.support.entailed for verdict in uncited.verdicts)
+    assert [post is not None for post in checked.posts.values()] == only_the_first
+    assert [not invented for _, invented in checked.code] == only_the_first
