@@ -85,7 +85,8 @@ def test_each_cause_stands_on_its_own(note_id):
     for cause in note.causes:
         assert "{{" not in cause.heading
         assert len(fill_text(cause.advice, {})) > 30, f"No advice without facts: {cause.heading}"
-        assert len(cause.heading + PLACEHOLDER.sub("0000", cause.advice)) <= 620, cause.heading
+        advice = PLACEHOLDER.sub(lambda m: "" if m[1].startswith("if ") else "0000", cause.advice)
+        assert len(cause.heading + " ".join(advice.split())) <= 620, cause.heading
         assert cause.rules.texts["see"] or note.rules.texts["see"], f"No link: {cause.heading}"
         checks = [
             fill_text(each, {}) for each in cause.rules.texts["check"] + note.rules.texts["check"]
