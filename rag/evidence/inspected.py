@@ -27,7 +27,7 @@ _AS_RECORDED = (
 
 
 def inspected_facts(inspection: Mapping[str, Any]) -> dict[str, Any]:
-    """The facts of docs/inspection.md. One that is unknown is left out."""
+    """The facts of docs/notes.md. One that is unknown is left out."""
     facts = {name: inspection[name] for name in _AS_RECORDED if name in inspection}
     if "variables" in inspection:
         innermost_first = inspection["variables"]

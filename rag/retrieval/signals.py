@@ -1,4 +1,4 @@
-"""The evidence for each candidate, as numbers of about 0 to 1. docs/ranking.md describes it."""
+"""The evidence for each candidate, as numbers of about 0 to 1. See docs/how-it-decides.md."""
 
 from collections.abc import Mapping
 from itertools import chain, repeat
