@@ -25,10 +25,10 @@ from rag.core.progress import silent
 from rag.core.threads import Thread
 from rag.embedding.base import Vectors, normalised
 from rag.embedding.loading import query_embedder
-from rag.embedding.spec import Role
+from rag.embedding.spec import TextRole
 from rag.indexing.generation import write_generation
 from rag.indexing.ingest import ingest
-from rag.store.durable import Source, ThreadStore
+from rag.store.durable import IndexedSource, ThreadStore
 from rag.store.folder import claimed
 from rag.store.manifest import Recipe, read_manifest
 from rag.store.snapshot import Snapshot
@@ -47,7 +47,7 @@ class StandIn:
         self.spec = self._real.spec
         self.tokenizer = self._real.tokenizer
 
-    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+    def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         if len(texts) == 1:  # The manifest's probe, which asking checks.
             return self._real.embed(texts, role)
         chance = np.random.default_rng(zlib.crc32(texts[0].encode()))
@@ -82,7 +82,7 @@ def watch_memory(samples: list[int]) -> None:
 
 def build_one(index: Snapshot, dump: Path, folder: Path) -> None:
     def read(store: ThreadStore) -> None:
-        ingest(store, [Source(str(dump))], index_folder=folder, strict=True, progress=silent)
+        ingest(store, [IndexedSource(str(dump))], index_folder=folder, strict=True, progress=silent)
 
     embedder, samples = StandIn(index), [0]
     threading.Thread(target=watch_memory, args=(samples,), daemon=True).start()

@@ -26,7 +26,7 @@ class Passage(NamedTuple):
     text: str
 
 
-class Statement(NamedTuple):
+class ErrorStatement(NamedTuple):
     """An error in a thread's question, or, last, its title, which often quotes one."""
 
     words: list[str]
@@ -35,13 +35,13 @@ class Statement(NamedTuple):
     text: str
 
 
-class Facts(NamedTuple):
+class ThreadFacts(NamedTuple):
     inbound: int
     status: int
     year: float | None
 
 
-class Link(NamedTuple):
+class OutgoingLink(NamedTuple):
     address: str
     in_reply: bool
 
@@ -49,10 +49,10 @@ class Link(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Analysis:
     card: Card
-    statements: list[Statement]
+    statements: list[ErrorStatement]
     passages: list[Passage]
     text: str
     addresses: set[str]
-    links: set[Link]
+    links: set[OutgoingLink]
     # Where the fix points, if a link is all that it offers, or the thread that this duplicates.
     pointer: str | None

@@ -7,8 +7,8 @@ from rag.analysis.chunking import TokenCounter, chunks
 from rag.analysis.dtypes import named_dtypes
 from rag.analysis.issue_text import without_template
 from rag.analysis.passages import error_text, error_words, opening
-from rag.analysis.records import Analysis, Link, Part, Passage, Statement
-from rag.analysis.resolution import Resolution, duplicated_issue, is_automated, resolve
+from rag.analysis.records import Analysis, ErrorStatement, OutgoingLink, Part, Passage
+from rag.analysis.resolution import ThreadVerdict, duplicated_issue, is_automated, resolve
 from rag.core.document import Document
 from rag.core.settings import Coverage
 from rag.core.threads import Post, Thread
@@ -54,14 +54,14 @@ def analyse(thread: Thread, counter: TokenCounter, coverage: Coverage) -> Analys
     return Analysis(
         card=_card(thread, shown, resolution),
         statements=[
-            Statement(error_words(text), named_dtypes(text), at < len(errors), text)
+            ErrorStatement(error_words(text), named_dtypes(text), at < len(errors), text)
             for at, text in enumerate([*errors, title])
         ],
         passages=list(dict.fromkeys(passages)),
         text="\n".join([thread.title, *thread.tags, *texts]),
         addresses=_addresses([thread.url, *(post.url for post in thread.posts)]) | {thread.id},
         links={
-            Link(address, in_reply=position > 0)
+            OutgoingLink(address, in_reply=position > 0)
             for position, document in enumerate(documents)
             for address in _addresses(document.links)
         },
@@ -88,7 +88,7 @@ def _first_answer(thread: Thread) -> int | None:
     return next(filter(None, others), None)
 
 
-def _card(thread: Thread, documents: Sequence[Document], resolution: Resolution) -> Card:
+def _card(thread: Thread, documents: Sequence[Document], resolution: ThreadVerdict) -> Card:
     def at(position: int | None) -> Reply | None:
         return None if position is None else reply(thread.posts[position], documents[position])
 

@@ -7,15 +7,15 @@ from rag.core.patterns import lazy
 
 
 @dataclass(frozen=True, slots=True)
-class Guard:
+class Safeguard:
     # The ways to lower it, in code or in prose.
     lowering: re.Pattern[str]
     # A sentence for the user that names the step and what it risks.
     risk: str
 
 
-def _guard(risk: str, *ways: str) -> Guard:
-    return Guard(lazy("|".join(ways), re.IGNORECASE), risk)
+def _guard(risk: str, *ways: str) -> Safeguard:
+    return Safeguard(lazy("|".join(ways), re.IGNORECASE), risk)
 
 
 def _set(names: str, values: str) -> str:

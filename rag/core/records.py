@@ -3,12 +3,12 @@
 from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
-Record = TypeVar("Record")
+Dataclass = TypeVar("Dataclass")
 
 
-def from_json(kind: type[Record], data: object) -> Record:
+def from_json(kind: type[Dataclass], data: object) -> Dataclass:
     """Fields that this release does not know are left out."""
-    return cast(Record, _value(kind, data))
+    return cast(Dataclass, _value(kind, data))
 
 
 def _value(kind: Any, value: Any) -> Any:

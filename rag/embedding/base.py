@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rag.embedding.spec import ModelSpec, Role
+from rag.embedding.spec import ModelSpec, TextRole
 from rag.errors import RagError
 
 Vectors = NDArray[np.float32]
@@ -24,7 +24,7 @@ class Embedder(Protocol):
     def description(self) -> str:
         """The back end and the device, for a build's report."""
 
-    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+    def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         """One unit vector per text, in order. Text past the model's limit is ignored."""
 
     def count_tokens(self, text: str) -> int: ...

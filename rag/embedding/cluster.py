@@ -15,7 +15,7 @@ import numpy as np
 from rag.core.settings import Backend, Device
 from rag.embedding.base import Embedder, Vectors
 from rag.embedding.loading import load_embedder
-from rag.embedding.spec import ModelSpec, Role
+from rag.embedding.spec import ModelSpec, TextRole
 from rag.errors import RagError, first_line
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def _worker_embedder(spec: ModelSpec, device: str, backend: Backend) -> Embedder
 
 
 def _embed_block(
-    block: dict[str, Any], role: Role, spec: ModelSpec, device: str, backend: Backend
+    block: dict[str, Any], role: TextRole, spec: ModelSpec, device: str, backend: Backend
 ) -> dict[str, Any]:
     vectors = _worker_embedder(spec, device, backend).embed(list(map(str, block["text"])), role)
     return {"position": block["position"], "vector": vectors}
@@ -51,7 +51,7 @@ class ClusterEmbedder:
     def count_tokens(self, text: str) -> int:
         return self._local.count_tokens(text)
 
-    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+    def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         if len(texts) <= _TEXTS_PER_BLOCK["cpu"]:
             return self._local.embed(texts, role)
         (expected,) = self._local.embed(texts[:1], role)
@@ -72,7 +72,7 @@ class ClusterEmbedder:
             )
         return vectors
 
-    def _embedded(self, texts: Sequence[str], role: Role) -> Any:
+    def _embedded(self, texts: Sequence[str], role: TextRole) -> Any:
         import pyarrow
         import ray
 

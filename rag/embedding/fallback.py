@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 from rag.embedding.base import Embedder, Vectors
-from rag.embedding.spec import Role
+from rag.embedding.spec import TextRole
 from rag.errors import first_line
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ class GpuOrCpuEmbedder:
     def count_tokens(self, text: str) -> int:
         return self._current.count_tokens(text)
 
-    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+    def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         try:
             return self._current.embed(texts, role)
         except Exception as error:

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from rag.embedding import hub
 from rag.embedding.base import Vectors, cpu_count, normalised
 from rag.embedding.models import DEFAULT_MODEL, supplied_folder
-from rag.embedding.spec import ModelSpec, OnnxExport, Role
+from rag.embedding.spec import ModelSpec, OnnxExport, TextRole
 from rag.errors import RagError, first_line
 
 # onnxruntime reads this at import. No usage report may leave the machine.
@@ -63,7 +63,7 @@ class OnnxEmbedder:
         """Stops counting at the model's limit."""
         return len(self.tokenizer.encode(text, add_special_tokens=False))
 
-    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+    def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         tokens = [self.tokenizer.encode(text).ids for text in self.spec.prefixed(texts, role)]
         order = sorted(range(len(tokens)), key=lambda position: len(tokens[position]))
         batches = _batches([tokens[position] for position in order])

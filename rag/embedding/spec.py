@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-Role = Literal["query", "passage"]
+TextRole = Literal["query", "passage"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,6 @@ class ModelSpec:
     passage_prefix: str = ""
     onnx: OnnxExport | None = None
 
-    def prefixed(self, texts: Sequence[str], role: Role) -> list[str]:
+    def prefixed(self, texts: Sequence[str], role: TextRole) -> list[str]:
         prefix = self.query_prefix if role == "query" else self.passage_prefix
         return [prefix + text for text in texts]

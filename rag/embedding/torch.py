@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from rag.embedding.base import Vectors, normalised
 from rag.embedding.models import supplied_folder
-from rag.embedding.spec import ModelSpec, Role
+from rag.embedding.spec import ModelSpec, TextRole
 from rag.embedding.torch_libraries import sentence_transformer, silence_transformers, torch
 from rag.errors import RagError, first_line
 
@@ -39,7 +39,7 @@ class TorchEmbedder:
     def count_tokens(self, text: str) -> int:
         return len(self.tokenizer.encode(text, add_special_tokens=False))
 
-    def embed(self, texts: Sequence[str], role: Role) -> Vectors:
+    def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         prefixed = self.spec.prefixed(texts, role)
         with self._lock:
             vectors = np.asarray(self._encode(prefixed), dtype=np.float32)

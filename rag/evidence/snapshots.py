@@ -7,17 +7,17 @@ from typing import Any
 from rag.probe.collecting import fingerprint
 from rag.tracebacks import Error
 
-Snapshot = dict[str, Any]
+ProbeSnapshot = dict[str, Any]
 
 # What a process knows of an error that it raises again for its worker.
 _SURROUNDINGS = ("line_values", "loader", "models", "optimizers", "versions", "python")
 
 
-def inspection_of(error: Error, snapshots: Sequence[Snapshot]) -> Snapshot | None:
+def inspection_of(error: Error, snapshots: Sequence[ProbeSnapshot]) -> ProbeSnapshot | None:
     """`snapshots` come oldest first. Of two that fit equally well, the later one is taken."""
     printed = {_place(frame.path, frame.line) for frame in error.frames}
 
-    def likeness(snapshot: Snapshot) -> tuple[bool, int]:
+    def likeness(snapshot: ProbeSnapshot) -> tuple[bool, int]:
         stack = {_place(frame["file"], frame["line"]) for frame in snapshot["stack"]}
         return snapshot["fingerprint"] == fingerprint(error.message), len(stack & printed)
 
@@ -39,7 +39,7 @@ def _place(file: str, line: int | None) -> tuple[str, int | None]:
     return PureWindowsPath(file).name, line
 
 
-def _is_relayed(snapshot: Snapshot) -> bool:
+def _is_relayed(snapshot: ProbeSnapshot) -> bool:
     """Whether torch raised it again on behalf of a DataLoader worker or a replica."""
     return any(
         frame["function"] == "reraise" and frame["file"].endswith("_utils.py")
@@ -47,7 +47,7 @@ def _is_relayed(snapshot: Snapshot) -> bool:
     )
 
 
-def _joined(original: Snapshot, relay: Mapping[str, Any]) -> Snapshot:
+def _joined(original: ProbeSnapshot, relay: Mapping[str, Any]) -> ProbeSnapshot:
     """A worker's stack starts at its own loop, so the program's variables come from its parent."""
     joined = original | {n: relay[n] for n in _SURROUNDINGS if n in relay and not original.get(n)}
     joined["variables"] = original.get("variables", []) + relay.get("variables", [])

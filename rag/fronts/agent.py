@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
@@ -17,12 +17,12 @@ from rag.core.version import __version__
 from rag.errors import RagError, first_line
 from rag.fronts.wording import is_quoted
 from rag.results import Answer, Card, Cause, Reply, Result, ShownThread
+from rag.sources.fields import Json
 
 if TYPE_CHECKING:
     from rag.assistant import Assistant
     from rag.fronts.live import LiveAssistant
 
-Json = dict[str, Any]
 
 _MOST_RESULTS = 10
 _FIRST_FIX_CHARS = 3000

@@ -21,7 +21,7 @@ from rag.errors import RagError
 from rag.indexing.generation import Base, write_failures_named, write_generation
 from rag.indexing.ingest import Intake, forget, ingest
 from rag.store.database import open_published
-from rag.store.durable import DURABLE_FILE, Source, ThreadStore
+from rag.store.durable import DURABLE_FILE, IndexedSource, ThreadStore
 from rag.store.folder import claimed, holds_index, recover_manifest
 from rag.store.manifest import DamagedIndexError, Manifest, Recipe, is_stale, read_manifest
 
@@ -50,7 +50,10 @@ def build_index(
     """Adds the settings' sources and refreshes the rest. `until` is a date, or NO_LIMIT."""
     folder = settings.index
     removed = [_absolute(path) for path in remove]
-    named = [Source(_absolute(path), settings.base_url, settings.tags) for path in settings.sources]
+    named = [
+        IndexedSource(_absolute(path), settings.base_url, settings.tags)
+        for path in settings.sources
+    ]
     named = [source for source in named if source.path not in removed]
     if not named and not holds_index(folder):
         raise RagError(
@@ -151,7 +154,7 @@ def _model(settings: Settings, current: ModelSpec) -> ModelSpec:
     return model
 
 
-def _remembered_sources(folder: Path) -> list[Source]:
+def _remembered_sources(folder: Path) -> list[IndexedSource]:
     with suppress(RagError, DatabaseError):
         if manifest := recover_manifest(folder):
             with closing(open_published(folder / manifest.generation / DURABLE_FILE)) as connection:

@@ -14,7 +14,7 @@ from rag.sources.files import find_files
 from rag.sources.links import parse_link
 from rag.sources.reader import read_source
 from rag.sources.skipped import WITHDRAWN, Skipped
-from rag.store.durable import Source, ThreadStore
+from rag.store.durable import IndexedSource, ThreadStore
 
 log = logging.getLogger(__name__)
 # A dump with a million broken lines gets a count, not a million warnings.
@@ -30,7 +30,7 @@ class Intake:
 
 def ingest(
     store: ThreadStore,
-    named: Sequence[Source],
+    named: Sequence[IndexedSource],
     *,
     index_folder: Path,
     strict: bool,
@@ -72,7 +72,7 @@ def forget(store: ThreadStore, path: str) -> None:
     store.connection.execute("DELETE FROM source_tags WHERE source = ?", (path,))
 
 
-def _completed(named: Source, before: Source) -> Source:
+def _completed(named: IndexedSource, before: IndexedSource) -> IndexedSource:
     return replace(
         named, base_url=named.base_url or before.base_url, tags=named.tags or before.tags
     )
@@ -103,7 +103,7 @@ class _Run:
         self._sql("CREATE INDEX temp.seen_threads ON seen (thread)")
         self._sql("CREATE TEMP TABLE broken (file TEXT PRIMARY KEY)")
 
-    def read(self, source: Source, records: Iterable[tuple[Path, Thread | Skipped]]) -> bool:
+    def read(self, source: IndexedSource, records: Iterable[tuple[Path, Thread | Skipped]]) -> bool:
         """Whether the source held a thread."""
         before = self.intake.threads
         # For each file, None if it holds a thread, or else its first harmless skip.
@@ -178,7 +178,7 @@ class _Run:
             name = f"{folders.pop()}/{name}"
         return f"note/{name}"
 
-    def _keep_if_newest(self, thread: Thread, source: Source, file: str) -> None:
+    def _keep_if_newest(self, thread: Thread, source: IndexedSource, file: str) -> None:
         earlier = self._sql("SELECT age FROM newest WHERE thread = ?", (thread.id,)).fetchone()
         if earlier:
             self.intake.skipped["older copy of a thread"] += 1
@@ -193,7 +193,7 @@ class _Run:
         if thread != stored:
             self._store.put(thread)
 
-    def _has_other_origin(self, thread: Thread, source: Source, file: str) -> bool:
+    def _has_other_origin(self, thread: Thread, source: IndexedSource, file: str) -> bool:
         """If no other file had the thread, an older-looking copy means that a post was deleted."""
         query = "SELECT 1 FROM origins WHERE thread = ? AND (source != ? OR file != ?)"
         return bool(self._sql(query, (thread.id, source.path, file)).fetchone())
@@ -204,7 +204,9 @@ class _Run:
         if skipped.broken:
             self._damaged(skipped, file)
 
-    def _keep_lost_files(self, source: Source, outcomes: Mapping[str, Skipped | None]) -> None:
+    def _keep_lost_files(
+        self, source: IndexedSource, outcomes: Mapping[str, Skipped | None]
+    ) -> None:
         """A file that held threads is damaged if it is now something else, or out of reach."""
         for file in self._files_before[source.path]:
             if skipped := outcomes.get(file):

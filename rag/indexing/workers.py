@@ -20,7 +20,7 @@ from typing import Any, Generic, TypeVar
 from rag.errors import RagError, first_line
 
 Job = TypeVar("Job")
-Result = TypeVar("Result")
+JobResult = TypeVar("JobResult")
 # Ctrl-C is for the build, which then ends its workers. They import from where it does.
 _START = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
@@ -29,14 +29,16 @@ _START = (
 
 
 @dataclass(frozen=True, slots=True)
-class Workers(Generic[Job, Result]):
+class Workers(Generic[Job, JobResult]):
     count: int
     # Starts a job, and returns what waits for its result.
-    submit: Callable[[Job], Callable[[], Result]]
+    submit: Callable[[Job], Callable[[], JobResult]]
 
 
 @contextmanager
-def local_workers(function: Callable[[Job], Result], count: int) -> Iterator[Workers[Job, Result]]:
+def local_workers(
+    function: Callable[[Job], JobResult], count: int
+) -> Iterator[Workers[Job, JobResult]]:
     idle: SimpleQueue[_Process] = SimpleQueue()
 
     def run(job: Job) -> Any:
@@ -46,7 +48,7 @@ def local_workers(function: Callable[[Job], Result], count: int) -> Iterator[Wor
         finally:
             idle.put(process)
 
-    def result(job: Job, future: Future[Result]) -> Result:
+    def result(job: Job, future: Future[JobResult]) -> JobResult:
         try:
             return future.result()
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -64,7 +66,9 @@ def local_workers(function: Callable[[Job], Result], count: int) -> Iterator[Wor
 
 
 @contextmanager
-def ray_workers(function: Callable[[Job], Result], count: int) -> Iterator[Workers[Job, Result]]:
+def ray_workers(
+    function: Callable[[Job], JobResult], count: int
+) -> Iterator[Workers[Job, JobResult]]:
     """On the cluster that this process has joined. Ray does a lost node's jobs again."""
     import ray
 

@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from typing import Literal, Protocol, TypedDict
 
 
-class Message(TypedDict):
+class ChatMessage(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
 
@@ -15,12 +15,14 @@ class LanguageModel(Protocol):
 
     def count_tokens(self, text: str) -> int: ...
 
-    def stream(self, messages: Sequence[Message], max_tokens: int) -> Generator[str, None, None]:
+    def stream(
+        self, messages: Sequence[ChatMessage], max_tokens: int
+    ) -> Generator[str, None, None]:
         """The reply as it comes. Closing it stops the model. Failures are RagErrors."""
 
 
-def without_system_role(messages: Sequence[Message]) -> list[Message]:
+def without_system_role(messages: Sequence[ChatMessage]) -> list[ChatMessage]:
     """The rules move into the first turn, for a chat template that has no place for them."""
     rules = [each["content"] for each in messages if each["role"] == "system"]
     first, *rest = [each for each in messages if each["role"] != "system"]
-    return [Message(role=first["role"], content="\n\n".join([*rules, first["content"]])), *rest]
+    return [ChatMessage(role=first["role"], content="\n\n".join([*rules, first["content"]])), *rest]

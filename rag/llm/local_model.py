@@ -12,7 +12,7 @@ from rag.core.text import without_surrogates
 from rag.embedding.loading import choose_device
 from rag.embedding.torch_libraries import silence_transformers, torch, transformers
 from rag.errors import RagError, first_line
-from rag.llm.language_model import Message, without_system_role
+from rag.llm.language_model import ChatMessage, without_system_role
 from rag.llm.memory import free_memory
 from rag.llm.model_folder import model_folder, size_in_words
 from rag.llm.reasoning import without_reasoning
@@ -58,10 +58,12 @@ class LocalModel:
         with self._lock:
             return len(self._tokenizer.encode(self._as_text(text), add_special_tokens=False))
 
-    def stream(self, messages: Sequence[Message], max_tokens: int) -> Generator[str, None, None]:
+    def stream(
+        self, messages: Sequence[ChatMessage], max_tokens: int
+    ) -> Generator[str, None, None]:
         yield from without_reasoning(self._pieces(messages, max_tokens))
 
-    def _pieces(self, messages: Sequence[Message], max_tokens: int) -> Iterator[str]:
+    def _pieces(self, messages: Sequence[ChatMessage], max_tokens: int) -> Iterator[str]:
         with self._step():
             prompt = self._prompt(messages)
         if len(prompt) >= self._context:
@@ -118,8 +120,8 @@ class LocalModel:
         self._model, self._device = self._load("cpu"), "cpu"
         self.prompt_tokens = min(self.prompt_tokens, _CPU_PROMPT_TOKENS)
 
-    def _prompt(self, messages: Sequence[Message]) -> list[int]:
-        turns = [Message(role=m["role"], content=self._as_text(m["content"])) for m in messages]
+    def _prompt(self, messages: Sequence[ChatMessage]) -> list[int]:
+        turns = [ChatMessage(role=m["role"], content=self._as_text(m["content"])) for m in messages]
         if not self._tokenizer.chat_template:
             lines = [f"{turn['role'].title()}: {turn['content']}" for turn in turns]
             return list(self._tokenizer.encode("\n\n".join([*lines, "Assistant:"])))
@@ -132,7 +134,7 @@ class LocalModel:
             text = self._templated(without_system_role(turns))
         return list(self._tokenizer.encode(text, add_special_tokens=False))
 
-    def _templated(self, turns: list[Message]) -> str:
+    def _templated(self, turns: list[ChatMessage]) -> str:
         return str(
             self._tokenizer.apply_chat_template(
                 turns, tokenize=False, add_generation_prompt=True, enable_thinking=False

@@ -14,7 +14,7 @@ import httpx2
 from rag.core import http
 from rag.core.text import without_surrogates
 from rag.errors import RagError
-from rag.llm.language_model import Message, without_system_role
+from rag.llm.language_model import ChatMessage, without_system_role
 from rag.llm.reasoning import CLOSING, OPENING, without_reasoning
 
 _KEY_VARIABLE = "RAG_LLM_API_KEY"
@@ -74,7 +74,9 @@ class ServerModel:
         """On the high side, since the server's tokenizer is unknown."""
         return len(_TOKEN.findall(text.encode(errors="replace")))
 
-    def stream(self, messages: Sequence[Message], max_tokens: int) -> Generator[str, None, None]:
+    def stream(
+        self, messages: Sequence[ChatMessage], max_tokens: int
+    ) -> Generator[str, None, None]:
         self._name = self._name or self._first_chat_model()
         while True:
             started = False
@@ -90,7 +92,7 @@ class ServerModel:
                 if started or not self._simplify(refusal.said):
                     raise
 
-    def _request(self, messages: Sequence[Message], max_tokens: int) -> dict[str, object]:
+    def _request(self, messages: Sequence[ChatMessage], max_tokens: int) -> dict[str, object]:
         request = {
             "model": self._name,
             "messages": messages if self._takes_system_role else without_system_role(messages),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from rag.analysis.records import Facts, Part, Statement
+from rag.analysis.records import ErrorStatement, Part, ThreadFacts
 from rag.analysis.words import Term
 from rag.embedding.base import Vectors
 from rag.retrieval.query import Query
@@ -28,8 +28,8 @@ class Candidates:
     """Lists and arrays have one item a thread, but for those that describe `vectors`."""
 
     rows: list[int]
-    facts: Sequence[Facts]
-    statements: Sequence[list[Statement]]
+    facts: Sequence[ThreadFacts]
+    statements: Sequence[list[ErrorStatement]]
     bm25: dict[str, Scores]
     # Votes from similar threads that link here.
     referrals: Scores

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from rag.sources.skipped import Skipped
 
 
-class Link(NamedTuple):
+class ThreadAddress(NamedTuple):
     # Equal for all addresses of one thread, and for no other thread's.
     key: str
     # The number of the post that the address singles out.
@@ -69,7 +69,7 @@ class SourceType:
     def reader(self, files: FileSet) -> Reader:
         raise NotImplementedError
 
-    def parse_link(self, url: SplitResult) -> Link | None:
+    def parse_link(self, url: SplitResult) -> ThreadAddress | None:
         return None
 
     def html_rule(self) -> "HtmlRule | None":

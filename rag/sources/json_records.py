@@ -18,7 +18,7 @@ MAX_RECORD_CHARS = 32 << 20
 MAX_DEPTH = 100
 
 # A position, and either a JSON value or the Unreadable that stands in its place.
-Record = tuple[str | None, object]
+PlacedValue = tuple[str | None, object]
 _Event = tuple[str, Any]
 
 _RECORD_LINE = re.compile(r'^\{ *"', re.MULTILINE)
@@ -30,7 +30,9 @@ _NOT_A_NUMBER = re.compile(r'":(?<=\w":) ?(?:NaN|-?Infinity)')
 _LONG_INTEGER = re.compile(r'":(?<=\w":) ?(-?[0-9]{19,}+)(?![.eE])')
 
 
-def read_records(path: Path, on_offset: Callable[[int], None] | None = None) -> Iterator[Record]:
+def read_records(
+    path: Path, on_offset: Callable[[int], None] | None = None
+) -> Iterator[PlacedValue]:
     """Every record of a file. A fault that ends the reading is the last record."""
     pieces = read_text(path, on_offset)
     try:
@@ -44,7 +46,7 @@ def read_records(path: Path, on_offset: Callable[[int], None] | None = None) -> 
         pieces.close()
 
 
-def _splitter(path: Path, head: str) -> Callable[[Iterable[str]], Iterator[Record]]:
+def _splitter(path: Path, head: str) -> Callable[[Iterable[str]], Iterator[PlacedValue]]:
     if head.startswith("["):
         return _streamed_records
     first, _, rest = head.partition("\n")
@@ -80,7 +82,7 @@ def _parse_line(line: str) -> object:
         return broken_record("A number is too long")
 
 
-def _line_records(pieces: Iterable[str]) -> Iterator[Record]:
+def _line_records(pieces: Iterable[str]) -> Iterator[PlacedValue]:
     number, size = 1, 0
     unfinished: list[str] = []
     try:
@@ -113,7 +115,7 @@ def _is_closed(line: str) -> bool:
     return line.rstrip().endswith("}") and line.count("{") <= line.count("}")
 
 
-def _streamed_records(pieces: Iterable[str]) -> Iterator[Record]:
+def _streamed_records(pieces: Iterable[str]) -> Iterator[PlacedValue]:
     assembler = _Assembler()
     count, size = 0, 0
     try:

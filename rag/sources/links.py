@@ -2,12 +2,12 @@
 
 from urllib.parse import parse_qsl, unquote, urlencode
 
-from rag.sources.base import Link
+from rag.sources.base import ThreadAddress
 from rag.sources.registry import SOURCE_TYPES
 from rag.sources.urls import site_of, split_url
 
 
-def parse_link(url: str) -> Link | None:
+def parse_link(url: str) -> ThreadAddress | None:
     """None if no source knows this form of address."""
     parts = split_url(url)
     links = (source.parse_link(parts) for source in SOURCE_TYPES) if parts else ()

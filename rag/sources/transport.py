@@ -39,7 +39,7 @@ class UnavailableError(RagError):
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class Response:
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -93,16 +93,16 @@ def send(
     headers: dict[str, str] | None = None,
     body: bytes | None = None,
     limits: http.Limits = LIMITS,
-) -> Reply:
+) -> Response:
     """Any status is a reply. Raises `httpx2.RequestError` if no whole reply came."""
     # A proxy can read a plain request, and so its key.
     use_proxy = url.startswith("https:") or not secret_headers
     headers = _HEADERS | (headers or {}) | secret_headers
     with http.request(url, headers, limits, use_proxy=use_proxy, body=body) as (response, chunks):
-        return Reply(response.status_code, response.headers, b"".join(chunks))
+        return Response(response.status_code, response.headers, b"".join(chunks))
 
 
-def redirect_target(url: str, reply: Reply) -> str | None:
+def redirect_target(url: str, reply: Response) -> str | None:
     location = reply.headers.get("Location")
     if reply.status not in _REDIRECTS or not location:
         return None

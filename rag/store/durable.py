@@ -26,7 +26,7 @@ _DEFAULTS = {kind: [(each.name, each.default) for each in fields(kind)] for kind
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class IndexedSource:
     path: str
     base_url: str | None = None
     tags: tuple[str, ...] = ()
@@ -74,7 +74,7 @@ class ThreadStore:
             "REPLACE INTO threads VALUES (?, ?, ?)", (thread.id, thread.kind, packed)
         )
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[IndexedSource]:
         sql = self.connection.execute
         # An index from an earlier release gets this table at its next build.
         has_tags = sql("SELECT 1 FROM sqlite_master WHERE name = 'source_tags'").fetchone()
@@ -82,11 +82,11 @@ class ThreadStore:
             sql("SELECT source, tag FROM source_tags ORDER BY rowid").fetchall() if has_tags else []
         )
         return [
-            Source(path, base_url, tuple(tag for source, tag in tags if source == path))
+            IndexedSource(path, base_url, tuple(tag for source, tag in tags if source == path))
             for path, base_url in sql("SELECT path, base_url FROM sources ORDER BY 1")
         ]
 
-    def remember(self, source: Source) -> None:
+    def remember(self, source: IndexedSource) -> None:
         self.connection.execute(
             "REPLACE INTO sources VALUES (?, ?)", (source.path, source.base_url)
         )

@@ -9,7 +9,7 @@ from dataclasses import fields
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from rag.analysis.records import STATUS_RANKS, Analysis, Facts, Statement
+from rag.analysis.records import STATUS_RANKS, Analysis, ErrorStatement, ThreadFacts
 from rag.results import Card, Reply
 from rag.sources.links import link_key
 
@@ -182,10 +182,12 @@ class Entries:
         ).fetchall()
 
 
-def _scored_by(connection: sqlite3.Connection, row: int) -> tuple[Facts, list[Statement]]:
+def _scored_by(
+    connection: sqlite3.Connection, row: int
+) -> tuple[ThreadFacts, list[ErrorStatement]]:
     query = "SELECT inbound, status, year, statements FROM entries WHERE row = ?"
     *facts, statements = connection.execute(query, (row,)).fetchone()
-    return Facts(*facts), list(map(Statement._make, json.loads(statements)))
+    return ThreadFacts(*facts), list(map(ErrorStatement._make, json.loads(statements)))
 
 
 def _year(timestamp: str | None) -> float | None:

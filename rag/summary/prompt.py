@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rag.analysis.extraction import ranked_sentences
 from rag.analysis.quotable import Source, has_prompt_injection
 from rag.core.redaction import without_secrets_or_homes
-from rag.llm.language_model import LanguageModel, Message
+from rag.llm.language_model import ChatMessage, LanguageModel
 from rag.tracebacks import Paste
 
 _SYSTEM = (
@@ -42,9 +42,9 @@ def messages_for(
     diagnosis: Sequence[str],
     post: Source | None,
     query_words: frozenset[str],
-) -> list[Message] | None:
+) -> list[ChatMessage] | None:
     """Filled in the order of need, as far as the model reads. None with nothing to explain from."""
-    fixed: list[Message] = [
+    fixed: list[ChatMessage] = [
         {"role": "system", "content": _SYSTEM},
         {"role": "user", "content": _REQUEST.format(report=_EXAMPLE[0])},
         {"role": "assistant", "content": _EXAMPLE[1]},

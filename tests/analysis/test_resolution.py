@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rag.analysis.resolution import Resolution, resolve
+from rag.analysis.resolution import ThreadVerdict, resolve
 from rag.core.threads import Post, Thread
 from rag.sources.cleaning import clean
 
-UNRESOLVED = Resolution("unresolved")
+UNRESOLVED = ThreadVerdict("unresolved")
 
 
 def post(author, body, **fields):
@@ -42,7 +42,7 @@ ADVICE = post("bob", "You should lower the learning rate.")
     ],
 )
 def test_the_asker_confirms(words):
-    assert verdict(ADVICE, post("ann", words)) == Resolution("likely", 1)
+    assert verdict(ADVICE, post("ann", words)) == ThreadVerdict("likely", 1)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_words_that_confirm_nothing(words):
     ],
 )
 def test_the_asker_names_the_cause(words):
-    assert verdict(post("ann", words)) == Resolution("likely", 1)
+    assert verdict(post("ann", words)) == ThreadVerdict("likely", 1)
 
 
 def test_a_quoted_confirmation_is_not_the_askers():
@@ -106,15 +106,15 @@ def test_thanks_need_somebody_who_helped():
 
 def test_the_askers_own_fix():
     own = post("ann", "I figured it out: one label was -1. Dropping that row fixed it.")
-    assert verdict(ADVICE, post("ann", "No luck."), own) == Resolution("likely", 3)
-    assert verdict(own) == Resolution("likely", 1)
+    assert verdict(ADVICE, post("ann", "No luck."), own) == ThreadVerdict("likely", 3)
+    assert verdict(own) == ThreadVerdict("likely", 1)
 
 
 def test_a_relapse_undoes_a_confirmation_until_the_next_one():
     story = (ADVICE, post("ann", "That worked!"), post("ann", "Spoke too soon, it is back."))
     assert verdict(*story) == UNRESOLVED
     ending = (post("cy", "Try clipping the gradients."), post("ann", "That did the trick."))
-    assert verdict(*story, *ending) == Resolution("likely", 4)
+    assert verdict(*story, *ending) == ThreadVerdict("likely", 4)
 
 
 def test_a_follow_up_question_undoes_only_weak_evidence():
@@ -154,7 +154,7 @@ def test_likes_choose_between_replies():
 
 
 def test_a_solved_title_needs_a_reply_to_show():
-    assert verdict(ADVICE, title="[SOLVED] Loss is NaN") == Resolution("likely", 1)
+    assert verdict(ADVICE, title="[SOLVED] Loss is NaN") == ThreadVerdict("likely", 1)
     assert verdict(title="[SOLVED] Loss is NaN") == UNRESOLVED
     assert verdict(ADVICE, title="[Unsolved] Can this be solved") == UNRESOLVED
 
@@ -166,16 +166,18 @@ def test_no_asker_is_invented():
 def test_a_self_answer_where_every_reply_is_an_answer():
     other = replace(ADVICE, url="https://qa.example/a/7", likes=9)
     own = post("ann", "Cast the labels to long.", url="https://qa.example/a/8")
-    assert verdict(other, own) == Resolution("likely", 2)
+    assert verdict(other, own) == ThreadVerdict("likely", 2)
     assert verdict(other, replace(own, likes=-1)) == UNRESOLVED
     assert verdict(other, replace(own, body="I still get NaN.")) == UNRESOLVED
 
 
 def test_marks_decide():
     marked = replace(ADVICE, accepted=True)
-    assert verdict(marked, post("ann", "It still fails.")) == Resolution("accepted", 1)
-    assert verdict(marked, replace(marked, likes=2)) == Resolution("accepted", 2)
-    assert verdict(ADVICE, missing_fix_url="https://forum.example/t/1/9") == Resolution("accepted")
+    assert verdict(marked, post("ann", "It still fails.")) == ThreadVerdict("accepted", 1)
+    assert verdict(marked, replace(marked, likes=2)) == ThreadVerdict("accepted", 2)
+    assert verdict(ADVICE, missing_fix_url="https://forum.example/t/1/9") == ThreadVerdict(
+        "accepted"
+    )
 
 
 @pytest.mark.parametrize(
@@ -202,7 +204,7 @@ def test_a_correction_answers_the_fix():
     assert verdict(marked, aside, post("ann", words, reply_to=2)).correction == 3
     assert verdict(marked, aside, post("ann", words, reply_to=3)).correction is None
     assert verdict(marked, post("cy", words)).correction is None
-    assert verdict(ADVICE, post("ann", f"{words} It works now.")) == Resolution("likely", 1, 2)
+    assert verdict(ADVICE, post("ann", f"{words} It works now.")) == ThreadVerdict("likely", 1, 2)
 
 
 PIECES = ["that worked", "thanks", "but", "still fails", "?", ".", "\n", "`", '"', "isn't", "it's"]

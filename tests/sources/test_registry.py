@@ -2,7 +2,7 @@
 
 from rag.core.threads import Post, Thread
 from rag.sources import links, reader
-from rag.sources.base import Link, Reader, SourceType
+from rag.sources.base import Reader, SourceType, ThreadAddress
 from rag.sources.registry import SOURCE_TYPES
 from rag.sources.skipped import cut_off
 from support.discourse import HOST, topic, write_dump
@@ -33,7 +33,7 @@ class Tickets(SourceType):
         return TicketReader(files)
 
     def parse_link(self, url):
-        return Link(f"desk{url.path}") if url.hostname == "desk.example.org" else None
+        return ThreadAddress(f"desk{url.path}") if url.hostname == "desk.example.org" else None
 
 
 def test_a_registered_source_gets_its_files_records_and_links(tmp_path, monkeypatch):

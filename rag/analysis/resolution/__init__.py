@@ -1,6 +1,6 @@
 """Whether a thread was solved, and by which post."""
 
 from rag.analysis.resolution.issues import duplicated_issue, is_automated
-from rag.analysis.resolution.verdict import Resolution, resolve
+from rag.analysis.resolution.verdict import ThreadVerdict, resolve
 
-__all__ = ["Resolution", "duplicated_issue", "is_automated", "resolve"]
+__all__ = ["ThreadVerdict", "duplicated_issue", "is_automated", "resolve"]

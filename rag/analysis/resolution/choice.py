@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from rag.analysis.resolution.reports import Evidence, Report
+from rag.analysis.resolution.reports import EvidenceStrength, ReportedOutcome
 from rag.core.document import Document
 from rag.core.threads import Post
 
@@ -47,7 +47,7 @@ Features = dict[str, float]
 def choose_fix(
     posts: Sequence[Post],
     documents: Sequence[Document],
-    reports: Mapping[int, Report],
+    reports: Mapping[int, ReportedOutcome],
     confirmation: int,
 ) -> int | None:
     scores = {
@@ -60,7 +60,7 @@ def choose_fix(
 def candidates(
     posts: Sequence[Post],
     documents: Sequence[Document],
-    reports: Mapping[int, Report],
+    reports: Mapping[int, ReportedOutcome],
     confirmation: int,
 ) -> Iterator[tuple[int, Features]]:
     """The position and features of each reply that could hold the fix.
@@ -77,7 +77,7 @@ def candidates(
     for position in range(1, len(posts)):
         post, document = posts[position], documents[position]
         report = reports.get(position)
-        reports_success = report is not None and report.evidence > Evidence.THANKS
+        reports_success = report is not None and report.evidence > EvidenceStrength.THANKS
         if position > confirmation and post.likes <= 0 and not reports_success:
             continue
         text = _unquoted_text(document)

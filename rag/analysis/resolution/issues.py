@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from math import log1p
 
 from rag.analysis.resolution import issue_phrases as cues
+from rag.analysis.resolution.choice import Features
 from rag.analysis.resolution.phrases import PROGRESS
 from rag.analysis.resolution.reports import (
-    Evidence,
-    Report,
+    EvidenceStrength,
+    ReportedOutcome,
     asserts,
     clauses_of,
     normalised_prose,
@@ -48,15 +49,13 @@ _CLOSING_WINDOW = timedelta(minutes=10)
 # Shorter than this, "thanks, that fixed it" does not say what did.
 _SUBSTANTIAL_WORDS = 20
 
-Features = dict[str, float]
-
 
 @dataclass(frozen=True, slots=True)
 class _Comment:
     position: int
     post: Post
     text: str
-    report: Report
+    report: ReportedOutcome
     # None where the data has no authors.
     by_asker: bool | None
     closes: bool
@@ -137,7 +136,7 @@ def _read(thread: Thread, position: int, document: Document) -> _Comment:
     closes = _closes(thread, post)
     succeeded = not report.fails and (
         report.own_fix
-        or (report.evidence is Evidence.EXPLICIT and by_asker is not False)
+        or (report.evidence is EvidenceStrength.EXPLICIT and by_asker is not False)
         or (closes and by_asker is True and any(asserts(PROGRESS, clause) for clause in clauses))
         or any(asserts(cues.TESTIMONY, clause) for clause in clauses)
     )
@@ -201,11 +200,11 @@ def _response(comment: _Comment) -> Features:
     if comment.content["says_where"] or (report.own_fix and comment.content["own_fix"]):
         return {}
     if comment.by_asker is False:
-        return {"acknowledged": True} if report.evidence is Evidence.EXPLICIT else {}
+        return {"acknowledged": True} if report.evidence is EvidenceStrength.EXPLICIT else {}
     if report.fails and not comment.content["advises"]:
         # Without authors, it may be anybody's trouble.
         return {"refuted": 1 if comment.by_asker else 0.5}
-    if report.evidence is Evidence.EXPLICIT:
+    if report.evidence is EvidenceStrength.EXPLICIT:
         return {"confirmed": True}
     if report.open_ended or not (report.evidence or (report.thanks and comment.closes)):
         return {}

@@ -29,7 +29,7 @@ _NEGATED_OUTCOME = re.compile(r" not (?!know|reali|notice|aware|familiar)")
 _SCOPE_BOUNDARY = re.compile(r"[,;:(]| - | – | and | so ")
 
 
-class Evidence(IntEnum):
+class EvidenceStrength(IntEnum):
     """How strongly a post says that the problem is solved."""
 
     NONE = 0
@@ -39,10 +39,10 @@ class Evidence(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ReportedOutcome:
     """The outcome as of the end of the post: a reported failure cancels earlier evidence."""
 
-    evidence: Evidence
+    evidence: EvidenceStrength
     own_fix: bool  # The asker found the fix themselves.
     thanks: bool
     fails: bool  # The problem remains, or there is a new one.
@@ -61,10 +61,10 @@ def normalised_prose(document: Document) -> str:
     return _CONTRACTION.sub(lambda short: _EXPANDED[short[0]], text)
 
 
-def read_report(document: Document) -> Report:
+def read_report(document: Document) -> ReportedOutcome:
     text = normalised_prose(document)
     thanks = bool(phrases.THANKS.search(text))
-    evidence = Evidence.NONE
+    evidence = EvidenceStrength.NONE
     own_fix = explained = fails = open_ended = has_contrast = False
     for clause, follows_contrast in clauses_of(text):
         if clause is None:
@@ -77,30 +77,30 @@ def read_report(document: Document) -> Report:
         persists = bool(failure and failure[0].startswith(("still", "unfortunately", "same")))
         found_fix = asserts(phrases.OWN_FIX, clause)
         if not persists and (found_fix or asserts(phrases.SUCCESS, clause)):
-            evidence = Evidence.EXPLICIT
+            evidence = EvidenceStrength.EXPLICIT
             own_fix, explained = own_fix or found_fix, explained or found_fix
             fails = open_ended = False
         elif failure:
             # In "I found the cause. It fails when...", the failure is the one already solved.
             if persists or follows_contrast or not explained:
-                evidence, fails, explained = Evidence.NONE, True, False
+                evidence, fails, explained = EvidenceStrength.NONE, True, False
         elif phrases.PENDING.search(clause):
             open_ended = True
-        elif evidence is Evidence.EXPLICIT or fails:
+        elif evidence is EvidenceStrength.EXPLICIT or fails:
             continue
         elif asserts(phrases.WORKS, clause):
-            evidence = Evidence.EXPLICIT if thanks else Evidence.SUGGESTIVE
+            evidence = EvidenceStrength.EXPLICIT if thanks else EvidenceStrength.SUGGESTIVE
             open_ended = False
         elif asserts(phrases.PROGRESS, clause):
-            evidence, explained = Evidence.SUGGESTIVE, True
+            evidence, explained = EvidenceStrength.SUGGESTIVE, True
         elif asserts(phrases.UNDERSTOOD, clause):
-            evidence = Evidence.SUGGESTIVE
+            evidence = EvidenceStrength.SUGGESTIVE
         elif follows_contrast and not (explained or thanks):
             # "That makes sense, but..." opens an objection.
             open_ended = True
     if thanks and not (evidence or fails or has_contrast or phrases.COURTESY.search(text)):
-        evidence = Evidence.THANKS
-    return Report(evidence, own_fix, thanks, fails, open_ended)
+        evidence = EvidenceStrength.THANKS
+    return ReportedOutcome(evidence, own_fix, thanks, fails, open_ended)
 
 
 def is_correction(document: Document) -> bool:

@@ -8,8 +8,8 @@ from rag.analysis.resolution import phrases
 from rag.analysis.resolution.choice import choose_fix
 from rag.analysis.resolution.issues import find_fix
 from rag.analysis.resolution.reports import (
-    Evidence,
-    Report,
+    EvidenceStrength,
+    ReportedOutcome,
     is_correction,
     normalised_prose,
     read_report,
@@ -20,7 +20,11 @@ from rag.results import Status
 
 # Evidence expires once the asker has written more than this many later replies with none.
 # An open-ended reply counts as two.
-_EXPIRES_AFTER = {Evidence.THANKS: 0, Evidence.SUGGESTIVE: 1, Evidence.EXPLICIT: 4}
+_EXPIRES_AFTER = {
+    EvidenceStrength.THANKS: 0,
+    EvidenceStrength.SUGGESTIVE: 1,
+    EvidenceStrength.EXPLICIT: 4,
+}
 # In a longer thread, suggestive evidence ("makes sense") may be about a side topic.
 _MAX_FOCUSED_POSTS = 16
 # Stack Exchange sites link to an answer as /a/ID.
@@ -28,7 +32,7 @@ _STACK_EXCHANGE_ANSWER_URL = re.compile(r"/a/\d+(?:/\d+)?/?$")
 
 
 @dataclass(frozen=True, slots=True)
-class Resolution:
+class ThreadVerdict:
     """`fix` and `correction` are positions in the thread's posts."""
 
     status: Status
@@ -36,29 +40,29 @@ class Resolution:
     correction: int | None = None
 
 
-def resolve(thread: Thread, documents: Sequence[Document]) -> Resolution:
+def resolve(thread: Thread, documents: Sequence[Document]) -> ThreadVerdict:
     posts = thread.posts
     by_asker = asker_replies(posts)
     if accepted := [position for position, post in enumerate(posts) if post.accepted]:
         # An accepted reply wins over an accepted first post. A note has only the latter.
         marked = max(accepted, key=lambda position: (position > 0, posts[position].likes))
-        return Resolution("accepted", marked, _correction(posts, documents, by_asker, marked))
+        return ThreadVerdict("accepted", marked, _correction(posts, documents, by_asker, marked))
     if thread.missing_fix_url:
-        return Resolution("accepted")
+        return ThreadVerdict("accepted")
     if thread.is_issue:
         comment = find_fix(thread, documents)
         if comment is None:
-            return Resolution("unresolved")
-        return Resolution("likely", comment, _correction(posts, documents, by_asker, comment))
+            return ThreadVerdict("unresolved")
+        return ThreadVerdict("likely", comment, _correction(posts, documents, by_asker, comment))
     reports = {position: read_report(documents[position]) for position in by_asker}
     if by_asker and _STACK_EXCHANGE_ANSWER_URL.search(posts[by_asker[0]].url or ""):
         answer = _self_answer(posts, reports)
-        return Resolution("unresolved" if answer is None else "likely", answer)
+        return ThreadVerdict("unresolved" if answer is None else "likely", answer)
     confirmation = find_confirmation(thread, documents, reports)
     fix = None if confirmation is None else choose_fix(posts, documents, reports, confirmation)
     if fix is None:
-        return Resolution("unresolved")
-    return Resolution("likely", fix, _correction(posts, documents, by_asker, fix))
+        return ThreadVerdict("unresolved")
+    return ThreadVerdict("likely", fix, _correction(posts, documents, by_asker, fix))
 
 
 def asker_replies(posts: Sequence[Post]) -> list[int]:
@@ -67,44 +71,48 @@ def asker_replies(posts: Sequence[Post]) -> list[int]:
 
 
 def find_confirmation(
-    thread: Thread, documents: Sequence[Document], reports: Mapping[int, Report]
+    thread: Thread, documents: Sequence[Document], reports: Mapping[int, ReportedOutcome]
 ) -> int | None:
     """The position of the post that confirms a fix, unless the asker's later replies cancel it."""
     confirmation: int | None = None
-    strongest, replies_left = Evidence.NONE, 0
+    strongest, replies_left = EvidenceStrength.NONE, 0
     for count, (position, report) in enumerate(reports.items(), 1):
         evidence = report.evidence
-        if report.open_ended and evidence is not Evidence.EXPLICIT:
-            evidence = Evidence.NONE
-        if evidence is Evidence.THANKS and not confirmation:
+        if report.open_ended and evidence is not EvidenceStrength.EXPLICIT:
+            evidence = EvidenceStrength.NONE
+        if evidence is EvidenceStrength.THANKS and not confirmation:
             someone_else_replied = position > count
             if not someone_else_replied or _asks_for_details(documents[position - 1]):
-                evidence = Evidence.NONE
+                evidence = EvidenceStrength.NONE
         if not evidence:
             replies_left -= 2 if report.open_ended else 1
         if report.fails or replies_left < 0:
-            confirmation, strongest, replies_left = None, Evidence.NONE, 0
+            confirmation, strongest, replies_left = None, EvidenceStrength.NONE, 0
         if evidence > strongest:
             confirmation, strongest = position, evidence
         if evidence:
             replies_left = _EXPIRES_AFTER[strongest]
     if phrases.SOLVED_TITLE.search(thread.title):
         return confirmation or len(thread.posts) - 1 or None
-    if confirmation is None or strongest is Evidence.EXPLICIT or reports[confirmation].thanks:
+    if (
+        confirmation is None
+        or strongest is EvidenceStrength.EXPLICIT
+        or reports[confirmation].thanks
+    ):
         return confirmation
     # Suggestive evidence without thanks counts only in a short thread that asks for help.
     focused = len(thread.posts) <= _MAX_FOCUSED_POSTS and _seeks_help(thread.title, documents[0])
     return confirmation if focused else None
 
 
-def _self_answer(posts: Sequence[Post], reports: Mapping[int, Report]) -> int | None:
+def _self_answer(posts: Sequence[Post], reports: Mapping[int, ReportedOutcome]) -> int | None:
     """On Stack Exchange every reply is an answer, so the asker's own is presumed a fix."""
     answers = [
         position
         for position, report in reports.items()
         if posts[position].likes >= 0
         and not report.fails
-        and (report.evidence is Evidence.EXPLICIT or not report.open_ended)
+        and (report.evidence is EvidenceStrength.EXPLICIT or not report.open_ended)
     ]
     return max(answers, key=lambda position: posts[position].likes, default=None)
 

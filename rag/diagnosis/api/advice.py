@@ -12,7 +12,7 @@ from rag.results import Cause
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class ApiFinding:
     library: str
     # As the user would say it: "`torch.rfft`", "the `verbose` argument of `ReduceLROnPlateau`".
     subject: str
@@ -23,7 +23,7 @@ class Finding:
     certain: bool = True
 
 
-def explain(finding: Finding, context: Context) -> Cause:
+def explain(finding: ApiFinding, context: Context) -> Cause:
     library, change, caller = finding.library, finding.change, context.caller
     distribution, version = LIBRARIES[library], context.version(library)
     if change.kind == "added":
@@ -76,7 +76,7 @@ def upgrade(library: str, lead: str, context: Context) -> str:
     return install(context.setup(), LIBRARIES[library], upgrade=True).markdown(lead)
 
 
-def _catch_up(finding: Finding, context: Context) -> str:
+def _catch_up(finding: ApiFinding, context: Context) -> str:
     change, distribution = finding.change, LIBRARIES[finding.library]
     version = context.version(finding.library)
     limit = f",<{change.until}" if change.until else ""
@@ -87,7 +87,7 @@ def _catch_up(finding: Finding, context: Context) -> str:
     return f"{remedy} {reason}{gone}" if plan.commands else f"{reason} {remedy}"
 
 
-def _rewrite(finding: Finding, context: Context) -> str:
+def _rewrite(finding: ApiFinding, context: Context) -> str:
     distribution, pin = (
         LIBRARIES[finding.library],
         pin_before(finding.library, finding.change, context),
@@ -104,7 +104,7 @@ def _rewrite(finding: Finding, context: Context) -> str:
     return f"{finding.rewrite} {pin.markdown('To run the code unchanged, pin instead')}"
 
 
-def _pin(finding: Finding, context: Context) -> str:
+def _pin(finding: ApiFinding, context: Context) -> str:
     caller, distribution = context.caller, LIBRARIES[finding.library]
     pin = pin_before(finding.library, finding.change, context)
     if caller.is_remote_code:

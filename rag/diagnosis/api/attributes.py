@@ -1,6 +1,6 @@
 """An attribute that is missing from a class."""
 
-from rag.diagnosis.api.advice import Finding, explain
+from rag.diagnosis.api.advice import ApiFinding, explain
 from rag.diagnosis.api.classes import classes_named, is_theirs, kept_for, likely_libraries
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import Missing
@@ -31,7 +31,7 @@ def attribute_cause(missing: Missing, context: Context) -> Cause | None:
 
 def _changed_attribute(
     missing: Missing, owner: str, history: History, kept: Replacement | None, context: Context
-) -> Finding | None:
+) -> ApiFinding | None:
     library, subject = history.table.library, f"`{missing.owner}.{missing.name}`"
     version = context.version(library)
     change = stated_removal(kept, version) or history.change(version)
@@ -39,17 +39,17 @@ def _changed_attribute(
         return None
     if kept:
         certain = owner != "Trainer" or context.closeness(library) > 0
-        return Finding(library, subject, change, context.advice(kept), certain)
+        return ApiFinding(library, subject, change, context.advice(kept), certain)
     guessed = not libraries_defining(missing.owner) and not context.bases(missing.owner)
     if guessed and not (context.closeness(library) == 2 or context.caller.is_remote_code):
         return None
     certain = not guessed and is_theirs(library, missing.owner, context)
     if change.kind == "added":
         # An array that lacks `device` was taken for a tensor.
-        return Finding(library, subject, change) if certain and owner != "ndarray" else None
+        return ApiFinding(library, subject, change) if certain and owner != "ndarray" else None
     rewrite = _new_attribute(history, owner, missing.name, version)
     # Attributes can be set in ways that the table does not see, so a removal needs support.
-    return Finding(library, subject, change, rewrite, certain and bool(rewrite or version))
+    return ApiFinding(library, subject, change, rewrite, certain and bool(rewrite or version))
 
 
 def _new_attribute(history: History, owner: str, name: str, version: str | None) -> str | None:

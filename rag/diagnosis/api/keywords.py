@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rag.diagnosis.api.advice import Finding, explain, pin_before, version_check
+from rag.diagnosis.api.advice import ApiFinding, explain, pin_before, version_check
 from rag.diagnosis.api.classes import (
     Candidate,
     classes_named,
@@ -47,7 +47,7 @@ def keyword_cause(missing: Missing, context: Context) -> Cause | None:
                 # That torch is installed says nothing: it always is.
                 certain = context.closeness(library) >= (2 if library == "torch" else 1)
             subject = f"the `{keyword}` argument of `{shown}`"
-            return explain(Finding(library, subject, change, rewrite, certain), context)
+            return explain(ApiFinding(library, subject, change, rewrite, certain), context)
     named = [one for one in candidates if _is_named(one[1], missing, context)]
     return _outgrown_override(missing, context) or _unknown_keyword(named, keyword, context)
 

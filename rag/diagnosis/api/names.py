@@ -5,7 +5,7 @@ import typing
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from rag.diagnosis.api.advice import Finding, explain, upgrade
+from rag.diagnosis.api.advice import ApiFinding, explain, upgrade
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import Missing
 from rag.diagnosis.api.shadows import local_namesake
@@ -48,7 +48,7 @@ def name_cause(missing: Missing, context: Context) -> Cause | None:
     if change:
         kept = kept or _kept_for_family(library, path)
         rewrite = context.advice(kept) if kept else _rewrite(api, missing, context)
-        return explain(Finding(library, f"`{path}`", change, rewrite), context)
+        return explain(ApiFinding(library, f"`{path}`", change, rewrite), context)
     if "partially initialized" in context.error.message:
         return None
     if history:

@@ -12,7 +12,7 @@ from typing import Any
 from rag.assistant import open_assistant
 from rag.core.settings import Settings
 from rag.errors import RagError
-from rag.evidence.snapshots import Snapshot, inspection_of
+from rag.evidence.snapshots import ProbeSnapshot, inspection_of
 from rag.fronts.terminal import Terminal
 from rag.fronts.wording import forum_hint, related_results
 from rag.jobs.interpreter import python_of
@@ -33,7 +33,7 @@ class FailedJob:
     command: Sequence[str]
     asked: str
     # None if the job ran without the probe.
-    snapshots: list[Snapshot] | None
+    snapshots: list[ProbeSnapshot] | None
     # From the job's cgroup, where there is one.
     memory: dict[str, int] | None
 

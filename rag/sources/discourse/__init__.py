@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult
 
-from rag.sources.base import FileSet, Link, Reader, SourceType
+from rag.sources.base import FileSet, Reader, SourceType, ThreadAddress
 from rag.sources.discourse.links import topic_link
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Discourse(SourceType):
 
         return TopicReader(files)
 
-    def parse_link(self, url: SplitResult) -> Link | None:
+    def parse_link(self, url: SplitResult) -> ThreadAddress | None:
         return topic_link(url)
 
     def html_rule(self) -> "HtmlRule":
@@ -50,7 +50,7 @@ class Discourse(SourceType):
     ) -> "FetchReport":
         from rag.sources.discourse.address import normalise_base_url
         from rag.sources.discourse.fetching import crawl
-        from rag.sources.discourse.fetching.client import Client
+        from rag.sources.discourse.fetching.client import ForumClient
 
-        client = Client(normalise_base_url(url), rate, forums=remotes)
+        client = ForumClient(normalise_base_url(url), rate, forums=remotes)
         return crawl.fetch(client, folder, selection, progress)

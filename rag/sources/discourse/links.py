@@ -3,7 +3,7 @@
 import re
 from urllib.parse import SplitResult
 
-from rag.sources.base import Link
+from rag.sources.base import ThreadAddress
 from rag.sources.urls import host_of, site_of
 
 # Discourse never gives a topic a slug of digits alone, so /t/12/3 is post 3 of topic 12.
@@ -19,11 +19,13 @@ def match_topic(url: SplitResult) -> re.Match[str] | None:
     return _TOPIC.fullmatch(url.path)
 
 
-def topic_link(url: SplitResult) -> Link | None:
+def topic_link(url: SplitResult) -> ThreadAddress | None:
     if not (topic := match_topic(url)):
         return None
     anchor = _POST_ANCHOR.fullmatch(url.fragment)
     post = int(anchor[1] if anchor else topic["post"] or 0) or None
     # Forums in subfolders of one host each number their topics from 1.
     number = int(topic["id"])
-    return Link(f"{site_of(url)}{topic['folder']}/t/{number}", post, f"{host_of(url)}/{number}")
+    return ThreadAddress(
+        f"{site_of(url)}{topic['folder']}/t/{number}", post, f"{host_of(url)}/{number}"
+    )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import SplitResult
 
 from rag.errors import RagError
-from rag.sources.base import FileSet, Link, Reader, SourceType
+from rag.sources.base import FileSet, Reader, SourceType, ThreadAddress
 from rag.sources.github.links import issue_link
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class GitHub(SourceType):
 
         return IssueReader(files)
 
-    def parse_link(self, url: SplitResult) -> Link | None:
+    def parse_link(self, url: SplitResult) -> ThreadAddress | None:
         return issue_link(url)
 
     def can_fetch(self, url: str) -> bool:
@@ -53,10 +53,10 @@ class GitHub(SourceType):
         remotes: Sequence[str],
     ) -> "FetchReport":
         from rag.sources.github.fetching import crawl
-        from rag.sources.github.fetching.client import Client
+        from rag.sources.github.fetching.client import GitHubClient
         from rag.sources.github.fetching.site import Site
 
         site = Site.at(url)
         assert site
         repository = site.repository_in(url)
-        return crawl.fetch(Client(site, rate), repository, folder, selection, progress)
+        return crawl.fetch(GitHubClient(site, rate), repository, folder, selection, progress)

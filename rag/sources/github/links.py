@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import SplitResult
 
-from rag.sources.base import Link
+from rag.sources.base import ThreadAddress
 from rag.sources.urls import site_of, split_url
 
 _NAME = r"(?P<name>[\w.-]{1,100}/[\w.-]{1,100})"
@@ -43,13 +43,13 @@ def match_issue(url: SplitResult) -> re.Match[str] | None:
     return None if is_topic else found
 
 
-def issue_link(url: SplitResult) -> Link | None:
+def issue_link(url: SplitResult) -> ThreadAddress | None:
     if not (issue := match_issue(url)):
         return None
     comment = _COMMENT.fullmatch(url.fragment)
     # GitHub ignores the case of names, and numbers issues and discussions in one sequence.
     key = f"{_web_host(url)}/{issue['name'].lower()}/{int(issue['number'])}"
-    return Link(key, int(comment[1]) if comment else None)
+    return ThreadAddress(key, int(comment[1]) if comment else None)
 
 
 def _web_host(url: SplitResult) -> str:

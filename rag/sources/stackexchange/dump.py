@@ -25,7 +25,7 @@ _DUPLICATE = 3
 _INVENTED_POSTS = (1_000_000_001, 1_000_000_010)
 
 
-class Dump:
+class SiteDump:
     """Posts are read twice, questions first, so that only the wanted ones take up room."""
 
     def __init__(self, tags: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from rag.core.threads import Thread
 from rag.errors import RagError
 from rag.sources.base import FileSet, Reader
 from rag.sources.skipped import Skipped, Unreadable
-from rag.sources.stackexchange.dump import Dump
+from rag.sources.stackexchange.dump import SiteDump
 from rag.sources.stackexchange.tables import table_name
 from rag.sources.urls import site_of, split_url
 
@@ -27,7 +27,7 @@ class PostsReader(Reader):
     def __init__(self, files: FileSet) -> None:
         super().__init__(files)
         self._table = cache(table_name)
-        self._dumps: dict[Path, Dump] = {}
+        self._dumps: dict[Path, SiteDump] = {}
 
     def recognises_file(self, path: Path) -> bool:
         return bool(self._table(path) or _POSTS_FILE.fullmatch(path.name))
@@ -60,9 +60,9 @@ class PostsReader(Reader):
                     detail = f"No question is tagged {' or '.join(self.files.tags)}. Check --tag."
                     yield Skipped(path, None, "no question with the tag", detail, broken=False)
 
-    def _joined(self, posts: list[Path], on_offset: Callable[[int], None]) -> Dump:
+    def _joined(self, posts: list[Path], on_offset: Callable[[int], None]) -> SiteDump:
         """An export that was split by id may have a question in one file, its answer in another."""
-        dump, first = Dump(self.files.tags), posts[0]
+        dump, first = SiteDump(self.files.tags), posts[0]
         size = first.stat().st_size
         for path in posts:
             dump.add_questions(path, lambda offset: on_offset(min(offset, size) // 2))

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import SplitResult
 
-from rag.sources.base import FileSet, Link, Reader, SourceType
+from rag.sources.base import FileSet, Reader, SourceType, ThreadAddress
 from rag.sources.urls import site_of
 
 # Stack Exchange's form, which many other Q&A sites copy.
@@ -18,6 +18,6 @@ class ThreadLines(SourceType):
 
         return ThreadReader(files)
 
-    def parse_link(self, url: SplitResult) -> Link | None:
+    def parse_link(self, url: SplitResult) -> ThreadAddress | None:
         post = _QUESTION_OR_ANSWER.match(url.path)
-        return Link(f"{site_of(url)}/{int(post[1])}") if post else None
+        return ThreadAddress(f"{site_of(url)}/{int(post[1])}") if post else None

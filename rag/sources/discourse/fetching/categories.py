@@ -3,11 +3,11 @@
 import itertools
 
 from rag.sources import fields
-from rag.sources.discourse.fetching.client import Client
+from rag.sources.discourse.fetching.client import ForumClient
 from rag.sources.fields import Json
 
 
-def all_categories(client: Client) -> dict[int, Json]:
+def all_categories(client: ForumClient) -> dict[int, Json]:
     reply = client.get("/site.json")
     if not fields.flag((reply.json() or {}).get("lazy_load_categories")):
         return _by_id(client.expect_json("/site.json", reply, "categories"))
@@ -24,7 +24,7 @@ def all_categories(client: Client) -> dict[int, Json]:
     return found
 
 
-def _listed(client: Client, query: str) -> dict[int, Json]:
+def _listed(client: ForumClient, query: str) -> dict[int, Json]:
     found: dict[int, Json] = {}
     for number in itertools.count(1):
         path = f"/categories.json?page={number}{query}"

@@ -21,7 +21,7 @@ from rag.sources.transport import (
     MOST_REDIRECTS,
     Clock,
     Pace,
-    Reply,
+    Response,
     UnavailableError,
     check_reachable,
     keeps_failing,
@@ -41,7 +41,7 @@ RATE_WITH_KEY = 50
 _DELAY_WORTH_A_NOTICE_SECONDS = 1
 
 
-class Client:
+class ForumClient:
     def __init__(
         self,
         base_url: str,
@@ -73,7 +73,7 @@ class Client:
     def allows(self, path: str) -> bool:
         return self._allows(self.base_url + path)
 
-    def get(self, path: str, follows: Callable[[str], bool] = lambda target: True) -> Reply:
+    def get(self, path: str, follows: Callable[[str], bool] = lambda target: True) -> Response:
         """Follows redirects within the forum's origin. Any other is returned as it is."""
         url = self.base_url + path
         for _ in range(MOST_REDIRECTS + 1):
@@ -91,13 +91,13 @@ class Client:
             url = target
         raise UnavailableError(f"{self.base_url}{path} redirects for ever. Check the address.")
 
-    def expect_json(self, path: str, reply: Reply, field: str) -> Json:
+    def expect_json(self, path: str, reply: Response, field: str) -> Json:
         value = reply.json()
         if reply.status == 200 and value and value.get(field) is not None:
             return value
         raise self.refusal(path, reply)
 
-    def refusal(self, path: str, reply: Reply) -> RagError:
+    def refusal(self, path: str, reply: Response) -> RagError:
         url = self.base_url + path.partition("?")[0]
         if target := redirect_target(url, reply):
             return RagError(
@@ -143,7 +143,7 @@ class Client:
             url = target
         return reply.body.decode("utf-8-sig", "replace") if reply.status == 200 else ""
 
-    def _send_with_retries(self, url: str, key: dict[str, str]) -> Reply:
+    def _send_with_retries(self, url: str, key: dict[str, str]) -> Response:
         for back_off in BACK_OFF_SECONDS:
             self._pace.wait()
             wait, limited = float(back_off), False
@@ -171,7 +171,7 @@ class Client:
             )
         raise keeps_failing(url, fault)
 
-    def _retry_after(self, reply: Reply) -> float:
+    def _retry_after(self, reply: Response) -> float:
         if seconds := reply.retry_after(self.clock.time()):
             return seconds
         extras = (reply.json() or {}).get("extras")

@@ -7,9 +7,9 @@ from pathlib import Path
 from rag.core.progress import Progress, silent
 from rag.errors import RagError
 from rag.sources import fields
-from rag.sources.discourse.fetching.client import Client
-from rag.sources.discourse.fetching.dump import Dump, StoredTopic, open_dump
-from rag.sources.discourse.fetching.listing import Entry, Lists
+from rag.sources.discourse.fetching.client import ForumClient
+from rag.sources.discourse.fetching.dump import ForumDump, StoredTopic, open_dump
+from rag.sources.discourse.fetching.listing import ListedTopic, Lists
 from rag.sources.discourse.fetching.topics import first_page, whole_topic
 from rag.sources.fetch import FetchReport, Selection
 from rag.sources.fetched_folder import (
@@ -29,12 +29,12 @@ _TOPICS_TO_PROBE = 3
 
 
 def fetch(
-    client: Client, folder: Path, selection: Selection, progress: Progress = silent
+    client: ForumClient, folder: Path, selection: Selection, progress: Progress = silent
 ) -> FetchReport:
     with open_dump(folder, client.base_url) as dump:
         with progress("Listing categories", 0):
             lists = Lists(client, selection)
-        crawl = _Crawl(client, dump, selection.limit, progress)
+        crawl = _ForumCrawl(client, dump, selection.limit, progress)
         crawl.follow("Solved topics", lists.entries(solved=True))
         if not lists.saw_solved:
             log.info("Found no topic marked as solved, so fetching all topics.")
@@ -51,14 +51,16 @@ def fetch(
     return crawl.report
 
 
-class _Crawl:
-    def __init__(self, client: Client, dump: Dump, limit: int | None, progress: Progress) -> None:
+class _ForumCrawl:
+    def __init__(
+        self, client: ForumClient, dump: ForumDump, limit: int | None, progress: Progress
+    ) -> None:
         self.report = FetchReport()
         self._client = client
         self._dump = dump
         self._limit = limit
         self._progress = progress
-        self._listed: dict[int, Entry] = {}
+        self._listed: dict[int, ListedTopic] = {}
         self._delisted: set[int] = set()
         self._gone: set[int] = set()
         self._last_served: list[int] = []
@@ -69,7 +71,7 @@ class _Crawl:
     def is_full(self) -> bool:
         return len(self._listed) == self._limit
 
-    def follow(self, stage: str, entries: Iterator[Entry]) -> None:
+    def follow(self, stage: str, entries: Iterator[ListedTopic]) -> None:
         wanted = []
         with self._progress("Listing topics", 0):
             for entry in entries:
@@ -95,7 +97,7 @@ class _Crawl:
             if stored.id in self._gone or (stored.with_key and not self._client.has_key):
                 continue
             if not lists.covers(
-                Entry(stored.id, "", stored.solved, stored.created_at, stored.category)
+                ListedTopic(stored.id, "", stored.solved, stored.created_at, stored.category)
             ):
                 continue
             # Solved topics are listed first, so once the others are begun, none was cut off.

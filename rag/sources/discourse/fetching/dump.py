@@ -37,7 +37,7 @@ class StoredTopic:
     with_key: bool = False
 
 
-class Dump:
+class ForumDump:
     """A topic's file is written before its row, so a crash between the two costs one request."""
 
     def __init__(self, folder: Path, base_url: str, state: sqlite3.Connection) -> None:
@@ -67,12 +67,12 @@ class Dump:
 
 
 @contextmanager
-def open_dump(folder: Path, base_url: str) -> Iterator[Dump]:
+def open_dump(folder: Path, base_url: str) -> Iterator[ForumDump]:
     with (
         claimed_folder(folder, lambda: _check_is_ours(folder, base_url)),
         closing(_open_state(folder / _STATE)) as state,
     ):
-        yield Dump(folder, base_url, state)
+        yield ForumDump(folder, base_url, state)
 
 
 def _check_is_ours(folder: Path, base_url: str) -> None:

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from rag.errors import RagError
 from rag.sources import fields
 from rag.sources.discourse.fetching.categories import all_categories
-from rag.sources.discourse.fetching.client import Client
+from rag.sources.discourse.fetching.client import ForumClient
 from rag.sources.discourse.links import match_topic
 from rag.sources.fetch import Selection
 from rag.sources.fields import Json
@@ -39,7 +39,7 @@ _SITEMAP_ENTRY = re.compile(r"<loc>([^<]*)</loc>\s*(?:<lastmod>([^<]*))?")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ListedTopic:
     id: int
     # A fingerprint, which differs when the list shows that the topic has changed.
     stamp: str
@@ -49,7 +49,7 @@ class Entry:
 
 
 class Lists:
-    def __init__(self, client: Client, selection: Selection) -> None:
+    def __init__(self, client: ForumClient, selection: Selection) -> None:
         self._client = client
         self._selection = selection
         self._pages = 0
@@ -64,25 +64,25 @@ class Lists:
                 if fields.positive(category.get("parent_category_id")) in self._family
             }
 
-    def covers(self, entry: Entry) -> bool:
+    def covers(self, entry: ListedTopic) -> bool:
         in_category = not self._family or entry.category in (None, *self._family)
         return in_category and self._selection.covers_date(entry.created_at)
 
-    def entries(self, *, solved: bool) -> Iterator[Entry]:
+    def entries(self, *, solved: bool) -> Iterator[ListedTopic]:
         """Newest first, as far as the forum allows. A topic may come more than once."""
         query = "&solved=yes" if solved else ""
         found = self._of_categories(self._chosen, query) if self._chosen else self._of_forum(query)
         return (entry for entry in found if self.covers(entry) and (entry.solved or not solved))
 
-    def _of_categories(self, ids: Sequence[int], query: str) -> Iterator[Entry]:
+    def _of_categories(self, ids: Sequence[int], query: str) -> Iterator[ListedTopic]:
         lists = [self._of_category(id_, query) for id_ in ids]
         return heapq.merge(*lists, key=lambda entry: entry.created_at or "", reverse=True)
 
-    def _of_category(self, id_: int, query: str) -> Iterator[Entry]:
+    def _of_category(self, id_: int, query: str) -> Iterator[ListedTopic]:
         if not (yield from self._from_both_ends(f"{query}&category={id_}")):
             log.warning("Category %d is too long to list in full.", id_)
 
-    def _of_forum(self, query: str) -> Iterator[Entry]:
+    def _of_forum(self, query: str) -> Iterator[ListedTopic]:
         complete = yield from self._from_both_ends(query)
         if query and complete:
             return
@@ -93,7 +93,7 @@ class Lists:
         if not mapped or self._client.has_key:
             yield from self._of_categories(list(self._categories), query)
 
-    def _from_both_ends(self, query: str) -> Generator[Entry, None, bool]:
+    def _from_both_ends(self, query: str) -> Generator[ListedTopic, None, bool]:
         """Returns whether the whole list was seen, in spite of the cap on page numbers."""
         seen: set[int] = set()
         for ascending in (False, True):
@@ -135,7 +135,7 @@ class Lists:
             log.info("Listing topics: %d pages so far.", self._pages)
         return page
 
-    def _sitemap(self) -> list[Entry]:
+    def _sitemap(self) -> list[ListedTopic]:
         stamps: dict[int, str] = {}
         try:
             for path in dict.fromkeys(_SITEMAP_PAGE.findall(self._text("/sitemap.xml"))):
@@ -145,7 +145,7 @@ class Lists:
                         stamps[id_] = max(stamps.get(id_, ""), f"sitemap {changed_at}")
         except UnavailableError:
             return []
-        return [Entry(id_, stamps[id_]) for id_ in sorted(stamps, reverse=True)]
+        return [ListedTopic(id_, stamps[id_]) for id_ in sorted(stamps, reverse=True)]
 
     def _text(self, path: str) -> str:
         if self._client.allows(path) and (reply := self._client.get(path)).status == 200:
@@ -169,12 +169,12 @@ class Lists:
         return ids[0]
 
 
-def _entry(item: Json) -> Entry | None:
+def _entry(item: Json) -> ListedTopic | None:
     if not (id_ := fields.positive(item.get("id"))):
         return None
     shown = {name: item.get(name) for name in _SIGNS_OF_CHANGE}
     shown["tags"] = sorted(fields.tags(shown["tags"]))
-    return Entry(
+    return ListedTopic(
         id=id_,
         stamp=hashlib.sha256(json.dumps(shown).encode()).hexdigest()[:16],
         solved=fields.flag(item.get("has_accepted_answer")),

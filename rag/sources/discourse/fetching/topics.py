@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from rag.sources import fields
-from rag.sources.discourse.fetching.client import Client
+from rag.sources.discourse.fetching.client import ForumClient
 from rag.sources.discourse.topic import posts_of
 from rag.sources.fields import Json
 from rag.sources.transport import UnavailableError
@@ -13,7 +13,7 @@ _POSTS_A_REQUEST = 20
 _OTHER_TOPICS = ("suggested_topics", "related_topics", "related_messages")
 
 
-def first_page(client: Client, topic_id: int) -> Json | None:
+def first_page(client: ForumClient, topic_id: int) -> Json | None:
     """The topic with its first posts. None if it looks gone, which an outage can imitate."""
     path = f"/t/{topic_id}.json"
     # A deleted topic's permalink can lead anywhere: to another topic, a category, a search.
@@ -29,7 +29,7 @@ def first_page(client: Client, topic_id: int) -> Json | None:
     return topic if answered_id == topic_id and not topic.get("deleted_at") else None
 
 
-def whole_topic(client: Client, topic_id: int) -> Json | None:
+def whole_topic(client: ForumClient, topic_id: int) -> Json | None:
     topic = first_page(client, topic_id)
     if topic is None:
         return None
@@ -60,7 +60,7 @@ def _missing(ids: list[object], held: list[Json]) -> list[int]:
 
 
 def _posts_by_id(
-    client: Client, topic_id: int, held: list[Json], stream: list[object]
+    client: ForumClient, topic_id: int, held: list[Json], stream: list[object]
 ) -> Iterator[Json]:
     missing = _missing(stream, held)
     for start in range(0, len(missing), _POSTS_A_REQUEST):
@@ -68,7 +68,7 @@ def _posts_by_id(
         yield from _posts(client, topic_id, "&".join(f"post_ids%5B%5D={id_}" for id_ in batch))
 
 
-def _posts_by_number(client: Client, topic_id: int, posts: list[Json]) -> Iterator[Json]:
+def _posts_by_number(client: ForumClient, topic_id: int, posts: list[Json]) -> Iterator[Json]:
     while posts:
         last = max(map(_number, posts))
         following = _posts(client, topic_id, f"post_number={last}&asc=true")
@@ -76,7 +76,7 @@ def _posts_by_number(client: Client, topic_id: int, posts: list[Json]) -> Iterat
         yield from posts
 
 
-def _posts(client: Client, topic_id: int, query: str) -> list[Json]:
+def _posts(client: ForumClient, topic_id: int, query: str) -> list[Json]:
     path = f"/t/{topic_id}/posts.json?{query}"
     return posts_of(client.expect_json(path, client.get(path), "post_stream"))
 

@@ -15,7 +15,7 @@ from rag.errors import RagError, first_line
 from rag.sources import fields, transport
 from rag.sources.fields import Json
 from rag.sources.github.fetching.site import Site
-from rag.sources.transport import Clock, Pace, Reply, UnavailableError, origin
+from rag.sources.transport import Clock, Pace, Response, UnavailableError, origin
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _FIRST_PAUSE_SECONDS = 60
 _LONGEST_MESSAGE = 200
 
 
-class Client:
+class GitHubClient:
     def __init__(self, site: Site, rate: int | None = None, clock: Clock = time) -> None:
         if rate and rate > RATE and not site.is_local:
             raise RagError(f"--rate {rate} is too fast for GitHub. Use {RATE} or less.")
@@ -43,7 +43,7 @@ class Client:
     def has_token(self) -> bool:
         return bool(self._secret)
 
-    def get(self, url: str) -> Reply:
+    def get(self, url: str) -> Response:
         """Follows redirects, such as a renamed repository's, but never off the API's origin."""
         for _ in range(transport.MOST_REDIRECTS + 1):
             if origin(url) != origin(self.site.rest):
@@ -57,12 +57,12 @@ class Client:
             url = target
         raise UnavailableError(f"{url} redirects for ever. Check the address.")
 
-    def query(self, text: str, variables: Json, *, retry: bool) -> Reply:
+    def query(self, text: str, variables: Json, *, retry: bool) -> Response:
         """Without `retry`, a failure is raised at once, for the caller to ask for less."""
         body = json.dumps({"query": text, "variables": variables}).encode()
         return self._send(self.site.graphql, body, retry=retry)
 
-    def refusal(self, reply: Reply) -> RagError:
+    def refusal(self, reply: Response) -> RagError:
         said = f"HTTP {reply.status}{f', {message}' if (message := _message(reply)) else ''}"
         if reply.status == 407:
             return RagError("The proxy wants a login. Put it in https_proxy or http_proxy.")
@@ -78,7 +78,7 @@ class Client:
             f"{self.site.host} gave no usable reply ({said}). Check the address, or try later."
         )
 
-    def _send(self, url: str, body: bytes | None, *, retry: bool) -> Reply:
+    def _send(self, url: str, body: bytes | None, *, retry: bool) -> Response:
         quota = _quota_of(url)
         pause = _FIRST_PAUSE_SECONDS
         for back_off in transport.BACK_OFF_SECONDS:
@@ -108,15 +108,15 @@ class Client:
             self.clock.sleep(back_off)
         raise transport.keeps_failing(url, fault)
 
-    def _send_once(self, url: str, body: bytes | None, limits: Limits) -> Reply:
+    def _send_once(self, url: str, body: bytes | None, limits: Limits) -> Response:
         self.pace.wait()
         headers = _HEADERS | ({"Content-Type": "application/json"} if body else {})
         return transport.send(url, self._secret, headers, body, limits)
 
-    def _asked_pause(self, reply: Reply) -> float:
+    def _asked_pause(self, reply: Response) -> float:
         return max(0, reply.retry_after(self.clock.time()) or self._until_reset(reply))
 
-    def _until_reset(self, reply: Reply) -> float:
+    def _until_reset(self, reply: Response) -> float:
         reset = fields.positive(reply.headers.get("x-ratelimit-reset"))
         if reply.headers.get("x-ratelimit-remaining") != "0" or not reset:
             return 0
@@ -138,7 +138,7 @@ class Client:
         )
 
 
-class HastyClient(Client):
+class HastyClient(GitHubClient):
     """For someone who waits for an answer: a few requests, no pauses and no second tries."""
 
     def __init__(self, site: Site, seconds: float, most_requests: int) -> None:
@@ -147,7 +147,7 @@ class HastyClient(Client):
         super().__init__(site)
         self.pace.interval = 0
 
-    def _send(self, url: str, body: bytes | None, *, retry: bool) -> Reply:
+    def _send(self, url: str, body: bytes | None, *, retry: bool) -> Response:
         left = self._deadline - time.monotonic()
         if left <= 0 or self.pace.requests == self._most_requests:
             raise RagError(f"{self.site.host} had more than one question may fetch.")
@@ -162,17 +162,17 @@ class HastyClient(Client):
         return reply
 
 
-def errors_in(reply: Reply) -> list[Json]:
+def errors_in(reply: Response) -> list[Json]:
     return fields.objects((reply.json() or {}).get("errors"))
 
 
-def _message(reply: Reply) -> str:
+def _message(reply: Response) -> str:
     entries = (*errors_in(reply), reply.json() or {})
     said = next(filter(None, (fields.one_line(each.get("message")) for each in entries)), "")
     return said[:_LONGEST_MESSAGE].rstrip(".")
 
 
-def _is_limited(reply: Reply) -> bool:
+def _is_limited(reply: Response) -> bool:
     """A 403 may be a limit or a refusal, and GraphQL reports its limit with a 200."""
     if reply.status == 200:
         said = (f"{each.get('type')} {each.get('message')}" for each in errors_in(reply))

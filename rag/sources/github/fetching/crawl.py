@@ -8,10 +8,10 @@ from rag.core.progress import Progress, silent
 from rag.errors import RagError
 from rag.sources.fetch import FetchReport, Selection
 from rag.sources.fetched_folder import MOST_FAILURES_IN_A_ROW, STALE_SECONDS, may_remove
-from rag.sources.github.fetching.client import Client
-from rag.sources.github.fetching.dump import Dump, open_dump
+from rag.sources.github.fetching.client import GitHubClient
+from rag.sources.github.fetching.dump import RepositoryDump, open_dump
 from rag.sources.github.fetching.graphql import GraphThreads
-from rag.sources.github.fetching.lists import Entry, Page, Threads
+from rag.sources.github.fetching.lists import ListedThread, Page, Threads
 from rag.sources.github.fetching.rest import RestIssues, describe
 from rag.sources.github.links import Repository
 from rag.sources.transport import UnavailableError
@@ -24,7 +24,7 @@ _THREADS_TO_PROBE = 3
 
 
 def fetch(
-    client: Client,
+    client: GitHubClient,
     repository: Repository,
     folder: Path,
     selection: Selection,
@@ -35,7 +35,7 @@ def fetch(
     report = FetchReport(only_solved=not selection.everything, noun="threads")
     with open_dump(folder, repository) as dump:
         for threads in _sections(client, repository, progress):
-            _Crawl(client, threads, dump, selection, report, progress).run()
+            _SectionCrawl(client, threads, dump, selection, report, progress).run()
         report.stored = len(dump)
     report.unchanged = report.stored - report.new - report.refreshed
     report.requests = client.pace.requests
@@ -44,7 +44,9 @@ def fetch(
     return report
 
 
-def _sections(client: Client, repository: Repository, progress: Progress) -> Iterator[Threads]:
+def _sections(
+    client: GitHubClient, repository: Repository, progress: Progress
+) -> Iterator[Threads]:
     with progress("Looking up the repository", 0):
         site, described = client.site, describe(client, repository)
     present = site.repository_in(site.repository(described["full_name"]).url)
@@ -65,14 +67,14 @@ def _sections(client: Client, repository: Repository, progress: Progress) -> Ite
         yield GraphThreads(client, present, "discussions")
 
 
-class _Crawl:
+class _SectionCrawl:
     """Of one section."""
 
     def __init__(
         self,
-        client: Client,
+        client: GitHubClient,
         threads: Threads,
-        dump: Dump,
+        dump: RepositoryDump,
         selection: Selection,
         report: FetchReport,
         progress: Progress,
@@ -147,11 +149,11 @@ class _Crawl:
         day = self._selection.since
         return max(self._mark.complete_before, f"{day}T00:00:00Z" if day else "")
 
-    def _is_wanted(self, entry: Entry) -> bool:
+    def _is_wanted(self, entry: ListedThread) -> bool:
         counts = entry.is_settled or self._selection.everything or entry.number in self._stored
         return counts and self._selection.covers_date(entry.created_at)
 
-    def _is_current(self, entry: Entry) -> bool:
+    def _is_current(self, entry: ListedThread) -> bool:
         return self._dump.updated_at(self._section, entry.number) == entry.updated_at
 
     def _revisit(self) -> None:

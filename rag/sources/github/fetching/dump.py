@@ -34,7 +34,7 @@ class Bookmark:
     stored: int = 0
 
 
-class Dump:
+class RepositoryDump:
     def __init__(self, folder: Path, repository: Repository) -> None:
         self._folder = folder
         self._repository = repository
@@ -84,9 +84,9 @@ class Dump:
 
 
 @contextmanager
-def open_dump(folder: Path, repository: Repository) -> Iterator[Dump]:
+def open_dump(folder: Path, repository: Repository) -> Iterator[RepositoryDump]:
     with claimed_folder(folder, lambda: _check_is_ours(folder, repository)):
-        yield Dump(folder, repository)
+        yield RepositoryDump(folder, repository)
 
 
 def _check_is_ours(folder: Path, repository: Repository) -> None:

@@ -7,8 +7,8 @@ from rag.sources import fields
 from rag.sources.fetched_folder import STALE_A_RUN
 from rag.sources.fields import Json
 from rag.sources.github.fetching import queries
-from rag.sources.github.fetching.client import Client, errors_in
-from rag.sources.github.fetching.lists import Outcome, Page, Section, entries_of
+from rag.sources.github.fetching.client import GitHubClient, errors_in
+from rag.sources.github.fetching.lists import Download, Page, Section, entries_of
 from rag.sources.github.links import Repository
 from rag.sources.github.posts import nodes
 from rag.sources.transport import UnavailableError
@@ -22,7 +22,7 @@ class GraphThreads:
 
     stale_a_run = STALE_A_RUN
 
-    def __init__(self, client: Client, repository: Repository, section: Section) -> None:
+    def __init__(self, client: GitHubClient, repository: Repository, section: Section) -> None:
         self.section = section
         self._client = client
         self._repository = dict(zip(("owner", "name"), repository.name.split("/"), strict=True))
@@ -46,7 +46,7 @@ class GraphThreads:
             return ask(_PAGE)
         return ask(_SMALL_PAGE)
 
-    def download(self, numbers: Sequence[int]) -> Iterator[tuple[int, Outcome]]:
+    def download(self, numbers: Sequence[int]) -> Iterator[tuple[int, Download]]:
         while numbers:
             batch = numbers[: self._batch]
             query = queries.threads(self.section, batch)
@@ -62,7 +62,7 @@ class GraphThreads:
                 yield from ((number, self._whole(found.get(f"n{number}"))) for number in batch)
             numbers = numbers[len(batch) :]
 
-    def _whole(self, thread: Json | None) -> Outcome:
+    def _whole(self, thread: Json | None) -> Download:
         if thread is None:
             return None
         try:

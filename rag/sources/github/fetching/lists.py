@@ -11,11 +11,11 @@ from rag.sources.transport import UnavailableError
 
 Section = Literal["issues", "discussions"]
 # A whole thread, None if it is gone, or why it could not be had.
-Outcome = Json | UnavailableError | None
+Download = Json | UnavailableError | None
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ListedThread:
     number: int
     created_at: str | None
     updated_at: str
@@ -25,7 +25,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    entries: list[Entry]
+    entries: list[ListedThread]
     next_cursor: str | None
     # Of the whole list, where the API tells.
     total: int | None = None
@@ -41,16 +41,16 @@ class Threads(Protocol):
     def page(self, cursor: str | None, *, only_settled: bool, since: str) -> Page:
         """Entries that were updated before `since` may be left out."""
 
-    def download(self, numbers: Sequence[int]) -> Iterator[tuple[int, Outcome]]: ...
+    def download(self, numbers: Sequence[int]) -> Iterator[tuple[int, Download]]: ...
 
 
 def updated_at(record: Json) -> str:
     return fields.timestamp(either(record, "updated_at", "updatedAt")) or ""
 
 
-def entries_of(records: Sequence[Json]) -> list[Entry]:
+def entries_of(records: Sequence[Json]) -> list[ListedThread]:
     return [
-        Entry(
+        ListedThread(
             number,
             fields.timestamp(either(record, "created_at", "createdAt")),
             updated_at(record),

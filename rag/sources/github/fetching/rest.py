@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 from rag.errors import RagError
 from rag.sources import fields
 from rag.sources.fields import Json
-from rag.sources.github.fetching.client import Client
-from rag.sources.github.fetching.lists import Outcome, Page, Section, entries_of
+from rag.sources.github.fetching.client import GitHubClient
+from rag.sources.github.fetching.lists import Download, Page, Section, entries_of
 from rag.sources.github.links import Repository, repository_at
-from rag.sources.transport import Reply, UnavailableError
+from rag.sources.transport import Response, UnavailableError
 
 _PAGE = 100
 _GONE = (404, 410)
@@ -21,7 +21,7 @@ class RestIssues:
     section: Section = "issues"
     stale_a_run = 3
 
-    def __init__(self, client: Client, repository: Repository) -> None:
+    def __init__(self, client: GitHubClient, repository: Repository) -> None:
         self._client = client
         self._name = repository.name
         self._url = f"{client.site.rest}/repos/{repository.name}/issues"
@@ -36,7 +36,7 @@ class RestIssues:
         self._listed = {each.get("number"): each for each in issues}
         return Page(entries_of(issues), _next_page(reply))
 
-    def download(self, numbers: Sequence[int]) -> Iterator[tuple[int, Outcome]]:
+    def download(self, numbers: Sequence[int]) -> Iterator[tuple[int, Download]]:
         for number in numbers:
             try:
                 issue = self._listed.get(number) or self._issue(number)
@@ -69,7 +69,7 @@ class RestIssues:
         return issue if home.name.lower() == self._name.lower() else None
 
 
-def describe(client: Client, repository: Repository) -> Json:
+def describe(client: GitHubClient, repository: Repository) -> Json:
     """Its `full_name` is the present one, if it was renamed."""
     reply = client.get(f"{client.site.rest}/repos/{repository.name}")
     if reply.status == 404:
@@ -83,19 +83,19 @@ def describe(client: Client, repository: Repository) -> Json:
     return described
 
 
-def _is_gone(reply: Reply) -> bool:
+def _is_gone(reply: Response) -> bool:
     """A proxy's own error page says nothing about the issue."""
     return reply.status in _GONE and "message" in (reply.json() or {})
 
 
-def _items(client: Client, reply: Reply) -> list[Json]:
+def _items(client: GitHubClient, reply: Response) -> list[Json]:
     items = reply.value()
     if reply.status != 200 or not isinstance(items, list):
         raise client.refusal(reply)
     return fields.objects(items)
 
 
-def _next_page(reply: Reply) -> str | None:
+def _next_page(reply: Response) -> str | None:
     """Followed as it is: far pages are refused without the cursor in it."""
     found = _NEXT.search(reply.headers.get("Link", ""))
     return fields.web_url(found[1]) if found else None

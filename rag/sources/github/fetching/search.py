@@ -12,8 +12,8 @@ from rag.errors import RagError
 from rag.sources import fields
 from rag.sources.fetch import folder_name
 from rag.sources.fields import Json
-from rag.sources.github.fetching.client import Client, HastyClient
-from rag.sources.github.fetching.dump import Dump, open_dump
+from rag.sources.github.fetching.client import GitHubClient, HastyClient
+from rag.sources.github.fetching.dump import RepositoryDump, open_dump
 from rag.sources.github.fetching.lists import updated_at
 from rag.sources.github.fetching.rest import RestIssues
 from rag.sources.github.fetching.site import Site
@@ -74,7 +74,7 @@ class _Search(threading.Thread):
             for name, number, issue in list(self._best(client))[:_MOST_ISSUES]:
                 self.matches += 1
                 repository = self._site.repository(name)
-                kept = Dump(_place(self._folder, self._site, name), repository)
+                kept = RepositoryDump(_place(self._folder, self._site, name), repository)
                 if kept.updated_at("issues", number) == updated_at(issue):
                     continue
                 if whole := RestIssues(client, repository).with_comments(issue):
@@ -82,7 +82,7 @@ class _Search(threading.Thread):
         except Exception as error:  # It is raised again in the thread that waits.
             self.failure = error
 
-    def _best(self, client: Client) -> Iterator[tuple[str, int, Json]]:
+    def _best(self, client: GitHubClient) -> Iterator[tuple[str, int, Json]]:
         """Each repository's first, then each one's second, and so on."""
         found = {}
         for name in self._names:
@@ -101,7 +101,9 @@ class _Search(threading.Thread):
         for rank in zip_longest(*found.values()):
             yield from filter(None, rank)
 
-    def _issues(self, client: Client, name: str, words: list[str]) -> list[tuple[str, int, Json]]:
+    def _issues(
+        self, client: GitHubClient, name: str, words: list[str]
+    ) -> list[tuple[str, int, Json]]:
         # One repository a query: GitHub's two syntaxes disagree on what several `repo:` mean.
         text = textwrap.shorten(" ".join(words), _LONGEST_WORDS, placeholder="")
         query = f"{text} repo:{name} is:issue is:closed"

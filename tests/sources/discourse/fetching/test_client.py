@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from rag.errors import RagError
-from rag.sources.discourse.fetching.client import KEY_VARIABLE, USER_VARIABLE, Client
+from rag.sources.discourse.fetching.client import KEY_VARIABLE, USER_VARIABLE, ForumClient
 from rag.sources.discourse.fetching.topics import first_page
 from support.forum_server import (
     HANG_UP,
@@ -23,7 +23,7 @@ def forum():
 
 
 def client_of(forum, rate=None):
-    return Client(forum.url, rate, forum.clock)
+    return ForumClient(forum.url, rate, forum.clock)
 
 
 def gaps(forum):
@@ -46,7 +46,7 @@ def test_the_pace_is_under_the_limits(forum, monkeypatch, key, robots, most_a_mi
 
 def test_only_loopback_may_be_asked_faster():
     with pytest.raises(RagError, match="150 or less"):
-        Client("https://forum.example.org", 151)
+        ForumClient("https://forum.example.org", 151)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_the_key_stays_with_the_forum(forum, monkeypatch):
 def test_a_key_that_cannot_be_sent_safely_is_refused_unquoted(monkeypatch, url, key):
     monkeypatch.setenv(KEY_VARIABLE, key)
     with pytest.raises(RagError, match=KEY_VARIABLE) as refusal:
-        Client(url)
+        ForumClient(url)
     assert "secret" not in str(refusal.value)
 
 
@@ -167,5 +167,5 @@ def test_a_huge_crawl_delay_stops_the_run(forum, delay):
 def test_the_key_does_not_follow_a_redirect_out_of_the_subfolder(forum, monkeypatch):
     monkeypatch.setenv(KEY_VARIABLE, forum.key)
     forum.faults["/ours/old"] = 302, "", {"Location": "/ours-too/a"}
-    Client(f"{forum.url}/ours", None, forum.clock).get("/old")
+    ForumClient(f"{forum.url}/ours", None, forum.clock).get("/old")
     assert [head["Api-Key"] for _, head, _ in forum.requests[1:]] == [forum.key, None]

@@ -5,7 +5,7 @@ import pytest
 
 from rag.core.threads import Thread
 from rag.errors import RagError
-from rag.sources.discourse.fetching.client import KEY_VARIABLE, Client
+from rag.sources.discourse.fetching.client import KEY_VARIABLE, ForumClient
 from rag.sources.discourse.fetching.crawl import fetch
 from rag.sources.discourse.fetching.dump import open_dump
 from rag.sources.discourse.topic import is_topic
@@ -25,7 +25,7 @@ CATEGORIES = {1: ("general", None), 2: ("vision", None), 3: ("video", 2), 4: ("m
 
 
 def run(forum, folder, **selection):
-    return fetch(Client(forum.url, clock=forum.clock), folder, Selection(**selection))
+    return fetch(ForumClient(forum.url, clock=forum.clock), folder, Selection(**selection))
 
 
 def read(folder, base_url=None):

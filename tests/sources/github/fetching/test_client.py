@@ -5,7 +5,7 @@ import pytest
 
 from rag.errors import RagError
 from rag.sources.github import GitHub
-from rag.sources.github.fetching.client import RATE, Client
+from rag.sources.github.fetching.client import RATE, GitHubClient
 from rag.sources.github.fetching.graphql import GraphThreads
 from rag.sources.github.fetching.rest import RestIssues, describe
 from rag.sources.github.fetching.site import Site
@@ -22,7 +22,7 @@ def hub():
 
 
 def connect(hub):
-    return Client(Site.default(), clock=hub.clock), Site.default().repository(NAME)
+    return GitHubClient(Site.default(), clock=hub.clock), Site.default().repository(NAME)
 
 
 def gaps(hub):
@@ -89,7 +89,7 @@ def test_requests_keep_their_distance(hub):
         describe(client, repository)
     assert gaps(hub) == [60 / RATE] * 2
     with pytest.raises(RagError, match="too fast"):
-        Client(Site("git.test"), RATE + 1)
+        GitHubClient(Site("git.test"), RATE + 1)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from rag.errors import RagError
 from rag.sources.fetch import Selection
 from rag.sources.files import find_files
-from rag.sources.github.fetching.client import Client
+from rag.sources.github.fetching.client import GitHubClient
 from rag.sources.github.fetching.crawl import ISSUES_AN_HOUR_WITHOUT_TOKEN, fetch
 from rag.sources.github.fetching.dump import open_dump
 from rag.sources.github.fetching.site import Site
@@ -19,7 +19,7 @@ both_apis = pytest.mark.parametrize("token", [None, TOKEN], ids=["rest", "graphq
 
 def run(hub, folder, name=NAME, **selection):
     site = Site.default()
-    client = Client(site, clock=hub.clock)
+    client = GitHubClient(site, clock=hub.clock)
     return fetch(client, site.repository(name), folder, Selection(**selection))
 
 
