@@ -120,7 +120,7 @@ def test_the_search_limit_ends_the_searches_but_not_the_download(hub, names, kep
 def test_the_requests_are_bounded_and_only_whole_threads_are_kept(hub):
     hub.largest_page = 1
     hub.items = {number: Item(number, comments=FIX * 2) for number in range(1, 9)}
-    with pytest.raises(RagError, match="more than one question may fetch"):
+    with pytest.raises(RagError, match="ran out of time or requests"):
         search.search(["raises", "error"], [PEFT], kept_folder())
     assert len(hub.requests) == search.MOST_REQUESTS
     assert [len(json.loads(file.read_text())["comment_data"]) for file in kept_files()] == [4, 4]

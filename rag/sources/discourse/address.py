@@ -13,10 +13,10 @@ from rag.sources.discourse.links import match_topic
 from rag.sources.discourse.topic import is_topic, posts_of
 from rag.sources.fields import Json
 from rag.sources.json_records import read_records
+from rag.sources.marker import Marker
 from rag.sources.urls import host_of, split_url
 
-MARKER_NAME = "forum.json"
-DUMP_VERSION = 1
+MARKER = Marker("forum", "rag_dump", "base_url")
 # A file this small may take its address from its neighbours. A larger one is a dump of its own.
 MAX_TOPICS_TO_BORROW = 20
 
@@ -44,13 +44,11 @@ def normalise_base_url(url: str) -> str:
     return f"{parts.scheme}://{host_of(parts)}{folder}"
 
 
-def is_marker(record: object) -> bool:
-    return isinstance(record, dict) and "rag_dump" in record
-
-
-def check_dump_version(path: Path, marker: Json) -> None:
-    if (fields.integer(marker["rag_dump"]) or 0) > DUMP_VERSION:
-        raise RagError(f"{path} is from a newer release of rag. Upgrade rag to use this dump.")
+def forum_at(url: str) -> str | None:
+    try:
+        return normalise_base_url(url)
+    except RagError:
+        return None
 
 
 @dataclass(slots=True)
@@ -128,7 +126,7 @@ class Addresses:
 
     def _marked(self, folder: Path) -> str | None:
         if folder not in self._markers:
-            address = read_marker(folder / MARKER_NAME)
+            address = _marked_address(folder)
             if not address and self._root.absolute() in folder.absolute().parents:
                 address = self._marked(folder.parent)
             self._markers[folder] = address
@@ -149,15 +147,12 @@ def _sole_address(evidence: _Evidence, hosts: set[str]) -> str | None:
     return evidence.address(*hosts) if len(hosts) == 1 else None
 
 
-def read_marker(path: Path) -> str | None:
-    _, record = next(read_records(path), (None, None))
-    if not isinstance(record, dict) or not is_marker(record):
-        return None
-    check_dump_version(path, record)
-    try:
-        return normalise_base_url(fields.one_line(record.get("base_url")) or "")
-    except RagError:
-        raise RagError(f"{path} has no valid base_url. Correct it, or give --base-url.") from None
+def _marked_address(folder: Path) -> str | None:
+    written = MARKER.address_in(folder)
+    if written is not None and not forum_at(written):
+        path = folder / MARKER.file_name
+        raise RagError(f"{path} has no valid base_url. Correct it, or give --base-url.")
+    return written and forum_at(written)
 
 
 def _search(files: Sequence[Path]) -> _Evidence:

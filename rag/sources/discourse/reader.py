@@ -5,9 +5,8 @@ from pathlib import Path
 from rag.core.threads import Thread
 from rag.sources.base import FileSet, Reader
 from rag.sources.discourse.address import (
+    MARKER,
     Addresses,
-    check_dump_version,
-    is_marker,
     normalise_base_url,
 )
 from rag.sources.discourse.topic import is_topic, read_topic
@@ -26,11 +25,11 @@ class TopicReader(Reader):
         self._addresses = Addresses(files.root, files.files)
 
     def recognises_record(self, record: Json) -> bool:
-        return is_marker(record) or is_topic(record) or _other_reply(record) is not None
+        return MARKER.version_key in record or is_topic(record) or _other_reply(record) is not None
 
     def read_record(self, record: Json, path: Path) -> Thread | None:
-        if is_marker(record):
-            check_dump_version(path, record)
+        if MARKER.version_key in record:
+            MARKER.check_version(path, record)
             return None
         if not is_topic(record) and (fault := _other_reply(record)):
             raise fault

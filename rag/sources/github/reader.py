@@ -8,11 +8,12 @@ from rag.sources.base import FileSet, Reader
 from rag.sources.fields import Json
 from rag.sources.github.issue import is_issue, named_repository, read_issue
 from rag.sources.github.links import Repository, repository_at
-from rag.sources.github.marker import VERSION_KEY, check_dump_version
 from rag.sources.json_records import read_records
+from rag.sources.marker import Marker
 from rag.sources.other_files import error_page
 from rag.sources.skipped import Unreadable
 
+MARKER = Marker("repository", "rag_github_dump", "url")
 _EXAMPLE = "--base-url https://github.com/OWNER/REPO"
 
 
@@ -22,11 +23,11 @@ class IssueReader(Reader):
         self._repositories: dict[Path, Repository] = {}
 
     def recognises_record(self, record: Json) -> bool:
-        return VERSION_KEY in record or is_issue(record) or _other_reply(record) is not None
+        return MARKER.version_key in record or is_issue(record) or _other_reply(record) is not None
 
     def read_record(self, record: Json, path: Path) -> Thread | None:
-        if VERSION_KEY in record:
-            check_dump_version(path, record)
+        if MARKER.version_key in record:
+            MARKER.check_version(path, record)
             return None
         if not is_issue(record) and (fault := _other_reply(record)):
             raise fault
@@ -36,7 +37,9 @@ class IssueReader(Reader):
         if given := self.files.base_url:
             if repository := repository_at(given):
                 return repository
-            raise RagError(f"{path} holds issues, but {given} is no repository. Pass {_EXAMPLE}.")
+            raise RagError(
+                f"{path} holds issues, but {given} is not a repository. Pass {_EXAMPLE}."
+            )
         if path not in self._repositories:
             self._repositories[path] = _only_repository(path)
         return self._repositories[path]

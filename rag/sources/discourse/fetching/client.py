@@ -1,4 +1,4 @@
-"""Asking a forum politely: robots.txt, a rate limit and bounded retries. Only it sees the key."""
+"""Requests to a forum, within its robots.txt and its rate limit. No other module sees the key."""
 
 import logging
 import os
@@ -6,28 +6,25 @@ import time
 from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 
-import httpx2
 from protego import Protego
 
 from rag.core.http import is_loopback
-from rag.errors import RagError, first_line
+from rag.errors import RagError
 from rag.sources import fields
-from rag.sources.discourse.address import normalise_base_url
+from rag.sources.discourse.address import forum_at
 from rag.sources.fields import Json
 from rag.sources.transport import (
     AGENT,
-    BACK_OFF_SECONDS,
     LONGEST_WAIT_SECONDS,
-    MOST_REDIRECTS,
+    PROXY_LOGIN,
     Clock,
-    Pace,
+    PoliteClient,
+    RedirectLoopError,
     Response,
     UnavailableError,
-    check_reachable,
-    keeps_failing,
+    follow_redirects,
     origin,
     redirect_target,
-    send,
 )
 
 log = logging.getLogger(__name__)
@@ -41,7 +38,7 @@ RATE_WITH_KEY = 50
 _DELAY_WORTH_A_NOTICE_SECONDS = 1
 
 
-class ForumClient:
+class ForumClient(PoliteClient):
     def __init__(
         self,
         base_url: str,
@@ -49,9 +46,8 @@ class ForumClient:
         clock: Clock = time,
         forums: Sequence[str] = (),
     ) -> None:
-        """`forums` are all that the user fetches. The key may be for any of them."""
+        """`forums` lists every forum that the user fetches. The key may be for any of them."""
         self.base_url = base_url
-        self.clock = clock
         on_loopback = is_loopback(urlsplit(base_url).hostname or "")
         self._key = _key_headers(base_url, forums)
         if self._key and not (base_url.startswith("https:") or on_loopback):
@@ -59,12 +55,8 @@ class ForumClient:
         safe_rate = RATE_WITH_KEY if self._key else RATE
         if rate and rate > safe_rate and not on_loopback:
             raise RagError(f"--rate {rate} is too near Discourse's limit. Use {safe_rate} or less.")
-        self._pace = Pace(rate or safe_rate, clock)
+        super().__init__(rate or safe_rate, clock)
         self._robots: Protego | None = None
-
-    @property
-    def requests(self) -> int:
-        return self._pace.requests
 
     @property
     def has_key(self) -> bool:
@@ -75,8 +67,8 @@ class ForumClient:
 
     def get(self, path: str, follows: Callable[[str], bool] = lambda target: True) -> Response:
         """Follows redirects within the forum's origin. Any other is returned as it is."""
-        url = self.base_url + path
-        for _ in range(MOST_REDIRECTS + 1):
+
+        def get_one(url: str) -> Response:
             if not self._allows(url):
                 raise RagError(
                     f"The robots.txt of {origin(url)} forbids {AGENT} to fetch {path}. "
@@ -84,12 +76,12 @@ class ForumClient:
                 )
             # Another folder of the host may be another forum.
             is_ours = f"{urlsplit(url).path}/".startswith(f"{urlsplit(self.base_url).path}/")
-            reply = self._send_with_retries(url, self._key if is_ours else {})
-            target = redirect_target(url, reply)
-            if not target or origin(target) != origin(self.base_url) or not follows(target):
-                return reply
-            url = target
-        raise UnavailableError(f"{self.base_url}{path} redirects for ever. Check the address.")
+            return self._send(url, self._key if is_ours else {})
+
+        home = origin(self.base_url)
+        return follow_redirects(
+            self.base_url + path, get_one, lambda url: origin(url) == home and follows(url)
+        )
 
     def expect_json(self, path: str, reply: Response, field: str) -> Json:
         value = reply.json()
@@ -105,7 +97,7 @@ class ForumClient:
                 f"if that is a login page, set {KEY_VARIABLE}."
             )
         if reply.status == 407:
-            return RagError("The proxy wants a login. Put it in https_proxy or http_proxy.")
+            return RagError(PROXY_LOGIN)
         if reply.status in (401, 403):
             remedy = (
                 f"Check {KEY_VARIABLE} and {USER_VARIABLE}."
@@ -129,49 +121,28 @@ class ForumClient:
         asks = f"The robots.txt of {origin(self.base_url)} asks for {delay:g} s between requests"
         if delay > LONGEST_WAIT_SECONDS:
             raise RagError(f"{asks}. Ask the forum's staff for an export or a lower Crawl-delay.")
-        if delay > max(self._pace.interval, _DELAY_WORTH_A_NOTICE_SECONDS):
+        if delay > max(self._interval, _DELAY_WORTH_A_NOTICE_SECONDS):
             log.info("%s, so at most %.0f topics arrive in an hour.", asks, 3600 / delay)
-        self._pace.interval = max(self._pace.interval, delay)
+        self._interval = max(self._interval, delay)
 
     def _robots_text(self) -> str:
         """As in RFC 9309: at the top of the host, wherever it redirects; a 4xx means no rules."""
         url = f"{origin(self.base_url)}/robots.txt"
-        for _ in range(MOST_REDIRECTS + 1):
-            reply = self._send_with_retries(url, {})
-            if not (target := redirect_target(url, reply)):
-                break
-            url = target
+        try:
+            reply = follow_redirects(url, lambda url: self._send(url, {}))
+        except RedirectLoopError:
+            return ""
         return reply.body.decode("utf-8-sig", "replace") if reply.status == 200 else ""
 
-    def _send_with_retries(self, url: str, key: dict[str, str]) -> Response:
-        for back_off in BACK_OFF_SECONDS:
-            self._pace.wait()
-            wait, limited = float(back_off), False
-            try:
-                reply = send(url, key)
-            except httpx2.RequestError as error:
-                fault = first_line(error)
-                check_reachable(url, fault, self._pace)
-            else:
-                limited = reply.status == 429
-                if reply.status < 500 and reply.status not in (408, 429):
-                    return reply
-                fault = f"HTTP {reply.status}"
-                wait = max(wait, self._retry_after(reply))
-            if wait > LONGEST_WAIT_SECONDS:
-                raise RagError(f"The forum asks for a pause of {wait:,.0f} s. Run this again then.")
-            if limited:
-                self._pace.slow_down()
-            if back_off:
-                log.info("%s; trying again in %.0f s.", fault, wait)
-                self.clock.sleep(wait)
-        if limited:
-            raise RagError(
-                "The forum keeps refusing with HTTP 429. Run this again later, with a lower --rate."
-            )
-        raise keeps_failing(url, fault)
+    def _send(self, url: str, key: dict[str, str]) -> Response:
+        return self._with_retries(url, lambda: self._send_once(url, key))
 
-    def _retry_after(self, reply: Response) -> float:
+    def _limit_error(self, seconds: float) -> RagError:
+        if seconds > LONGEST_WAIT_SECONDS:
+            return RagError(f"The forum asks us to wait {seconds:,.0f} s. Run this again later.")
+        return RagError("The forum keeps refusing with HTTP 429. Try later, with a lower --rate.")
+
+    def _asked_pause(self, reply: Response) -> float:
         if seconds := reply.retry_after(self.clock.time()):
             return seconds
         extras = (reply.json() or {}).get("extras")
@@ -183,19 +154,19 @@ def _key_headers(base_url: str, forums: Sequence[str]) -> dict[str, str]:
     if not key or not _owns_key(base_url, forums):
         return {}
     if not (key.isascii() and (key + user).isprintable()):
-        raise RagError(f"{KEY_VARIABLE} or {USER_VARIABLE} has a stray character. Set it again.")
+        raise RagError(f"{KEY_VARIABLE} or {USER_VARIABLE} has an invalid character. Set it again.")
     # A key made for one user needs no name.
     return {"Api-Key": key} | ({"Api-Username": user} if user else {})
 
 
 def _owns_key(base_url: str, forums: Sequence[str]) -> bool:
     if named := os.environ.get(FORUM_VARIABLE, "").strip():
-        if (bound := _forum_at(named)) is None:
-            raise RagError(f"{FORUM_VARIABLE} is no address. Set it to one like {base_url}.")
+        if (bound := forum_at(named)) is None:
+            raise RagError(f"{FORUM_VARIABLE} is not an address. Set it to one like {base_url}.")
         if bound != base_url:
             log.info("Fetching without the key, which is for %s.", bound)
         return bound == base_url
-    if all(_forum_at(each) == base_url for each in forums):
+    if all(forum_at(each) == base_url for each in forums):
         return True
     log.warning(
         "%s is not sent, since you fetch several forums. Set %s to the address of the key's forum.",
@@ -203,10 +174,3 @@ def _owns_key(base_url: str, forums: Sequence[str]) -> bool:
         FORUM_VARIABLE,
     )
     return False
-
-
-def _forum_at(url: str) -> str | None:
-    try:
-        return normalise_base_url(url)
-    except RagError:
-        return None

@@ -7,17 +7,12 @@ from pathlib import Path
 from rag.core.progress import Progress, silent
 from rag.errors import RagError
 from rag.sources import fields
+from rag.sources.crawling import STALE_A_RUN, STALE_SECONDS, THREADS_TO_PROBE, Crawl, Download
 from rag.sources.discourse.fetching.client import ForumClient
-from rag.sources.discourse.fetching.dump import ForumDump, StoredTopic, open_dump
+from rag.sources.discourse.fetching.dump import SECTION, ForumDump, StoredTopic
 from rag.sources.discourse.fetching.listing import ListedTopic, Lists
 from rag.sources.discourse.fetching.topics import first_page, whole_topic
 from rag.sources.fetch import FetchReport, Selection
-from rag.sources.fetched_folder import (
-    MOST_FAILURES_IN_A_ROW,
-    STALE_A_RUN,
-    STALE_SECONDS,
-    may_remove,
-)
 from rag.sources.fields import Json
 from rag.sources.transport import UnavailableError
 
@@ -25,13 +20,12 @@ log = logging.getLogger(__name__)
 
 # After this many topics in a row look gone, the forum must show that it still serves topics.
 _GONE_BETWEEN_CHECKS = 10
-_TOPICS_TO_PROBE = 3
 
 
 def fetch(
     client: ForumClient, folder: Path, selection: Selection, progress: Progress = silent
 ) -> FetchReport:
-    with open_dump(folder, client.base_url) as dump:
+    with ForumDump(folder, client.base_url).claimed() as dump:
         with progress("Listing categories", 0):
             lists = Lists(client, selection)
         crawl = _ForumCrawl(client, dump, selection.limit, progress)
@@ -51,21 +45,19 @@ def fetch(
     return crawl.report
 
 
-class _ForumCrawl:
+class _ForumCrawl(Crawl):
     def __init__(
         self, client: ForumClient, dump: ForumDump, limit: int | None, progress: Progress
     ) -> None:
-        self.report = FetchReport()
+        super().__init__(dump, SECTION, FetchReport())
         self._client = client
         self._dump = dump
         self._limit = limit
         self._progress = progress
         self._listed: dict[int, ListedTopic] = {}
         self._delisted: set[int] = set()
-        self._gone: set[int] = set()
         self._last_served: list[int] = []
         self._gone_in_a_row = 0
-        self._failures_in_a_row = 0
         self._mentioned_terms = bool(dump.topics)
 
     def is_full(self) -> bool:
@@ -118,17 +110,10 @@ class _ForumCrawl:
         if not self._gone:
             return
         self._confirm_topics_are_served()
-        stored = self._dump.topics
-        gone = [
-            id_
-            for id_ in self._gone & stored.keys()
-            if self._client.has_key or not stored[id_].with_key
-        ]
-        if not may_remove(len(gone), len(stored), "topics"):
-            return
-        for id_ in gone:
-            self._dump.remove(id_)
-        self.report.removed = len(gone)
+        topics, has_key = self._dump.topics, self._client.has_key
+        gone = {id_ for id_ in self._gone & self._stored if has_key or not topics[id_].with_key}
+        if self._may_remove(gone):
+            self._remove(gone)
 
     def _oldest_listed(self) -> str:
         """The start date of the oldest topic that the limit let the lists reach."""
@@ -154,29 +139,23 @@ class _ForumCrawl:
                 advance(1)
 
     def _download_one(self, topic_id: int) -> None:
+        topic: Download
         try:
             topic = whole_topic(self._client, topic_id)
         except UnavailableError as error:
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row == MOST_FAILURES_IN_A_ROW:
-                raise
-            log.warning("Left for the next run: %s", error)
-            self.report.failed += 1
-            return
-        self._failures_in_a_row = 0
-        if topic is not None:
+            topic = error
+        self._record(topic_id, topic)
+        if isinstance(topic, dict):
             self._gone_in_a_row = 0
             self._last_served = [topic_id]
-            self._store(topic_id, topic)
-            return
-        self._gone.add(topic_id)
-        self._gone_in_a_row += 1
-        if self._gone_in_a_row % _GONE_BETWEEN_CHECKS == 0:
-            self._confirm_topics_are_served()
+            self._remember(topic_id, topic)
+        elif topic is None:
+            self._gone_in_a_row += 1
+            if self._gone_in_a_row % _GONE_BETWEEN_CHECKS == 0:
+                self._confirm_topics_are_served()
 
-    def _store(self, topic_id: int, topic: Json) -> None:
+    def _remember(self, topic_id: int, topic: Json) -> None:
         before = self._dump.topics.get(topic_id)
-        is_new = before is None
         entry = None if topic_id in self._delisted else self._listed.get(topic_id, before)
         stored = StoredTopic(
             id=topic_id,
@@ -187,14 +166,12 @@ class _ForumCrawl:
             fetched_at=self._client.clock.time(),
             with_key=self._client.has_key,
         )
-        self._dump.store(topic, stored)
-        self.report.new += is_new
-        self.report.refreshed += not is_new
+        self._dump.remember(stored)
 
     def _confirm_topics_are_served(self) -> None:
         """A login wall or a broken proxy makes every topic look gone."""
         others = dict.fromkeys((*self._last_served, *self._listed, *self._dump.topics))
-        probes = [id_ for id_ in others if id_ not in self._gone][:_TOPICS_TO_PROBE]
+        probes = [id_ for id_ in others if id_ not in self._gone][:THREADS_TO_PROBE]
         if not any(first_page(self._client, id_) for id_ in probes):
             raise RagError(
                 f"{self._client.base_url} refuses every topic, so nothing was removed. "

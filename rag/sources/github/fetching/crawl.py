@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
-from rag.core.progress import Progress, silent
+from rag.core.progress import Advance, Progress, silent
 from rag.errors import RagError
+from rag.sources.crawling import STALE_SECONDS, THREADS_TO_PROBE, Crawl
 from rag.sources.fetch import FetchReport, Selection
-from rag.sources.fetched_folder import MOST_FAILURES_IN_A_ROW, STALE_SECONDS, may_remove
 from rag.sources.github.fetching.client import GitHubClient
-from rag.sources.github.fetching.dump import RepositoryDump, open_dump
+from rag.sources.github.fetching.dump import RepositoryDump
 from rag.sources.github.fetching.graphql import GraphThreads
-from rag.sources.github.fetching.lists import ListedThread, Page, Threads
+from rag.sources.github.fetching.lists import ListedThread, Page, Section, Threads
 from rag.sources.github.fetching.rest import RestIssues, describe
 from rag.sources.github.links import Repository
 from rag.sources.transport import UnavailableError
@@ -20,7 +21,6 @@ log = logging.getLogger(__name__)
 
 # Of 60 requests, a few go to the lists, and each of the others brings one issue's comments.
 ISSUES_AN_HOUR_WITHOUT_TOKEN = 55
-_THREADS_TO_PROBE = 3
 
 
 def fetch(
@@ -31,14 +31,14 @@ def fetch(
     progress: Progress = silent,
 ) -> FetchReport:
     if selection.categories:
-        raise RagError("Categories are a forum's. Leave --category out for a repository.")
+        raise RagError("--category applies only to forums. Leave it out for a repository.")
     report = FetchReport(only_solved=not selection.everything, noun="threads")
-    with open_dump(folder, repository) as dump:
+    with RepositoryDump(folder, repository).claimed() as dump:
         for threads in _sections(client, repository, progress):
             _SectionCrawl(client, threads, dump, selection, report, progress).run()
-        report.stored = len(dump)
+        report.stored = sum(len(dump.numbers(section)) for section in get_args(Section))
     report.unchanged = report.stored - report.new - report.refreshed
-    report.requests = client.pace.requests
+    report.requests = client.requests
     if not report.stored:
         raise RagError(f"Fetched nothing from {repository.url}. Check the filters, or try --all.")
     return report
@@ -56,7 +56,11 @@ def _sections(
             if site.is_cloud
             else "each issue takes a request"
         )
-        log.info("With no token, %s and no discussions. For more, %s.", quota, site.how_to_log_in)
+        log.info(
+            "With no token, discussions are skipped and %s. To get more, %s.",
+            quota,
+            site.how_to_log_in,
+        )
     if described.get("has_issues", True):
         yield (
             GraphThreads(client, present, "issues")
@@ -67,9 +71,7 @@ def _sections(
         yield GraphThreads(client, present, "discussions")
 
 
-class _SectionCrawl:
-    """Of one section."""
-
+class _SectionCrawl(Crawl):
     def __init__(
         self,
         client: GitHubClient,
@@ -79,24 +81,19 @@ class _SectionCrawl:
         report: FetchReport,
         progress: Progress,
     ) -> None:
+        super().__init__(dump, threads.section, report)
         self._clock = client.clock
         self._threads = threads
-        self._section = threads.section
         self._dump = dump
-        self._stored = dump.numbers[threads.section]
         self._selection = selection
-        self._report = report
         self._progress = progress
         # One API's cursors mean nothing to the other.
         asked = (client.has_token, selection.everything, selection.limit)
         self._mark = dump.bookmark(self._section, repr((*asked, selection.since, selection.until)))
-        self._fetched: set[int] = set()
         self._tried: set[int] = set()
-        self._gone: set[int] = set()
-        self._failures_in_a_row = 0
 
     def run(self) -> None:
-        # A walk that is taken up again has not seen what changed above its bookmark.
+        # A resumed walk misses what changed above its bookmark, so a second one follows.
         for _ in range(2 if self._mark.cursor else 1):
             self._walk()
         self._revisit()
@@ -117,8 +114,7 @@ class _SectionCrawl:
                 wanted = list(filter(self._is_wanted, recent))[: limit and limit - mark.wanted]
                 changed = [each.number for each in wanted if not self._is_current(each)]
                 advance(len(page.entries) - len(changed))
-                for _ in self._download(changed):
-                    advance(1)
+                self._download(changed, advance)
                 mark.newest = max([mark.newest, *(each.updated_at for each in recent)])
                 mark.wanted += len(wanted)
                 is_last = len(recent) < len(page.entries) or page.next_cursor in (None, mark.cursor)
@@ -158,51 +154,32 @@ class _SectionCrawl:
 
     def _revisit(self) -> None:
         """No list shows what was deleted or transferred, so old copies are asked for again."""
-        ages = sorted((self._dump.fetched_at(self._section, each), each) for each in self._stored)
+        files = ((self._dump.file(self._section, each), each) for each in self._stored)
+        ages = sorted((file.stat().st_mtime, each) for file, each in files)
         stale = [each for at, each in ages if at < self._clock.time() - STALE_SECONDS]
         due = dict.fromkeys([*self._mark.pending, *stale[: self._threads.stale_a_run]])
         if numbers := [each for each in due if each not in self._tried]:
             with self._progress(f"Checking stored {self._section}", len(numbers)) as advance:
-                for _ in self._download(numbers):
-                    advance(1)
+                self._download(numbers, advance)
 
-    def _download(self, numbers: Sequence[int]) -> Iterator[None]:
-        """Yields after each thread."""
+    def _download(self, numbers: Sequence[int], advance: Advance) -> None:
         for number, outcome in self._threads.download(numbers):
             self._tried.add(number)
             self._mark.pending = [each for each in self._mark.pending if each != number]
+            self._record(number, outcome)
             if isinstance(outcome, UnavailableError):
-                self._leave_for_later(number, outcome)
-            elif outcome is None:
-                self._failures_in_a_row = 0
-                self._gone.add(number)
-            else:
-                self._failures_in_a_row = 0
-                if number not in self._fetched:
-                    self._report.new += number not in self._stored
-                    self._report.refreshed += number in self._stored
-                self._fetched.add(number)
-                self._dump.store(self._section, number, outcome)
-            yield
-
-    def _leave_for_later(self, number: int, error: UnavailableError) -> None:
-        self._failures_in_a_row += 1
-        if self._failures_in_a_row == MOST_FAILURES_IN_A_ROW:
-            raise error
-        log.warning("#%d is left for the next run: %s", number, error)
-        self._mark.pending.append(number)
-        self._report.failed += 1
+                self._mark.pending.append(number)
+            advance(1)
 
     def _remove_gone(self) -> None:
         gone = self._gone & self._stored
-        if not gone or not may_remove(len(gone), len(self._stored), self._section):
+        if not gone or not self._may_remove(gone):
             return
-        # Lost access makes every thread look gone, so another one must still be served.
         others = sorted(self._stored - gone, key=lambda each: each not in self._fetched)
-        probes = self._threads.download(others[:_THREADS_TO_PROBE])
+        probes = self._threads.download(others[:THREADS_TO_PROBE])
         if not any(isinstance(outcome, dict) for _, outcome in probes):
-            log.warning("No stored thread is served, so none is removed. Check your access.")
+            log.warning(
+                "GitHub serves none of the stored threads, so all are kept. Check your token."
+            )
             return
-        for number in gone:
-            self._dump.remove(self._section, number)
-        self._report.removed += len(gone)
+        self._remove(gone)

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from rag.sources import fields
-from rag.sources.fetched_folder import STALE_A_RUN
+from rag.sources.crawling import STALE_A_RUN, Download
 from rag.sources.fields import Json
 from rag.sources.github.fetching import queries
 from rag.sources.github.fetching.client import GitHubClient, errors_in
-from rag.sources.github.fetching.lists import Download, Page, Section, entries_of
+from rag.sources.github.fetching.lists import Page, Section, entries_of
 from rag.sources.github.links import Repository
 from rag.sources.github.posts import nodes
 from rag.sources.transport import UnavailableError

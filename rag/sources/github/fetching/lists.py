@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from rag.sources import fields
+from rag.sources.crawling import Download
 from rag.sources.fields import Json
 from rag.sources.github.posts import either
-from rag.sources.transport import UnavailableError
 
 Section = Literal["issues", "discussions"]
-# A whole thread, None if it is gone, or why it could not be had.
-Download = Json | UnavailableError | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,10 @@ from urllib.parse import urlencode
 
 from rag.errors import RagError
 from rag.sources import fields
+from rag.sources.crawling import Download
 from rag.sources.fields import Json
 from rag.sources.github.fetching.client import GitHubClient
-from rag.sources.github.fetching.lists import Download, Page, Section, entries_of
+from rag.sources.github.fetching.lists import Page, Section, entries_of
 from rag.sources.github.links import Repository, repository_at
 from rag.sources.transport import Response, UnavailableError
 

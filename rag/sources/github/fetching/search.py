@@ -13,7 +13,7 @@ from rag.sources import fields
 from rag.sources.fetch import folder_name
 from rag.sources.fields import Json
 from rag.sources.github.fetching.client import GitHubClient, HastyClient
-from rag.sources.github.fetching.dump import RepositoryDump, open_dump
+from rag.sources.github.fetching.dump import RepositoryDump
 from rag.sources.github.fetching.lists import updated_at
 from rag.sources.github.fetching.rest import RestIssues
 from rag.sources.github.fetching.site import Site
@@ -43,7 +43,7 @@ def search(words: Sequence[str], names: Sequence[str], folder: Path) -> None:
     for query in list(job.sent):
         log.warning("Sent to %s/search/issues: %s", site.rest, query)
     for name, number, issue in list(job.fetched):
-        with open_dump(_place(folder, site, name), site.repository(name)) as dump:
+        with RepositoryDump(_place(folder, site, name), site.repository(name)).claimed() as dump:
             dump.store("issues", number, issue)
     if failure:
         raise failure

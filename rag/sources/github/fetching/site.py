@@ -72,7 +72,9 @@ class Site:
         found = repository_at(url)
         # These would be read as steps of the API's path.
         if not found or {".", "..", ""} & set(found.name.split("/")):
-            raise RagError(f"That is no repository. Give one like https://{self.host}/OWNER/REPO.")
+            raise RagError(
+                f"That is not a repository. Give one like https://{self.host}/OWNER/REPO."
+            )
         return self.repository(found.name)
 
     def token(self) -> str | None:
@@ -80,7 +82,9 @@ class Site:
         given = (variables.get(name, "").strip() for name in self.token_variables)
         token = next(filter(None, given), None) or self._token_of_gh(variables)
         if token and not (token.isascii() and token.isprintable()):
-            raise RagError(f"The token has a stray character. Again, {self.how_to_log_in}.")
+            raise RagError(
+                f"The token has an invalid character. To replace it, {self.how_to_log_in}."
+            )
         return token
 
     def _environment(self) -> dict[str, str]:

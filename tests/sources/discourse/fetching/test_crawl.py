@@ -7,7 +7,7 @@ from rag.core.threads import Thread
 from rag.errors import RagError
 from rag.sources.discourse.fetching.client import KEY_VARIABLE, ForumClient
 from rag.sources.discourse.fetching.crawl import fetch
-from rag.sources.discourse.fetching.dump import open_dump
+from rag.sources.discourse.fetching.dump import ForumDump
 from rag.sources.discourse.topic import is_topic
 from rag.sources.fetch import Selection
 from rag.sources.files import find_files
@@ -243,7 +243,7 @@ def test_a_build_refuses_a_newer_dump(tmp_path):
 def test_a_second_fetch_is_refused(tmp_path):
     with (
         serving([dated_topic(1)]) as forum,
-        open_dump(tmp_path, forum.url),
+        ForumDump(tmp_path, forum.url).claimed(),
         pytest.raises(RagError, match="Another fetch"),
     ):
         run(forum, tmp_path)

@@ -1,5 +1,6 @@
 import os
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -64,7 +65,7 @@ def test_the_token_is_the_one_that_gh_would_use(monkeypatch, tmp_path):
         monkeypatch.setenv(name, f"{name}\n")
         assert (public.token(), own.token()) == (name, "auth-token-git.test")
     monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "se\ncret")
-    with pytest.raises(RagError, match="stray") as caught:
+    with pytest.raises(RagError, match="invalid character") as caught:
         own.token()
     assert "cret" not in str(caught.value)
 
@@ -119,7 +120,9 @@ def test_a_quota_that_is_nearly_back_is_awaited_by_the_sites_clock(hub, api):
     hub.quota = 60, 5000
     hub.used = dict.fromkeys(("core", "graphql"), (int(hub.clock.now) + 100, 5000))
     client, repository = connect(hub)
-    client.clock = type("Fast", (), {"time": lambda _: 2e9, "sleep": hub.clock.sleep})()
+    client.clock = SimpleNamespace(
+        time=lambda: 2e9, sleep=hub.clock.sleep, monotonic=hub.clock.monotonic
+    )
     assert api(client, repository).page(None, only_settled=True, since="").entries
     assert gaps(hub) == [101]
 

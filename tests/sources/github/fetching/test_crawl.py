@@ -9,7 +9,7 @@ from rag.sources.fetch import Selection
 from rag.sources.files import find_files
 from rag.sources.github.fetching.client import GitHubClient
 from rag.sources.github.fetching.crawl import ISSUES_AN_HOUR_WITHOUT_TOKEN, fetch
-from rag.sources.github.fetching.dump import open_dump
+from rag.sources.github.fetching.dump import RepositoryDump
 from rag.sources.github.fetching.site import Site
 from rag.sources.reader import read_source
 from support.github_server import NAME, NOT_FOUND, TOKEN, Comment, Item, day, serving_github
@@ -224,7 +224,7 @@ def test_a_folder_that_is_not_this_fetchs_is_refused(tmp_path):
         assert json.loads(marker.read_text()) == {"rag_github_dump": 1, "url": hub.url}
         with pytest.raises(RagError, match="Give another --out or"):
             run(hub, tmp_path, name="acme/other")
-        held = open_dump(tmp_path, Site.default().repository(NAME))
+        held = RepositoryDump(tmp_path, Site.default().repository(NAME)).claimed()
         with held, pytest.raises(RagError, match="Another fetch"):
             run(hub, tmp_path)
         marker.write_text(json.dumps({"rag_github_dump": 2, "url": hub.url}))
@@ -232,5 +232,5 @@ def test_a_folder_that_is_not_this_fetchs_is_refused(tmp_path):
             with pytest.raises(RagError, match="newer release"):
                 use()
         marker.unlink()
-        with pytest.raises(RagError, match="no fetched repository"):
+        with pytest.raises(RagError, match="not a fetched repository"):
             run(hub, tmp_path)
