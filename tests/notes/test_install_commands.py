@@ -14,7 +14,7 @@ from rag.results import Gpu
 from rag.rules.builtin import builtin_note, listings
 from rag.rules.expressions import evaluate
 from rag.rules.installs import install_functions
-from rag.rules.templates import PLACEHOLDER, fill_text
+from rag.rules.templates import expressions_in, fill_text
 from support.reproduce import findings
 
 COMMAND = re.compile(
@@ -70,7 +70,7 @@ def plans(setup):
     facts = {f"{name}()": each for name, each in install_functions(lambda: setup).items()}
     for note_id in listings():
         for text in texts(note_id):
-            for expression in PLACEHOLDER.findall(text):
+            for expression in expressions_in(text):
                 if isinstance(plan := evaluate(expression, facts), Plan):
                     yield note_id, expression, plan
 
@@ -94,7 +94,7 @@ def test_a_command_that_is_spelled_out_needs_no_facts():
         expression
         for note_id in listings()
         for text in texts(note_id)
-        for expression in PLACEHOLDER.findall(text)
+        for expression in expressions_in(text)
         if spelled_out.fullmatch(expression)
     }
     assert len(expressions) > 50
