@@ -25,19 +25,20 @@ def api_change(failure: Failure) -> list[Finding]:
     is_importing = any(frame.function == "<module>" for frame in error.frames[1:])
     if not is_importing and not read_missing(error):
         return []
-    from rag.diagnosis.api.causes import api_causes
+    from rag.diagnosis.api.causes import api_cause
 
-    causes = api_causes(error, failure.environment, failure.files, failure.setup)
-    return [Finding(cause, Basis.API_CHANGE) for cause in causes]
+    cause = api_cause(failure, error)
+    return [Finding(cause, Basis.API_CHANGE)] if cause else []
 
 
 def unknown_api_change(failure: Failure) -> list[Finding]:
     error = failure.paste.error
-    if error is None or not read_missing(error):
+    if error is None or not (missing := read_missing(error)):
         return []
+    from rag.diagnosis.api.context import Context
     from rag.diagnosis.api.skew import version_skew
 
-    cause = version_skew(error, failure.setup)
+    cause = version_skew(missing, Context(failure, error, missing))
     return [Finding(cause, Basis.VERSION_GUESS)] if cause else []
 
 

@@ -41,7 +41,7 @@ OLDEST_CURRENT: dict[str, Series] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class ApiChange:
     """Why a version lacks something: `release` removed it, or is the first to have it."""
 
     kind: Literal["removed", "added"]
@@ -73,7 +73,7 @@ class History:
     def __bool__(self) -> bool:
         return bool(self.mask)
 
-    def change(self, version: str | None) -> Change | None:
+    def change(self, version: str | None) -> ApiChange | None:
         """What explains its absence from `version`; if that is unknown, the latest change."""
         releases = self.table.releases
         having = [i for i in range(len(releases)) if self.mask >> i & 1]
@@ -93,10 +93,10 @@ class History:
         if earlier := [i for i in having if i < at]:
             is_back = having[-1] == len(releases) - 1
             back = next((releases[i] for i in having if is_back and i > lacking[-1]), None)
-            return Change("removed", releases[earlier[-1] + 1], releases[earlier[-1]], back)
+            return ApiChange("removed", releases[earlier[-1] + 1], releases[earlier[-1]], back)
         first = having[0]
         gone = releases[having[-1] + 1] if max(lacking, default=0) > having[-1] else None
-        return Change("added", releases[first], releases[first - 1] if first else None, gone)
+        return ApiChange("added", releases[first], releases[first - 1] if first else None, gone)
 
 
 @dataclass(frozen=True, slots=True)

@@ -150,15 +150,12 @@ def tag_on_pypi(torch: str) -> str | None:
     return next((build.tag for build in builds() if series(build.torch) == series(torch)), None)
 
 
-def serving(
-    capabilities: Sequence[str], *, python: str | None = None, driver: str | None = None
-) -> list[Build]:
+def serving(capabilities: Sequence[str], python: str | None = None) -> list[Build]:
     """The builds that drive all these GPUs, in the order of `builds`."""
     return [
         build
         for build in builds(python)
-        if runs_on(build.cuda, driver)
-        and all(covers(kernels_of(build) or [], capability) for capability in capabilities)
+        if all(covers(kernels_of(build) or [], capability) for capability in capabilities)
     ]
 
 

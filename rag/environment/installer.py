@@ -12,8 +12,15 @@ from rag.environment.compatibility import admits
 from rag.environment.releases import both, releases, tightest
 from rag.environment.resolving import ConflictError, resolve
 from rag.environment.setup import Setup
-from rag.environment.stack import dotted, series
-from rag.environment.torch_builds import AGAIN, BUILDS, companions_plan, index_options, torch_plan
+from rag.environment.stack import ON_TORCH, dotted, series
+from rag.environment.torch_builds import (
+    AGAIN,
+    BUILDS,
+    companions_plan,
+    index_options,
+    torch_plan,
+    with_unknown_torch,
+)
 
 _FROM_SOURCE = ("--no-build-isolation", "--no-cache-dir")
 
@@ -106,7 +113,7 @@ def _parsed(requirements: Sequence[str]) -> tuple[dict[str, str], dict[str, str]
 def _compiled_plan(
     setup: Setup, wanted: dict[str, str], upgrade: bool, reinstall: bool, build: str | None
 ) -> tuple[Plan, Setup]:
-    """With the setup that it leaves."""
+    """Also returns the setup as it is after the commands have run."""
     torch = setup.versions.get("torch")
     if "torch" not in wanted:
         # A release of torchvision that this torch cannot have takes torch with it.
@@ -152,7 +159,15 @@ def _library_plan(
     urls = {name: asked for name, asked in wanted.items() if asked.startswith(" @")}
     ranges = {name: "" if name in urls else tightest(wanted[name]) for name in wanted}
     found = resolve(setup, ranges, newest=upgrade)
+    knows_torch = setup.is_complete or "torch" in setup.versions
+    if upgrade and not knows_torch and any(map(_may_move_torch, wanted)):
+        raise ConflictError(with_unknown_torch(setup, found.moved, found.held, upgrade=True))
     moved = {name: extras.get(name, "") + asked for name, asked in (found.moved | urls).items()}
     # A known version is outside its new range, so it moves without being told to.
     upgraded = [name for name in wanted if upgrade and name not in setup.versions]
     return setup.plan(setup.tool.install(moved, found.held, options, upgraded), *found.remarks)
+
+
+def _may_move_torch(name: str) -> bool:
+    """Whether its newest release may need another torch, and the table cannot say which."""
+    return name in ON_TORCH and not releases(name)

@@ -224,17 +224,19 @@ class _Resolver:
 
     def _range(self, name: str, chosen: Chosen) -> str:
         version, asked = chosen[name].version, self.wanted.get(name, "")
-        if name in self.setup.versions:
-            return tightest(both(asked, f">={dotted(series(version))}", f"<{next_minor(version)}"))
+        later = [series(r.version) for r in releases(name) if series(r.version) > series(version)]
+        ends_major = not later or later[0][0] > series(version)[0]
+        is_known = name in self.setup.versions
+        ceiling = f"<{next_major(version) if ends_major and not is_known else next_minor(version)}"
+        # A stated ceiling that does the same is the true limit, which the user should see.
+        if later and has_ceiling(asked) and not satisfiable(both(asked, f">={dotted(later[0])}")):
+            ceiling = ""
+        if is_known:
+            return tightest(both(asked, f">={dotted(series(version))}", ceiling))
         # The installer leaves an unknown version alone if it is in the range, so that stays wide.
-        later = [r for r in releases(name) if series(r.version) > series(version)]
-        ends_major = not later or series(later[0].version)[0] > series(version)[0]
-        ceiling = f"<{next_major(version) if ends_major else next_minor(version)}"
         demanded = [by.need(name) for by in (self.staying | chosen).values()]
         floors = [f">={floor}" for floor in map(floor_of, demanded) if floor]
-        return tightest(
-            both(asked, *floors, "" if later and not admits(asked, later[0].version) else ceiling)
-        )
+        return tightest(both(asked, *floors, ceiling))
 
     def _untabled(self, name: str, chosen: Chosen) -> str:
         asked, version = self.wanted[name], self.setup.versions.get(name)
@@ -267,7 +269,11 @@ class _Resolver:
                 continue
             limits = any(_excludes_any(self.staying[name].need(each), each) for each in moved)
             may_limit = not self.setup.is_complete and facts.limited_by(name) & moved.keys()
-            if name == "torch" or limits or may_limit or (name in _CORE and not knows_all):
+            # The newest release of a package outside the table may move any library.
+            is_at_risk = name in _CORE or (
+                self.newest and (releases(name) or facts.is_paired(name))
+            )
+            if name == "torch" or limits or may_limit or (is_at_risk and not knows_all):
                 # What is compiled against NumPy must be free to step back with it.
                 steps_back = may_limit == {"numpy"} and "*" not in self.setup.pin(name)
                 held[name] = self.setup.pin(name).replace("==", "<=" if steps_back else "==")

@@ -1,4 +1,4 @@
-"""What is known of an environment that is to be changed."""
+"""An `Environment`, with what a command also depends on: the platform, installer and metadata."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -72,8 +72,16 @@ class Setup:
 
     @property
     def is_complete(self) -> bool:
-        """Whether a package of the stack that has no version here is not installed."""
+        """Whether `versions` lists every installed package of the stack. A paste seldom does."""
         return self.declared is not None
+
+    @property
+    def driver(self) -> str | None:
+        return self.gpus[0].driver if self.gpus else None
+
+    def python_line(self, statement: str) -> str:
+        """The shell line that runs a statement in this environment."""
+        return self.line(self.tool.python or "python", "-c", statement)
 
     def pin(self, name: str) -> str:
         """The specifier that keeps a package as it is, whatever its build."""

@@ -4,18 +4,19 @@ import re
 
 Series = tuple[int, ...]
 
+# The libraries that are built on torch, so that installing one may replace it.
+ON_TORCH = """
+    torchvision torchaudio torchtext torchdata torchcodec torchao torchmetrics xformers flash-attn
+    bitsandbytes deepspeed apex torch-geometric torch-scatter torch-sparse torch-cluster torch-xla
+    accelerate peft trl sentence-transformers timm lightning pytorch-lightning vllm sglang unsloth
+    ultralytics
+""".split()  # noqa: SIM905
+_OTHERS = """
+    triton numpy scipy pandas numba pyarrow transformers tokenizers huggingface-hub safetensors
+    datasets diffusers sentencepiece onnx onnxruntime tensorboard setuptools
+""".split()  # noqa: SIM905
 # The only package names that reach an answer or a command. Each has the name it is imported by.
-MODULES = {
-    name: name.replace("-", "_")
-    for name in """
-        torch torchvision torchaudio torchtext torchdata torchcodec torchao torchmetrics triton
-        xformers flash-attn bitsandbytes deepspeed apex torch-geometric torch-scatter torch-sparse
-        torch-cluster torch-xla numpy scipy pandas numba pyarrow transformers tokenizers
-        huggingface-hub safetensors accelerate datasets diffusers peft trl sentence-transformers
-        sentencepiece timm lightning pytorch-lightning vllm sglang unsloth ultralytics onnx
-        onnxruntime tensorboard setuptools
-    """.split()  # noqa: SIM905
-} | {
+MODULES = {name: name.replace("-", "_") for name in ("torch", *ON_TORCH, *_OTHERS)} | {
     "flashinfer-python": "flashinfer",
     "onnxruntime-gpu": "onnxruntime",
     "opencv-python": "cv2",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from rag.environment import compatibility as facts
-from rag.environment.commands import Command, Plan
+from rag.environment.commands import Command, Plan, inline
 from rag.environment.compatibility import Build, admits, build_tag, cuda_of
 from rag.environment.releases import both, floor_of, next_minor, satisfiable, tightest
 from rag.environment.resolving import ConflictError, installed_release
@@ -17,6 +17,7 @@ from rag.environment.stack import dotted, series
 AGAIN = ("--force-reinstall", "--no-deps")
 _INDEXES = "https://download.pytorch.org/whl"
 BUILDS = "https://pytorch.org/get-started/previous-versions/"
+_NEWEST = "https://pytorch.org/get-started/locally/"
 # Their versions carry the build, as torch's does.
 _TAGGED = ("torchvision", "torchaudio")
 _EXTENSIONS = ("flash-attn", "apex", "torch-scatter", "torch-sparse", "torch-cluster")
@@ -34,25 +35,44 @@ def index_options(setup: Setup, torch: str) -> list[str]:
 def companions_plan(setup: Setup, wanted: Mapping[str, str], *, again: bool) -> Plan:
     """torchvision and its like, for the torch that is there."""
     torch = setup.versions.get("torch")
-    if torch is None:
-        remark = (
+    if torch is None and setup.is_complete:
+        return setup.plan(setup.tool.install(wanted, {}))
+    if torch is None and again:
+        # Neither the same release again nor the newest would mend a pair that does not match.
+        raise ConflictError(
             f"Each release of {next(iter(wanted))} needs one release and build of torch. "
             "`rag doctor` gives the command that fits yours."
         )
-        # Neither the same release again nor the newest would mend a pair that does not match.
-        return setup.plan([] if again else setup.tool.install(wanted, {}), remark)
+    if torch is None:
+        by_hand = with_unknown_torch(setup, wanted, {}, upgrade=False)
+        raise ConflictError(f"{by_hand} If it has a `+`, add the `--index-url` from {BUILDS}.")
     pins = {name: _partner(name, asked, torch) for name, asked in wanted.items()}
     index = index_options(setup, torch)
-    # pip takes another build of the same release for good enough.
+    # pip does not replace another build of the same release unless it is forced to.
     if again or pins.keys() <= setup.versions.keys():
         return setup.plan(setup.tool.install(pins, {}, [*AGAIN, *index]))
     return setup.plan(setup.tool.install(pins, {"torch": setup.pin("torch")}, index))
 
 
+def with_unknown_torch(
+    setup: Setup, wanted: Mapping[str, str], held: Mapping[str, str], *, upgrade: bool
+) -> str:
+    """A command with a blank to fill in, since one that runs as it is may replace torch."""
+    held = {"torch": "==VERSION", **held}
+    commands = setup.tool.install(wanted, held, (), wanted if upgrade else ())
+    return (
+        f"{'Upgrade' if upgrade else 'Install'} {' and '.join(wanted)}, and keep your torch: "
+        f"`{inline(setup.plan(commands).lines)}`, with the version that `pip show torch` gives."
+    )
+
+
 def torch_plan(
     setup: Setup, wanted: Mapping[str, str], *, newest: bool, again: bool, build: str | None
 ) -> tuple[Plan, str]:
-    """With the release that it leaves. `build` is a tag such as "cu128", or "cuda" for any."""
+    """Also returns the torch that is installed afterwards.
+
+    `build` is a tag such as "cu128", or "cuda" for any.
+    """
     old, asked = setup.versions.get("torch"), wanted["torch"]
     stays = bool(old and admits(asked, old) and not newest)
     if old and _is_foreign(old) and not (build or (stays and not again)):
@@ -67,6 +87,12 @@ def torch_plan(
             return torch_plan(setup, wanted, newest=False, again=True, build="cuda")
         commands = setup.tool.install({"torch": setup.pin("torch")} | pins, {}, options)
         return setup.plan(commands, *(_build_remarks(setup, old) if again else ())), old
+    if newest and not (build or _knows_which_builds_run(setup)):
+        raise ConflictError(
+            f"Upgrade torch to the newest build that your GPU driver runs: {_NEWEST} lists them. "
+            "For the exact command, ask again with the output of "
+            "`python -m torch.utils.collect_env` below the error."
+        )
     new = _target(setup, asked, newest, build)
     replaces = bool(old or asked or newest or again or build)
     if not (replaces or build_tag(new) or any(map(facts.is_paired, setup.versions))):
@@ -100,7 +126,7 @@ def _commands(
     if not (switches and tag) or setup.platform == "darwin":
         options = index_options(setup, torch)
         return commands + tool.install({"torch": f"=={release}"} | pins, held, options)
-    # Without the tag, pip would find another build of the same release good enough.
+    # Without the tag, pip would keep another build of the same release.
     index = ["--index-url", f"{_INDEXES}/{tag}"]
     tagged = {n: f"{pin}+{tag}" for n, pin in pins.items() if n in _TAGGED and "*" not in pin}
     commands += tool.install({"torch": f"=={torch}"} | tagged, held, index)
@@ -122,12 +148,12 @@ def _target(setup: Setup, asked: str, newest: bool, build: str | None) -> str:
             f"rag knows torch's CUDA builds for x86-64 only. Take one for aarch64 from {BUILDS}, "
             "or from NVIDIA for a Jetson or a container."
         )
-    on_gpu = [gpu.capability for gpu in setup.gpus if gpu.capability and (needs_cuda or not tag)]
+    on_gpu = bool(setup.gpus) and (needs_cuda or not tag)
     exact = re.fullmatch(r"==(\d+\.\d+\.\d+)", asked)
     within = f"=={dotted(series(exact[1]))}.*" if exact else asked
     candidates = [
         each
-        for each in _candidates(setup, within, on_gpu)
+        for each in suitable_builds(setup, within, on_gpu=on_gpu)
         if not (newest and old and series(each.torch) <= series(old))
         and (each.tag == build or not _is_cuda(build))
     ]
@@ -148,12 +174,18 @@ def _target(setup: Setup, asked: str, newest: bool, build: str | None) -> str:
     return f"{release}+{tag}" if tag else release
 
 
-def _candidates(setup: Setup, asked: str, capabilities: list[str]) -> list[Build]:
-    """Those that the driver runs, or else those that need a newer one."""
-    driver = setup.gpus[0].driver if capabilities else None
-    serving = facts.serving(capabilities, python=setup.python)
-    wanted = [each for each in serving if admits(asked, each.torch)]
-    return [each for each in wanted if facts.runs_on(each.cuda, driver)] or wanted
+def _knows_which_builds_run(setup: Setup) -> bool:
+    """The driver tells, and so does the build that is installed."""
+    old = setup.versions.get("torch")
+    shows_build = old and (build_tag(old) or setup.platform == "linux")
+    return bool(setup.driver or shows_build or setup.is_complete or setup.platform == "darwin")
+
+
+def suitable_builds(setup: Setup, asked: str = "", *, on_gpu: bool = True) -> list[Build]:
+    """Those that drive the GPUs with this driver, or else those that need a newer driver."""
+    capabilities = [gpu.capability for gpu in setup.gpus if gpu.capability and on_gpu]
+    wanted = [b for b in facts.serving(capabilities, setup.python) if admits(asked, b.torch)]
+    return [b for b in wanted if facts.runs_on(b.cuda, setup.driver if on_gpu else None)] or wanted
 
 
 def _is_cuda(tag: str | None) -> bool:
@@ -200,7 +232,7 @@ def _is_foreign(torch: str) -> bool:
 
 def _build_remarks(setup: Setup, torch: str) -> Iterator[str]:
     tag, old = build_tag(torch), setup.versions.get("torch", "")
-    cuda, driver = cuda_of(torch), setup.gpus[0].driver if setup.gpus else None
+    cuda, driver = cuda_of(torch), setup.driver
     is_same_major = cuda and series(cuda)[:1] == series(cuda_of(old))[:1]
     if cuda and not (facts.runs_on(cuda, driver) if driver else is_same_major):
         yield f"That build needs NVIDIA driver {facts.least_driver(cuda)} or newer."

@@ -35,7 +35,7 @@ FIRST_USES = {
     "lightning": "from lightning import Trainer",
     "pytorch-lightning": "from pytorch_lightning import Trainer",
 }
-# Each step is announced first, so that a crash can be put down to it.
+# Each step is announced first, so that we know which one crashed.
 _SCRIPT = """
 import importlib, os
 for name, module in steps:
@@ -49,8 +49,9 @@ for name, module in steps:
             reply(cuda=bool(imported.cuda.is_available()))
     except Exception as error:
         reply(**{"failed " + name: type(error).__name__ + ": " + str(error)})
+        # They import the compiled libraries, and would only fail the same way.
+        uses = []
         if name == "torch":
-            uses = []
             break
 files = {n: getattr(m, "__file__", None) for n, m in list(sys.modules.items()) if "." not in n}
 maps = open("/proc/self/maps").read().splitlines() if os.path.exists("/proc/self/maps") else []
@@ -60,14 +61,14 @@ reply(
     mapped=list({line[line.index("/"):] for line in maps if ".so" in line and "/" in line}),
 )
 for name, statement in uses:
-    reply(using=name)
+    reply(trying=name)
     try:
         exec(statement, {})
     except Exception as error:
         while error.__cause__:
             error = error.__cause__
-        reply(**{"unusable " + name: type(error).__name__ + ": " + str(error)})
-reply(using=None)
+        reply(**{"failed " + name: type(error).__name__ + ": " + str(error)})
+reply(trying=None)
 os._exit(0)
 """
 _LONGEST = 300
@@ -85,8 +86,6 @@ class Trial:
     libraries: list[Path] = field(default_factory=list)
     # What each compiled library gives as its `__version__`.
     versions: dict[str, str] = field(default_factory=dict)
-    # Each library whose first use failed, and the reason.
-    unusable: dict[str, str] = field(default_factory=dict)
 
 
 def try_imports(
@@ -96,11 +95,9 @@ def try_imports(
     uses = [(name, statement) for name, statement in FIRST_USES.items() if name in installed]
     outcome = run_script(interpreter.program, f"steps, uses = {(steps, uses)!r}{_SCRIPT}", seconds)
     facts = {key: value for reply in outcome.replies for key, value in reply.items()}
-    failures, unusable = _by_library(facts, "failed "), _by_library(facts, "unusable ")
-    # On a slow disk, so many imports can run out of time with nothing wrong.
-    if facts.get("using") and outcome.status is not None:
-        unusable[facts["using"]] = _ending(outcome.status, seconds)
-    if unfinished := facts.get("trying"):
+    failures, unfinished = _by_library(facts, "failed "), facts.get("trying")
+    # On a slow disk, the many first uses can run out of time with nothing wrong.
+    if unfinished and (unfinished in COMPILED or outcome.status is not None):
         failures[unfinished] = _ending(outcome.status, seconds)
     return Trial(
         failures,
@@ -109,7 +106,6 @@ def try_imports(
         {name: Path(file) for name, file in facts.get("modules", {}).items()},
         [Path(file) for file in facts.get("mapped", [])],
         _by_library(facts, "version "),
-        unusable,
     )
 
 

@@ -20,7 +20,7 @@ from rag.evaluation.metrics import (
     scores,
 )
 from rag.evaluation.query_set import LabelledQuery, Origin
-from rag.evaluation.run import PRODUCT, IndexFacts, Outcome, Run
+from rag.evaluation.run import PRODUCT, Outcome, Run, SearchedIndex
 from rag.evaluation.summaries import SummaryReport
 from rag.evaluation.uncertainty import Estimate, Scores, bootstrap, paired_p_values
 from rag.results import Confidence
@@ -80,7 +80,7 @@ class QueryScores:
 class SetReport:
     version: str
     set: SetFacts
-    corpora: list[IndexFacts]
+    corpora: list[SearchedIndex]
     overall: Group
     kinds: dict[str, Group]
     confidence: ConfidenceQuality

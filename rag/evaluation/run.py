@@ -63,7 +63,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, slots=True)
-class IndexFacts:
+class SearchedIndex:
     """The index that a group of queries searched. The built-in notes have no path."""
 
     path: str | None
@@ -77,7 +77,7 @@ class IndexFacts:
 @dataclass(frozen=True, slots=True)
 class Run:
     query_set: QuerySet
-    corpora: list[IndexFacts]
+    corpora: list[SearchedIndex]
     outcomes: list[Outcome]
 
 
@@ -133,12 +133,12 @@ def _as_of(
             yield replace(settings, index=folder, index_is_default=False), Snapshot.open(folder)
 
 
-def _corpus(index: Snapshot | None, path: Path, before: str | None) -> IndexFacts:
+def _corpus(index: Snapshot | None, path: Path, before: str | None) -> SearchedIndex:
     if index is None:
         notes = len(listings())
-        return IndexFacts(None, DEFAULT_MODEL.name, before, notes, notes if before else None)
+        return SearchedIndex(None, DEFAULT_MODEL.name, before, notes, notes if before else None)
     manifest = index.manifest
-    return IndexFacts(
+    return SearchedIndex(
         path=str(path),
         model=manifest.recipe.model.name,
         before=before,

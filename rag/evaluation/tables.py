@@ -6,7 +6,7 @@ from rag.core.text import printable
 from rag.evaluation.causes import READ, CauseReport
 from rag.evaluation.metrics import DEPTH, NDCG, Share
 from rag.evaluation.report import BEST, Group, SetReport
-from rag.evaluation.run import PRODUCT, IndexFacts
+from rag.evaluation.run import PRODUCT, SearchedIndex
 from rag.evaluation.summaries import SummaryReport
 
 # The first row is the header.
@@ -135,7 +135,7 @@ def as_text(report: SetReport) -> str:
     return printable("\n\n".join(parts))
 
 
-def _corpus(corpus: IndexFacts) -> str:
+def _corpus(corpus: SearchedIndex) -> str:
     if corpus.path is None:
         return f"none, so the {corpus.threads:,} built-in notes"
     text = f"{corpus.path}: {corpus.threads:,} threads"

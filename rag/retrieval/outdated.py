@@ -68,8 +68,7 @@ def outdated(fix_text: str, environment: Environment | None, error: Error | None
         return None
     gpus = _capabilities(environment, error)
     reason = (
-        _wrong_build(advice.installs.get("torch"), advice.cudas, gpus)
-        or _wrong_told_build(advice, gpus)
+        _wrong_build(advice, gpus)
         or _ancient("Installs", advice.installs, environment)
         or _ancient("Goes back to", advice.goes_back_to, environment)
     )
@@ -120,32 +119,18 @@ def _capabilities(environment: Environment, error: Error | None) -> list[Series]
     return found + [(int(major), int(minor)) for major, minor in named if len(set(named)) == 1]
 
 
-def _wrong_build(torch: Series | None, cudas: list[Series], gpus: list[Series]) -> str | None:
+def _wrong_build(advice: _Advice, gpus: list[Series]) -> str | None:
+    torch, cuda = advice.installs.get("torch"), max(advice.cudas or advice.told_cudas, default=())
     for gpu in gpus:
         first = first_build(dotted(gpu))
         first_cuda, first_torch = (series(first.cuda), series(first.torch)) if first else ((), ())
-        cannot = _cannot_drive(gpu)
-        too_new = cudas and has_dropped(dotted(cudas[0]), dotted(gpu))
-        if cudas and (cudas[-1] < first_cuda or too_new):
-            return f"Installs a CUDA {dotted(cudas[-1])} build, {cannot}"
+        cannot = f"which cannot drive this GPU (sm_{gpu[0]}{gpu[1]})"
+        too_new = advice.cudas and has_dropped(dotted(advice.cudas[0]), dotted(gpu))
+        if cuda < first_cuda[: len(cuda)] or too_new:
+            return f"Installs a CUDA {dotted(cuda)} build, {cannot}"
         if torch and torch < first_torch:
             return f"Installs torch {dotted(torch)}, {cannot}"
     return None
-
-
-def _wrong_told_build(advice: _Advice, gpus: list[Series]) -> str | None:
-    if advice.cudas or not advice.told_cudas:
-        return None
-    cuda = max(advice.told_cudas)
-    for gpu in gpus:
-        first = first_build(dotted(gpu))
-        if first and cuda < series(first.cuda)[: len(cuda)]:
-            return f"Installs a CUDA {dotted(cuda)} build, {_cannot_drive(gpu)}"
-    return None
-
-
-def _cannot_drive(gpu: Series) -> str:
-    return f"which cannot drive this GPU (sm_{gpu[0]}{gpu[1]})"
 
 
 def _is_that_old(package: str, environment: Environment) -> bool:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import traceback
+from dataclasses import replace
 from importlib.metadata import version
 
 import pytest
@@ -8,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rag import Assistant
-from rag.diagnosis.api.causes import api_causes
+from rag.diagnosis.api.causes import api_cause
+from rag.environment.setup import Setup
 from rag.evidence.failure import gather_evidence
 from rag.evidence.source_files import Access
 from rag.results import Environment, Location
@@ -28,6 +30,12 @@ def paste(last_line, *frames):
 
 def user(code):
     return USER, "<module>", code
+
+
+def api_causes(error, environment, files=()):
+    known = {"environment": environment, "setup": lambda: Setup.pasted(environment)}
+    cause = api_cause(replace(gather_evidence(""), files=list(files), **known), error)
+    return [cause] if cause else []
 
 
 def diagnose(last_line, *frames, files=(), **packages):

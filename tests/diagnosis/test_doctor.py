@@ -157,7 +157,7 @@ def test_each_tool_gets_its_own_command(venv):
     venv.add("torch", "2.2.2", installer="conda", __init__=torch_source())
     venv.add("numpy", "2.1.0", installer="conda")
     venv.add("scipy", "1.18", requires=["numpy>=2"], installer="conda")
-    moved = '"numpy>=1.26,<1.27" "scipy<1.18"'
+    moved = '"numpy>=1.26,<2" "scipy<1.18"'
     assert commands(*findings(venv)) == [f"{venv.python} -m pip install {moved} torch==2.2.2"]
 
     (venv.folder / "conda-meta").mkdir()
@@ -352,7 +352,7 @@ def test_other_findings_do_not_wait_for_torch(venv):
     venv.add("tokenizers", "0.21.0")
     Path("transformers.py").touch()
     hidden, missing, broken = findings(venv)
-    assert "hides the real transformers" in hidden.title
+    assert "shadows the real `transformers`" in hidden.title
     assert "torch is not installed" in missing.title
     assert commands(broken)[0].endswith('"tokenizers<0.20" transformers==4.44.2')
 

@@ -59,8 +59,8 @@ def test_a_library_that_fails_with_its_requirements_met_is_found_once(venv):
     broken = "from huggingface_hub import cached_download"
     venv.add("peft", "0.4.0", requires=["huggingface-hub>=0.10"], __init__=broken)
     venv.add("trl", "0.7.0", __init__="import peft")
-    assert [title for title in titles(venv) if "first use" in title] == [
-        "peft 0.4.0 is installed, but fails on first use"
+    assert [title for title in titles(venv) if "not import" in title] == [
+        "peft 0.4.0 does not import"
     ]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rag.environment.api_changes import DATA, LIBRARIES, Change, Table, replacements, table
+from rag.environment.api_changes import DATA, LIBRARIES, ApiChange, Table, replacements, table
 
 ROOT = Path(__file__).parents[2]
 RELEASES = {
@@ -76,7 +76,7 @@ def built(tmp_path_factory):
 
 
 def test_a_name_lasts_while_a_module_getattr_serves_it(built):
-    assert built.name("peft", "old").change(None) == Change("removed", "0.5", "0.2")
+    assert built.name("peft", "old").change(None) == ApiChange("removed", "0.5", "0.2")
     assert built.name("peft", "old").change("0.2.0") is None
     assert built.successor("old") == "new"
 
@@ -87,13 +87,13 @@ def test_what_a_package_does_not_export_is_not_its_name(built, name):
 
 
 def test_lazy_exports_private_modules_and_stubs_are_read(built):
-    assert built.name("peft", "new").change("0.1.0") == Change("added", "0.2", "0.1")
-    assert built.module("peft._six").change("0.2.3") == Change("removed", "0.2", "0.1")
+    assert built.name("peft", "new").change("0.1.0") == ApiChange("added", "0.2", "0.1")
+    assert built.module("peft._six").change("0.2.3") == ApiChange("removed", "0.2", "0.1")
     assert built.name("peft._C", "native")
 
 
 def test_a_package_that_scans_its_folder_exports_what_its_modules_list(built):
-    assert built.name("peft", "Lora").change("0.2.3") == Change("added", "0.5", "0.2")
+    assert built.name("peft", "Lora").change("0.2.3") == ApiChange("added", "0.5", "0.2")
     assert not built.name("peft", "RANK")
     assert table("transformers").name("transformers", "Qwen3Model").change("4.52.4") is None
 

@@ -148,8 +148,31 @@ def test_with_nothing_known_a_command_is_bounded_and_says_what_it_needs():
     plan = install(Setup(), "transformers>=4.43")
     assert plan.commands == (("pip", "install", "transformers>=4.43,<5"),)
     assert "needs torch 2.2" in plan.markdown("Upgrade")
-    plan = install(Setup(), "torch", upgrade=True)
-    assert "-U" not in plan.commands[0] and "--index-url" in plan.markdown("Upgrade")
+
+
+def test_the_newest_torch_is_pinned_only_where_it_is_known_to_run():
+    for setup in (Setup(), pasted("win32"), pasted(None, torch="2.5.1")):
+        plan = install(setup, "torch", upgrade=True)
+        assert not plan.commands and "collect_env" in plan.markdown("Upgrade")
+    unlisted = pasted(gpus=[Gpu("NVIDIA Unlisted", None, "535.104.05")])
+    assert "+cu12" in install(unlisted, "torch", upgrade=True).lines[0]
+
+
+@pytest.mark.parametrize(("name", "upgrade"), [("torchvision", False), ("vllm", True)])
+def test_no_command_that_runs_as_it_is_may_replace_an_unknown_torch(name, upgrade):
+    plan = install(Setup(), name, upgrade=upgrade)
+    assert not plan.commands and f"{name} torch==VERSION" in plan.markdown("Run")
+    assert install(Setup(declared={}), name, upgrade=upgrade).commands
+
+
+def test_an_upgrade_outside_the_table_holds_the_known_libraries():
+    setup = pasted(torch="2.6.0", torchvision="0.21.0", peft="0.14.0")
+    assert line(setup, "unsloth", upgrade=True).endswith("peft==0.14.0 torchvision==0.21.0")
+
+
+def test_going_back_keeps_the_stated_ceiling_unless_a_release_lies_between():
+    assert line(pasted(numpy="2.4.6"), "numpy<2") == '"numpy>=1.26,<2"'
+    assert "<4.56" in line(pasted(torch="2.1.2", transformers="5.0.0"), "transformers<5")
 
 
 def test_going_back_blind_says_what_it_breaks():
@@ -167,7 +190,7 @@ def test_a_library_that_is_broken_already_neither_blocks_nor_widens_a_move():
 def test_the_newest_release_takes_no_other_library_to_a_new_major_version():
     setup = pasted(torch="2.3.1", transformers="4.40.2", huggingface_hub="0.23.4")
     assert "transformers==4.40.2" in line(setup, "datasets", upgrade=True)
-    assert line(pasted(numpy="2.4.6"), "numpy<2", upgrade=True) == '"numpy>=1.26,<1.27"'
+    assert line(pasted(numpy="2.4.6"), "numpy<2", upgrade=True) == '"numpy>=1.26,<2"'
 
 
 @pytest.mark.parametrize("name", ["torch", "numpy"])
@@ -178,7 +201,7 @@ def test_an_unknown_version_is_not_swapped_for_the_newest_to_reinstall_it(name):
 
 def test_a_release_that_is_newer_than_the_table_is_no_conflict():
     assert line(pasted(transformers="7.1.0"), "transformers>=4.43") == '"transformers>=4.43,<8"'
-    assert "<4.58" in line(pasted(transformers="4.57.1"), "transformers<5", upgrade=True)
+    assert ">=4.57,<5" in line(pasted(transformers="4.57.1"), "transformers<5", upgrade=True)
 
 
 def test_a_version_in_words_is_held_by_its_series():

@@ -7,7 +7,7 @@ import pytest
 from rag.evaluation.page import as_html
 from rag.evaluation.query_set import LabelledQuery, QuerySet
 from rag.evaluation.report import Share, make_report
-from rag.evaluation.run import IndexFacts, Label, Outcome, Run
+from rag.evaluation.run import Label, Outcome, Run, SearchedIndex
 from rag.evaluation.tables import as_text
 from rag.results import Answer, Result, UnderstoodError
 from support import forum
@@ -40,7 +40,7 @@ def outcome(ranking, confidence, labels=(WANTED,), found=None, text="Why?", **fi
 
 def run_of(*outcomes):
     return Run(
-        QuerySet(MARKUP, "folder", [], {}), [IndexFacts("x", "m", None, 9, None)], list(outcomes)
+        QuerySet(MARKUP, "folder", [], {}), [SearchedIndex("x", "m", None, 9, None)], list(outcomes)
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import read_missing
-from rag.environment.api_changes import LIBRARIES, OLDEST_CURRENT, Change
+from rag.environment.api_changes import LIBRARIES, OLDEST_CURRENT, ApiChange
 from rag.environment.commands import Plan
 from rag.environment.installer import install, outgrow
 from rag.environment.stack import package_name, series
@@ -16,7 +16,7 @@ class ApiFinding:
     library: str
     # As the user would say it: "`torch.rfft`", "the `verbose` argument of `ReduceLROnPlateau`".
     subject: str
-    change: Change
+    change: ApiChange
     # What to write now, in whole sentences.
     rewrite: str | None = None
     # False when the class or function might be another with the same name.
@@ -60,14 +60,14 @@ def sentence(text: str) -> str:
     return f"T{text[1:]}" if text.startswith("the ") else text
 
 
-def version_check(library: str, change: Change) -> str:
+def version_check(library: str, change: ApiChange) -> str:
     side = (
         f"older than {change.release}" if change.kind == "added" else f"{change.release} or newer"
     )
     return f"`python -m pip show {LIBRARIES[library]}` gives a version that is {side}."
 
 
-def pin_before(library: str, change: Change, context: Context) -> Plan:
+def pin_before(library: str, change: ApiChange, context: Context) -> Plan:
     return install(context.setup(), f"{LIBRARIES[library]}<{change.release}")
 
 

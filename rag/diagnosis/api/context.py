@@ -1,16 +1,12 @@
 """What a question tells about the libraries in use: frames, versions and the user's imports."""
 
 import re
-from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from rag.diagnosis.api.errors import Caller
+from rag.diagnosis.api.errors import Missing, find_caller
 from rag.environment.api_changes import LIBRARIES, Replacement
-from rag.environment.setup import Setup
-from rag.results import Environment
+from rag.evidence.failure import Failure
 from rag.tracebacks import Error
 
 _ALIASES = {
@@ -23,16 +19,16 @@ _ALIASES = {
 _SOURCE_BYTES = 200_000
 
 
-@dataclass(frozen=True)
 class Context:
-    error: Error
-    caller: Caller
-    environment: Environment | None
-    files: Sequence[Path]
-    setup: Callable[[], Setup]
+    """A `Failure`, as seen from the code that asked for what is missing."""
+
+    def __init__(self, failure: Failure, error: Error, missing: Missing) -> None:
+        self.failure, self.error, self.setup = failure, error, failure.setup
+        self.caller = find_caller(error, missing)
 
     def version(self, library: str) -> str | None:
-        written = self.environment.packages.get(LIBRARIES[library]) if self.environment else None
+        environment = self.failure.environment
+        written = environment.packages.get(LIBRARIES[library]) if environment else None
         return found[0] if (found := re.match(r"\d+\.\d+[\w.+]{0,30}", written or "")) else None
 
     def defines(self, name: str) -> bool:
@@ -83,7 +79,7 @@ class Context:
     @cached_property
     def _source(self) -> str:
         texts = []
-        for path in self.files:
+        for path in self.failure.files:
             with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
                 texts.append(file.read(_SOURCE_BYTES))
         return "\n".join(texts)

@@ -17,7 +17,7 @@ from rag.diagnosis.api.errors import Missing
 from rag.diagnosis.api.names import is_successor, longer_form, nearest, stated_removal
 from rag.environment.api_changes import (
     LIBRARIES,
-    Change,
+    ApiChange,
     Replacement,
     libraries_defining,
     replacements,
@@ -169,7 +169,7 @@ def _outgrown_override(missing: Missing, context: Context) -> Cause | None:
     return None
 
 
-def _add_keyword(missing: Missing, library: str, change: Change, context: Context) -> Cause:
+def _add_keyword(missing: Missing, library: str, change: ApiChange, context: Context) -> Cause:
     keyword, distribution = missing.name, LIBRARIES[library]
     sure = bool(context.error.frames) or "." in missing.owner
     return Cause(

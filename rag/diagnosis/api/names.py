@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from rag.diagnosis.api.advice import ApiFinding, explain, upgrade
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import Missing
-from rag.diagnosis.api.shadows import local_namesake
+from rag.diagnosis.api.shadows import hidden_project, own_namesake
 from rag.environment.api_changes import (
     LIBRARIES,
-    Change,
+    ApiChange,
     Replacement,
     Table,
     libraries_defining,
@@ -42,7 +42,8 @@ def name_cause(missing: Missing, context: Context) -> Cause | None:
     )
     version = context.version(library)
     if context.caller.package == library:
-        return _mixed_installation(library, path, context) if history else None
+        is_circular = "partially initialized" in context.error.message
+        return mixed_releases(LIBRARIES[library], path) if history and not is_circular else None
     kept = _kept_replacement(missing, context)
     change = stated_removal(kept, version) or history.change(version)
     if change:
@@ -61,16 +62,16 @@ def name_cause(missing: Missing, context: Context) -> Cause | None:
     return _never_existed(api, missing, context, kept)
 
 
-def stated_removal(kept: Replacement | None, version: str | None) -> Change | None:
+def stated_removal(kept: Replacement | None, version: str | None) -> ApiChange | None:
     """A removal that the wheels do not show, unless `version` is from before it."""
     removed = series(kept.removed) if kept else None
     if not (kept and kept.removed and removed) or (series(version) or removed) < removed:
         return None
-    return Change("removed", kept.removed, kept.removed)
+    return ApiChange("removed", kept.removed, kept.removed)
 
 
 def is_successor(new: str, old: str) -> bool:
-    """A private name is none: it may skip what the public one did, and go without notice."""
+    """A private name does not count: it may skip what the public one did, or disappear."""
     return bool(new) and new != old and (_is_private(old) or not _is_private(new))
 
 
@@ -81,7 +82,7 @@ def _is_private(path: str) -> bool:
 def nearest(name: str, candidates: list[str], cutoff: float = 0.8) -> str | None:
     """The real name that `name` is most likely a misspelling of."""
     public = [one for one in candidates if one != name and not one.startswith("_")]
-    # Of `dataloader` and `DataLoader`, the one that starts as `name` does comes last, and stays.
+    # Of `dataloader` and `DataLoader`, prefer the one whose first letter has the case of `name`.
     public.sort(key=lambda one: one[0].isupper() == name[0].isupper())
     folded = {_fold(one): one for one in public}
     close = get_close_matches(_fold(name), folded, n=1, cutoff=cutoff)
@@ -223,16 +224,15 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
     )
 
 
-def _mixed_installation(library: str, path: str, context: Context) -> Cause | None:
-    if "partially initialized" in context.error.message:
-        return None
+def mixed_releases(distribution: str, path: str) -> Cause:
+    library = path.partition(".")[0]
     return Cause(
-        title=f"{LIBRARIES[library]} cannot find its own `{path}`: two releases are mixed",
+        title=f"{distribution} cannot find its own `{path}`: two releases may be mixed",
         key="versions/mixed-releases",
         advice=(
             "Restart the kernel or the process, since an upgrade leaves the old modules loaded. If "
-            f"the error stays, run `pip uninstall {LIBRARIES[library]}` until none is left, delete "
-            f"what remains of `{library}` in `site-packages`, and install it again."
+            f"the error stays, run `pip uninstall {distribution}` until none is left, delete "
+            f"what remains of `{library}` in `site-packages`, and install the same version again."
         ),
         confidence="low",
         check=_where(library),
@@ -272,8 +272,8 @@ def _never_existed(
     names = api.listing("names", owner, bit)
     if not names and not kept:
         return None
-    if local := local_namesake(library, context.files):
-        return _hidden_namesake(library, missing, f"{local} exists")
+    if local := own_namesake(library, context.failure.files):
+        return hidden_project(library, missing, f"{local} exists")
     submodules = [m.rpartition(".")[2] for m in api.modules(bit) if m.rpartition(".")[0] == owner]
     candidates = submodules if missing.kind == "module" else names + submodules
     sure, advice = True, context.advice(kept) if kept else None
@@ -287,7 +287,7 @@ def _never_existed(
         sure = close.startswith(name) or bool(misspelt)
         advice = f"The nearest real name is `{owner}.{close}`."
     if not advice and library == "datasets" and owner == library:
-        return _hidden_namesake(library, missing, None)
+        return hidden_project(library, missing, None)
     if not advice:
         sure = False
         advice = (
@@ -336,18 +336,3 @@ def _elsewhere(api: Table, missing: Missing, bit: int, context: Context) -> str 
         if top and other not in (api.library, "numpy") and top.count(".") < 3:
             return f"It belongs to {LIBRARIES[other]}. {_use(top, name, context)}"
     return None
-
-
-def _hidden_namesake(library: str, missing: Missing, evidence: str | None) -> Cause:
-    return Cause(
-        title=f"The installed `{library}` package hides your project's own `{library}`",
-        key="versions/package-hides-project",
-        advice=(
-            f"`{missing.name}` is not part of the installed library. Put an empty `__init__.py` in "
-            f"your `{library}` folder and run from the folder above it, or rename the folder and "
-            "its imports. A folder without that file loses to an installed package."
-        ),
-        confidence="high" if evidence else "low",
-        evidence=[evidence] if evidence else [],
-        check=None if evidence else f"Your project has a folder named `{library}`.",
-    )

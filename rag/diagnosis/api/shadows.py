@@ -1,8 +1,9 @@
-"""A file or folder of the user's that Python imports in place of a package."""
+"""A file or folder of the user's that has a package's name, so that one hides the other."""
 
+import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path, PurePath, PureWindowsPath
 
@@ -33,30 +34,34 @@ def shadowing(error: Error, missing: Missing | None, files: Sequence[Path]) -> C
     # A Windows path reads either kind of separator.
     for path in paths:
         if PureWindowsPath(path).name == f"{package}.py" and (stated or _is_run(error, path)):
-            return _rename(package, f"{package}.py", f"`{package}` was loaded from {path}")
+            return shadow_cause(package, path, f"`{package}` was loaded from {path}")
     if f"'{package}' is not a package" in error.message:
-        return _rename(package, f"{package}.py", f"`{package}` is one file here, not a package")
+        return shadow_cause(
+            package, f"{package}.py", f"`{package}` is one file here, not a package"
+        )
     if not _is_real(missing):
         return None
     if stated and _is_beside_script(error, PureWindowsPath(stated[1]), package):
-        return _rename(package, f"{package}/", f"`{package}` was loaded from {stated[1]}")
-    if local := local_namesake(package, files):
-        name = f"{package}/" if local.is_dir() else local.name
-        # A folder without __init__.py loses to an installed package.
-        if local.is_file() or (local / "__init__.py").is_file():
-            return _rename(package, name, f"{local} exists")
+        return shadow_cause(package, stated[1], f"`{package}` was loaded from {stated[1]}")
+    if local := local_module(package, (file.parent for file in files)):
+        return shadow_cause(package, local, f"{local} exists")
     if "(unknown location)" in error.message and missing.owner == package:
         return _bare_folder(package)
     return None
 
 
-def local_namesake(package: str, files: Sequence[Path]) -> Path | None:
-    """A file or folder with the package's name, beside the user's files."""
-    candidates = (file.parent / name for file in files for name in (f"{package}.py", package))
-    try:
-        return next((path for path in candidates if path.exists()), None)
-    except OSError:
-        return None
+def local_module(name: str, folders: Iterable[Path]) -> Path | None:
+    """The file that a script in one of these folders gets for `import name`.
+
+    A folder without `__init__.py` does not count: it loses to an installed package.
+    """
+    files = (folder / each for folder in folders for each in (f"{name}/__init__.py", f"{name}.py"))
+    return next(filter(is_file, files), None)
+
+
+def is_file(path: Path) -> bool:
+    # Path.is_file raises where a folder may not be entered.
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def _top(module: str | None) -> str:
@@ -105,12 +110,13 @@ def _imported_by_a_library(error: Error) -> Cause | None:
             and _is_importable(name)
             and re.match(rf"(?:import|from) {name}\b", outer.code or "")
         ):
-            return _rename(name, f"{name}.py", f"importing `{name}` ran {inner.path}")
+            return shadow_cause(name, inner.path, f"importing `{name}` ran {inner.path}")
     return None
 
 
-def _rename(package: str, name: str, evidence: str) -> Cause:
-    kind = "folder" if name.endswith("/") else "file"
+def shadow_cause(package: str, file: str | Path, evidence: str) -> Cause:
+    is_module = PureWindowsPath(file).name == f"{package}.py"
+    kind, name = ("file", f"{package}.py") if is_module else ("folder", f"{package}/")
     return Cause(
         title=f"Your {kind} `{name}` shadows the real `{package}`",
         key="versions/shadowed-package",
@@ -137,3 +143,25 @@ def _bare_folder(package: str) -> Cause:
         evidence=["the message gives no file for the package"],
         check=f'`python -c "import {package}; print({package}.__path__)"` prints the folder.',
     )
+
+
+def hidden_project(library: str, missing: Missing, evidence: str | None) -> Cause:
+    return Cause(
+        title=f"The installed `{library}` package hides your project's own `{library}`",
+        key="versions/package-hides-project",
+        advice=(
+            f"`{missing.name}` is not part of the installed library. Put an empty `__init__.py` in "
+            f"your `{library}` folder and run from the folder above it, or rename the folder and "
+            "its imports. A folder without that file loses to an installed package."
+        ),
+        confidence="high" if evidence else "low",
+        evidence=[evidence] if evidence else [],
+        check=None if evidence else f"Your project has a folder named `{library}`.",
+    )
+
+
+def own_namesake(library: str, files: Sequence[Path]) -> Path | None:
+    """Anything with the library's name beside the user's files, a bare folder included."""
+    folders = [file.parent for file in files]
+    bare = (folder / library for folder in folders if os.path.isdir(folder / library))  # noqa: PTH112
+    return local_module(library, folders) or next(bare, None)

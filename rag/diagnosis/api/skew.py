@@ -1,31 +1,28 @@
 """Code that was written for another release of a library, where the table does not say which."""
 
-from collections.abc import Callable
-
-from rag.diagnosis.api.errors import Caller, find_caller, read_missing
+from rag.diagnosis.api.context import Context
+from rag.diagnosis.api.errors import Missing
+from rag.diagnosis.api.names import mixed_releases
 from rag.environment.installer import install
-from rag.environment.setup import Setup
 from rag.environment.stack import MODULES
 from rag.results import Cause
-from rag.tracebacks import Error
 
 _DISTRIBUTIONS = {module: name for name, module in reversed(MODULES.items())}
 # An object of one of these is of the wrong type, not of the wrong release.
 _PLAIN_TYPES = {"NoneType", "Tensor", "ndarray", "list", "dict", "tuple", "str", "int", "float"}
 
 
-def version_skew(error: Error, setup: Callable[[], Setup]) -> Cause | None:
-    missing = read_missing(error)
-    if missing is None or missing.owner in _PLAIN_TYPES:
+def version_skew(missing: Missing, context: Context) -> Cause | None:
+    if missing.owner in _PLAIN_TYPES:
         return None
-    caller = find_caller(error, missing)
+    caller = context.caller
     if caller.is_remote_code:
         return _remote_code(missing.name)
     user = _DISTRIBUTIONS.get(caller.package or "")
     if missing.kind in ("module", "name"):
         provider = _DISTRIBUTIONS.get(missing.owner.partition(".")[0])
         name = f"{missing.owner}.{missing.name}"
-        return _lacking(provider, name, user, caller, setup()) if provider else None
+        return _lacking(provider, name, user, context) if provider else None
     if missing.kind == "keyword" and user and f"{missing.name}=" in caller.code:
         return Cause(
             title=f"{user} passes `{missing.name}`, which `{missing.owner}` does not take",
@@ -40,19 +37,10 @@ def version_skew(error: Error, setup: Callable[[], Setup]) -> Cause | None:
     return None
 
 
-def _lacking(provider: str, name: str, user: str | None, caller: Caller, setup: Setup) -> Cause:
+def _lacking(provider: str, name: str, user: str | None, context: Context) -> Cause:
     if user == provider:
-        return Cause(
-            title=f"{provider} cannot find its own `{name}`",
-            key="versions/mixed-releases",
-            advice=(
-                "Its files may be of two releases, or it was upgraded while Python was running. "
-                f"Restart Python. If that does not help, uninstall {provider} and install it again."
-            ),
-            confidence="low",
-            check="Import it in a new Python process.",
-        )
-    upgrade = install(setup, provider, upgrade=True)
+        return mixed_releases(provider, name)
+    upgrade = install(context.setup(), provider, upgrade=True)
     return Cause(
         title=f"The installed {provider} has no `{name}`",
         key="versions/name-skew",
@@ -63,7 +51,7 @@ def _lacking(provider: str, name: str, user: str | None, caller: Caller, setup: 
         ),
         confidence="low",
         check=f"Compare `pip show {provider}` with the project's requirements.",
-        location=caller.location,
+        location=context.caller.location,
     )
 
 

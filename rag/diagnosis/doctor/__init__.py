@@ -1,25 +1,21 @@
 """What is wrong with an installation, before anything fails."""
 
-import re
-from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from rag.diagnosis.doctor.gpus import described, gpu_misfit
-from rag.diagnosis.doctor.imports import unusable_libraries
+from rag.diagnosis.doctor.imports import failed_imports
 from rag.diagnosis.doctor.machine import shadowing_files, shadowing_libraries, small_shared_memory
 from rag.diagnosis.doctor.requirements import broken_requirements
-from rag.diagnosis.doctor.versions import mismatches, numpy_misfit, remedy_for
+from rag.diagnosis.doctor.versions import mismatches, numpy_misfit
 from rag.environment import compatibility as facts
 from rag.environment.gpus import ask_driver
 from rag.environment.installed import as_imported, installed_packages
-from rag.environment.installer import install, restore_dependencies
+from rag.environment.installer import install
 from rag.environment.interpreter import Interpreter
 from rag.environment.setup import Setup
-from rag.environment.trial import COMPILED, Trial, try_imports
+from rag.environment.trial import FIRST_USES, Trial, try_imports
 from rag.results import Cause, Environment
-
-_NO_LIBRARY = r"lib(?:cu|nv|nccl)\S+ (?:cannot open shared object|not found in the system path)"
 
 
 def conflicts(setup: Setup) -> list[Cause]:
@@ -38,44 +34,40 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
     packages = installed_packages(interpreter.path)
     trial = try_imports(interpreter, packages) if "torch" in packages else Trial()
     packages = as_imported(packages, trial.versions)
-    versions = {name: package.version for name, package in sorted(packages.items())}
     gpus, driver_fault = ask_driver()
-    environment = Environment(interpreter.version, versions, gpus)
     setup = Setup.of(interpreter, packages, gpus)
-    if "torch" not in packages:
-        return environment, _of_versions(
-            [
-                *shadowing_files(Path.cwd(), packages, trial, setup),
-                *([_broken_driver(driver_fault)] if driver_fault else []),
-                _no_torch(setup),
-                *broken_requirements(setup, {"torch"}),
-            ]
-        )
+    broken_driver = _broken_driver(driver_fault) if driver_fault else None
+    found: list[Cause | None] = [*shadowing_files(Path.cwd(), packages, trial, setup)]
+    if "torch" in packages:
+        found += _with_torch(setup, trial, packages["torch"].folder, broken_driver)
+    else:
+        found += [broken_driver, _no_torch(setup), *broken_requirements(setup, {"torch"})]
+    causes = [replace(cause, origin="versions") for cause in found if cause]
+    return Environment(setup.python, dict(setup.versions), gpus), causes
 
+
+def _with_torch(
+    setup: Setup, trial: Trial, site: Path, broken_driver: Cause | None
+) -> list[Cause | None]:
     misfit = gpu_misfit(setup, trial.kernels, trial.cuda_available)
     mismatched = dict(mismatches(setup, misfit.switch if misfit else None))
-    libraries = shadowing_libraries(packages["torch"].folder, trial, setup)
-    # Mending a torch that is about to be replaced would bring it back.
+    libraries = shadowing_libraries(site, trial, setup)
+    # A command that mends the old torch would undo the one that replaces it.
     replaced = {*mismatched, "torch"} if misfit and misfit.switch else set(mismatched)
-    explained = {*replaced, "torch"} if libraries else replaced
     unmet = list(broken_requirements(setup, replaced))
-    found = [
-        *shadowing_files(Path.cwd(), packages, trial, setup),
+    explained = replaced | ({"torch"} if libraries else set())
+    if unmet or mismatched:
+        explained |= FIRST_USES.keys()
+    return [
         libraries,
-        _broken_driver(driver_fault) if driver_fault and not trial.cuda_available else None,
-        misfit.cause if misfit else _unreachable(environment, trial, setup),
+        None if trial.cuda_available else broken_driver,
+        misfit.cause if misfit else _unreachable(setup, trial),
         *mismatched.values(),
         numpy_misfit(setup),
         *unmet,
-        *_failed_imports(setup, trial, explained),
-        *([] if unmet or mismatched else unusable_libraries(versions, trial, setup)),
+        *failed_imports(setup, trial, explained),
         small_shared_memory(),
     ]
-    return environment, _of_versions(found)
-
-
-def _of_versions(found: list[Cause | None]) -> list[Cause]:
-    return [replace(cause, origin="versions") for cause in found if cause]
 
 
 def _no_torch(setup: Setup) -> Cause:
@@ -106,52 +98,19 @@ def _broken_driver(fault: str) -> Cause:
     )
 
 
-def _unreachable(environment: Environment, trial: Trial, setup: Setup) -> Cause | None:
-    torch = environment.packages["torch"]
-    if not (environment.gpus and facts.cuda_of(torch) and trial.cuda_available is False):
+def _unreachable(setup: Setup, trial: Trial) -> Cause | None:
+    if not (setup.gpus and facts.cuda_of(setup.versions["torch"])):
         return None
-    initialising = setup.line(
-        setup.tool.python or "python", "-c", "import torch; torch.cuda.init()"
-    )
+    if trial.cuda_available is not False:
+        return None
     return Cause(
-        title="torch sees no GPU, though its build suits the one here",
+        title="torch sees no GPU, although its build supports this machine's GPU",
         key="versions/gpu-unreachable",
         advice=(
             "`CUDA_VISIBLE_DEVICES` may hide the GPU: unset it. After a driver update or a "
             "suspend, restart the machine."
         ),
         confidence="low",
-        evidence=["torch.cuda.is_available() is False", described(environment.gpus[0])],
-        check=f"`{initialising}` prints the reason.",
+        evidence=["torch.cuda.is_available() is False", described(setup.gpus[0])],
+        check=f"`{setup.python_line('import torch; torch.cuda.init()')}` prints the reason.",
     )
-
-
-def _failed_imports(setup: Setup, trial: Trial, explained: Collection[str]) -> Iterator[Cause]:
-    versions = setup.versions
-    for name, failure in trial.failures.items():
-        if name in explained:
-            continue
-        # A missing module of its own, such as flash_attn_2_cuda, means a bad build instead.
-        if failure.startswith("ModuleNotFoundError") and f"'{COMPILED[name]}" not in failure:
-            plan = restore_dependencies(setup, name)
-            remedy = plan.markdown("A package that it needs is missing", block=True)
-        elif name == "torch" and re.search(_NO_LIBRARY, failure):
-            remedy = restore_dependencies(setup, name, damaged=True).markdown(
-                "Its CUDA libraries are missing, which come as separate packages. Install it "
-                "again with them",
-                block=True,
-            )
-        elif name == "torch":
-            plan = install(setup, name, reinstall=True)
-            remedy = plan.markdown("If its files are damaged, install it again", block=True)
-        else:
-            remedy = f"It may be built for another torch. {remedy_for(name, setup)}"
-        importing = setup.line(setup.tool.python or "python", "-c", f"import {COMPILED[name]}")
-        yield Cause(
-            title=f"{name} {versions[name]} does not import",
-            key=f"versions/failed-import/{name}",
-            advice=remedy,
-            confidence="low",
-            evidence=[failure],
-            check=f"`rag run -- {importing}` looks up the whole error.",
-        )

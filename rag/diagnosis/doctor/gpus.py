@@ -12,9 +12,9 @@ from rag.environment.compatibility import Build
 from rag.environment.installer import install
 from rag.environment.setup import Setup
 from rag.environment.stack import series
+from rag.environment.torch_builds import BUILDS, suitable_builds
 from rag.results import Cause, Gpu
 
-_BUILDS = "https://pytorch.org/get-started/previous-versions/"
 _DRIVERS = "https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html"
 
 
@@ -39,11 +39,11 @@ def gpu_misfit(
     if not torch or not gpus:
         return None
     gpu, cuda = gpus[0], facts.cuda_of(torch)
-    build = _replacement(setup)
+    build = facts.nearest(suitable_builds(setup), torch)
     plan = _switch(build, setup)
     remedy = plan.markdown(f"Install {_named(build)}" if build else "", block=True)
     switches = bool(plan.commands)
-    evidence, check, reference = [f"torch is {torch}"], None, _BUILDS
+    evidence, check, reference = [f"torch is {torch}"], None, BUILDS
     if facts.build_tag(torch) == "cpu":
         title = f"torch is a CPU build, so it cannot use the {gpu.name}"
         advice = f"No setting gives this build a GPU. {remedy}"
@@ -55,7 +55,7 @@ def gpu_misfit(
         evidence.append(f"its kernels are for {', '.join(kernels)}")
         # The table is of PyTorch's Linux wheels, and other builds may keep older GPUs.
         if not (too_new or compiled_for or (cuda and series(cuda) >= (13, 0))):
-            check = f"See whether `torch.cuda.get_arch_list()` reaches down to {gpu.capability}."
+            check = f"See whether `torch.cuda.get_arch_list()` lists {gpu.capability} or older."
     elif cuda and not driver_works and not facts.runs_on(cuda, gpu.driver):
         least = facts.least_driver(cuda)
         title = f"NVIDIA driver {gpu.driver} is too old for CUDA {cuda}, which torch is built with"
@@ -64,7 +64,7 @@ def gpu_misfit(
         if build and switches:
             advice += " " + plan.markdown(f"Or keep it, and install {_named(build)}", block=True)
         if driver_works is None:
-            check = "If `torch.cuda.is_available()` is True, a compatibility package covers for it."
+            check = "If `torch.cuda.is_available()` is True, the driver is fine as it is."
         reference = _DRIVERS
     else:
         return None
@@ -110,20 +110,13 @@ def _tabled(torch: str) -> set[str]:
     return {kernel for build in builds for kernel in facts.kernels_of(build) or []}
 
 
-def _replacement(setup: Setup) -> Build | None:
-    capabilities = [gpu.capability for gpu in setup.gpus if gpu.capability]
-    serving = facts.serving(capabilities, python=setup.python, driver=setup.gpus[0].driver)
-    candidates = serving or facts.serving(capabilities, python=setup.python)
-    return facts.nearest(candidates, setup.versions["torch"])
-
-
 def _switch(build: Build | None, setup: Setup) -> Plan:
     if build or setup.arm:
         wanted = f"torch=={build.torch}" if build else "torch"
         return install(setup, wanted, build=build.tag if build else "cuda")
     return setup.plan(
         [],
-        "No build of torch that rag knows serves these GPUs under this Python. Use another "
+        "rag knows no build of torch for these GPUs and this Python. Use another "
         "Python, hide a GPU with `CUDA_VISIBLE_DEVICES`, or build torch from source.",
     )
 

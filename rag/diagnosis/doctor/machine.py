@@ -3,8 +3,10 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
+from rag.diagnosis.api.shadows import is_file, local_module, shadow_cause
 from rag.environment.commands import fenced
 from rag.environment.installed import Package
 from rag.environment.setup import Setup
@@ -25,22 +27,12 @@ def shadowing_files(
     # In site-packages itself, or in a checkout that is installed, the file is the real one.
     installed -= {MODULES[name] for name, package in packages.items() if package.folder == folder}
     for module in sorted(installed | trial.modules.keys()):
-        for file in (folder / f"{module}.py", folder / module / "__init__.py"):
-            if not _is_file(file) or trial.modules.get(module) == file:
-                continue
+        file = local_module(module, [folder])
+        if file and trial.modules.get(module) != file:
+            cause = shadow_cause(module, file, f"{file} exists")
             name = file.relative_to(folder).parts[0]
-            move = "ren" if setup.platform == "win32" else "mv"
-            block = fenced([setup.line(move, name, f"my_{name}")])
-            yield Cause(
-                title=f"{name} in this folder hides the real {module}",
-                key="versions/shadowed-package",
-                advice=(
-                    f"A script here gets it for `import {module}`, and so does every library. "
-                    f"Rename it, and change your own imports of it:\n\n{block}"
-                ),
-                confidence="high",
-                evidence=[f"{file} exists"],
-            )
+            move = setup.line("ren" if setup.platform == "win32" else "mv", name, f"my_{name}")
+            yield replace(cause, advice=f"{cause.advice}\n\n{fenced([move])}")
 
 
 def shadowing_libraries(site: Path, trial: Trial, setup: Setup) -> Cause | None:
@@ -56,7 +48,7 @@ def shadowing_libraries(site: Path, trial: Trial, setup: Setup) -> Cause | None:
         rival
         for folder in folders
         for name, own in sorted(shipped.items())
-        if _is_file(rival := Path(folder, name))
+        if is_file(rival := Path(folder, name))
         and rival.stat().st_size != own.stat().st_size
         # cuDNN loads its parts at the first convolution, so an import does not show them.
         and (failed or rival.resolve() in trial.libraries or name.startswith("libcudnn_"))
@@ -98,8 +90,3 @@ def small_shared_memory(folder: Path = Path("/dev/shm")) -> Cause | None:
         confidence="high",
         evidence=[f"{folder} holds {size // _MEGABYTE} MB"],
     )
-
-
-def _is_file(path: Path) -> bool:
-    # Path.is_file raises where a folder may not be entered.
-    return os.path.isfile(path)  # noqa: PTH113

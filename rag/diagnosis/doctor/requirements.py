@@ -23,7 +23,7 @@ def broken_requirements(setup: Setup, known: Collection[str]) -> Iterator[Cause]
             demands.setdefault(name, {})[library] = specifier
     broken = {name: _unmet(name, asked, versions) for name, asked in demands.items()}
     for name, blamers in broken.items():
-        # A library that must itself be replaced has no say, unless the two blame each other.
+        # Ignore a library that must itself be replaced, unless each rules the other out.
         moot = {lib for lib, own in broken.items() if own and name not in own} | set(known)
         asked = {lib: specifier for lib, specifier in demands[name].items() if lib not in moot}
         unmet = [library for library in blamers if library in asked]

@@ -14,7 +14,7 @@ _VISIBLE_ASCII = re.compile(r"[!-~]*")
 
 
 @dataclass(frozen=True, slots=True)
-class Access:
+class ServerAccess:
     names: frozenset[str] = frozenset()
     token: str | None = field(default=None, repr=False)
 
@@ -31,7 +31,7 @@ class Access:
         return matches and scheme.lower() == "bearer"
 
 
-def access_for(host: str, allowed: Sequence[str], token: str, no_token: bool) -> Access:
+def access_for(host: str, allowed: Sequence[str], token: str, no_token: bool) -> ServerAccess:
     names = {host.lower()}
     for given in allowed:
         name = _name_in(given)
@@ -48,7 +48,7 @@ def access_for(host: str, allowed: Sequence[str], token: str, no_token: bool) ->
             f"Other machines may reach {outside[0]!r}. "
             "Set RAG_TOKEN to a secret, or pass --no-token to answer anyone."
         )
-    return Access(frozenset(names), token or None)
+    return ServerAccess(frozenset(names), token or None)
 
 
 def _name_in(host_header: str) -> str | None:

@@ -6,7 +6,7 @@ from fastapi.responses import JSONResponse
 
 from rag.core.version import __version__
 from rag.fronts.live import LiveAssistant
-from rag.fronts.web.access import Access
+from rag.fronts.web.access import ServerAccess
 from rag.fronts.web.api import api_routes
 from rag.fronts.web.guard import Guard
 from rag.fronts.web.page import page_routes
@@ -14,7 +14,7 @@ from rag.fronts.web.schema import describe_fields
 from rag.fronts.web.service import Question, Service
 
 
-def create_app(live: LiveAssistant, access: Access) -> FastAPI:
+def create_app(live: LiveAssistant, access: ServerAccess) -> FastAPI:
     # FastAPI's own docs pages load their scripts from other hosts.
     app = FastAPI(
         title="rag",

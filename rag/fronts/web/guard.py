@@ -11,7 +11,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rag.errors import RagError
-from rag.fronts.web.access import Access
+from rag.fronts.web.access import ServerAccess
 from rag.fronts.web.lanes import busy
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: ServerAccess) -> None:
         self._app = app
         self._access = access
         self._requests = self._logs = 0

@@ -10,7 +10,7 @@ import uvicorn
 from rag.core.settings import Settings
 from rag.errors import RagError, first_line
 from rag.fronts.live import LiveAssistant
-from rag.fronts.web.access import Access
+from rag.fronts.web.access import ServerAccess
 from rag.fronts.web.app import create_app
 from rag.fronts.web.connection import Connection
 from rag.fronts.web.service import SEARCH_WORKERS
@@ -20,7 +20,7 @@ _SECONDS_TO_FINISH = 5
 
 
 def run(
-    settings: Settings, host: str, port: int, access: Access, on_ready: Callable[[str], None]
+    settings: Settings, host: str, port: int, access: ServerAccess, on_ready: Callable[[str], None]
 ) -> None:
     # First, so that a port in use is reported before the models load.
     with listen(host, port) as listener:
@@ -33,7 +33,7 @@ def run(
         server.run([listener])
 
 
-def server_for(live: LiveAssistant, access: Access) -> uvicorn.Server:
+def server_for(live: LiveAssistant, access: ServerAccess) -> uvicorn.Server:
     config = uvicorn.Config(
         create_app(live, access),
         http=Connection,

@@ -11,7 +11,7 @@ import pytest
 
 from rag.core.settings import Settings
 from rag.fronts.live import LiveAssistant
-from rag.fronts.web.access import Access
+from rag.fronts.web.access import ServerAccess
 from rag.fronts.web.server import listen, server_for
 
 
@@ -41,7 +41,7 @@ def live(forum_index):
 
 @pytest.fixture(scope="session")
 def client(live):
-    with _serving(live, Access()) as client:
+    with _serving(live, ServerAccess()) as client:
         yield client
 
 
@@ -49,7 +49,7 @@ def client(live):
 def serve():
     """Starts a server of the test's own, and returns a client of it."""
     with ExitStack() as stack:
-        yield lambda live, **access: stack.enter_context(_serving(live, Access(**access)))
+        yield lambda live, **access: stack.enter_context(_serving(live, ServerAccess(**access)))
 
 
 @pytest.fixture
