@@ -1,4 +1,4 @@
-"""What users stored with release d186d4a, made by that commit's own code, opens whole today.
+"""What users stored with each release, made by that release's own code, opens whole today.
 
 That code runs on today's environment, so a dependency that only it needs goes in the dev extra.
 """
@@ -19,8 +19,9 @@ from support import forum
 from support.commands import rag
 from support.discourse import HOST, paragraph, post, topic, write_dump
 from support.forum_server import dated_topic, serving
+from support.github_server import Item, serving_github
 
-RELEASE = "d186d4a"
+FIRST, LATEST = "d186d4a", "24b166a"
 CUT_OFF = "2023-01-01"
 NOTE = """\
 ---
@@ -60,31 +61,37 @@ def topics():
     ]
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
+def checked_out(commit, folder):
     """Runs Python on the release's source, with a home of its own."""
-    folder = tmp_path_factory.mktemp("release")
-    archive = ["git", "-C", Path(__file__).parents[2], "archive", RELEASE, "rag"]
+    archive = ["git", "-C", Path(__file__).parents[2], "archive", commit, "rag"]
     try:
         tar = subprocess.run(archive, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"Commit {RELEASE} is not in this checkout. Fetch the whole git history.")
+        stop(f"Commit {commit} is not in this checkout. Fetch the whole git history.")
     subprocess.run(["tar", "-x", "-C", folder], input=tar, check=True)
 
     def python(*arguments):
         env = os.environ | {"PYTHONPATH": str(folder), "RAG_HOME": str(folder / "home")}
         command = [sys.executable, *map(str, arguments)]
-        finished = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+        finished = subprocess.run(
+            command, input="", cwd=folder, env=env, capture_output=True, text=True
+        )
         assert finished.returncode == 0, finished.stderr
         return finished.stdout
 
     return SimpleNamespace(python=python, folder=folder)
 
 
-@pytest.fixture(scope="module")
-def stored(released, tmp_path_factory):
+@pytest.fixture
+def latest(tmp_path):
+    return checked_out(LATEST, tmp_path)
+
+
+@pytest.fixture(scope="module", params=[FIRST, LATEST])
+def stored(request, tmp_path_factory):
     """An index whose sources are gone, and a fetched folder whose forum is still up."""
+    released = checked_out(request.param, tmp_path_factory.mktemp("release"))
     root = tmp_path_factory.mktemp("stored")
     index, fetched, sources = root / "index", root / "fetched", root / "sources"
     remote = [dated_topic(11), dated_topic(12, posts=25), dated_topic(13, solved=False)]
@@ -156,7 +163,9 @@ def test_the_commands_open_the_index(stored, index):
     assert [(each["path"], each["threads"], each["found"]) for each in now["sources"]] == held
 
     answer = json.loads(succeeds("ask", forum.SHAPES, "--json", "--index", index))
-    assert (answer["confidence"], answer["results"][0]["id"]) == ("high", f"{HOST}/1")
+    best = answer["results"][0]
+    assert (best["confidence"], best["id"]) == ("high", f"{HOST}/1")
+    assert not described(index)["stale"]
     note = json.loads(succeeds("show", "note/scratch", "--json", "--index", index))
     assert (note["title"], note["fix"]["author"]) == ("The scratch disk is full", "Zoë")
     assert_answers(assert_whole(index, stored.threads))
@@ -205,3 +214,62 @@ def test_the_fetched_folder_builds_a_new_index(stored, tmp_path):
 def test_reading_the_fetched_folder_again_keeps_the_ids_and_doubles_no_thread(stored, index):
     succeeds("build-index", stored.fetched, "--strict", "--index", index)
     assert_whole(index, stored.threads)
+
+
+def test_a_fetched_repository_is_unchanged_and_builds_an_index(latest, tmp_path):
+    dump = tmp_path / "dump"
+    with serving_github([Item(1), Item(2)]) as hub:
+        latest.python("-m", "rag", "fetch", hub.url, "--out", dump)
+        assert json.loads((dump / "repository.json").read_text())["rag_github_dump"] == 1
+        assert "0 new, 0 refreshed" in succeeds("fetch", hub.url, "--out", dump)
+    succeeds("build-index", dump, "--strict", "--index", tmp_path / "new")
+    assert described(tmp_path / "new")["counts"]["threads"] == 2
+
+
+def test_a_remembered_fix_and_a_teams_note_are_still_the_cause(latest, tmp_path, monkeypatch):
+    error, fix = "RuntimeError: shard 7 of the corpus is locked", "Run `unlock-shards` first."
+    latest.python("-m", "rag", "remember", "--fix", fix, error)
+    (tmp_path / "home/notes/quota.md").write_text(
+        '---\nerrors:\n  - "OSError: the bucket {{bucket}} is over its quota"\n---\n'
+        "## The bucket is full\n```cause\ntitle: {{bucket}} is full\n```\nPurge {{bucket}}.\n"
+    )
+    monkeypatch.setenv("RAG_HOME", str(tmp_path / "home"))
+    for text, advice in ((error, fix), ("OSError: the bucket b7 is over its quota", "Purge b7.")):
+        (then,) = json.loads(latest.python("-m", "rag", "ask", "--json", text))["causes"]
+        (now,) = Assistant.open().ask(text).causes
+        assert (now.title, now.note) == (then["title"], then["note"])
+        assert (now.advice, now.confidence, now.origin) == (advice, then["confidence"], "team")
+
+
+def test_a_config_with_every_key(latest, tmp_path):
+    write_dump(tmp_path / "dump.json", forum.topics())
+    (tmp_path / "runbooks").mkdir()
+    config = tmp_path / "rag.toml"
+    config.write_text(
+        """
+        index = "built"
+        sources = ["dump.json"]
+        notes = ["runbooks"]
+        base_url = "https://other.example.org"
+        tags = ["pytorch"]
+        model = "sentence-transformers/all-MiniLM-L6-v2"
+        query_prefix = ""
+        passage_prefix = ""
+        device = "cpu"
+        backend = "onnx"
+        embed = "all"
+        k = 1
+        status = "any"
+        inspect = true
+        online = false
+        remotes = [{ url = "https://forum.example.org", limit = 5, rate = 9, all = true }]
+        llm = "none"
+        llm_url = "http://127.0.0.1:1/v1"
+        llm_url_gets_paste = true
+        """
+    )
+    latest.python("-m", "rag", "build-index", "--config", config)
+    succeeds("build-index", "--config", config)
+    assert described(tmp_path / "built")["embed"] == "all"
+    (best,) = json.loads(succeeds("ask", forum.MEMORY, "--json", "--config", config))["results"]
+    assert (best["id"], best["status"]) == ("other.example.org/4", "unresolved")
