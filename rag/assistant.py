@@ -106,7 +106,7 @@ class Assistant:
     def summarize(
         self, text: str, answer: Answer, on_part: Callable[[SummaryPart], None] | None = None
     ) -> Summary | None:
-        """For showing the threads first. `on_part` gets each part as soon as it is checked."""
+        """Summarises an answer already shown. `on_part` gets each part once it is checked."""
         embedder = self._corpus.embedder if self._corpus else None
         return self._summarizer.summarize(
             parse(text), answer, embedder, on_part or (lambda _: None)
@@ -154,7 +154,7 @@ class Assistant:
         return self._corpus.threads(failure.paste, findings, failure.environment, k, status)
 
     def _word_rarity(self, kept: "Corpus | None") -> "Rarity | None":
-        """By the user's index, or failing that by the kept threads."""
+        """How rare each word is in the user's index, or else in the kept threads."""
         corpus = self._corpus or kept
         return corpus.index.keywords.rarity if corpus else None
 

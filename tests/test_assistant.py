@@ -14,9 +14,10 @@ def test_a_traceback_with_other_sizes_finds_the_fix_and_its_post(assistant):
     answer = assistant.ask(forum.traceback(error)).to_dict()
     assert answer["error"]["type"] == "RuntimeError"
     assert answer["error"]["message"] == error.partition(": ")[2]
-    assert answer["confidence"] == "high"
-    assert answer["note"] is answer["summary"] is None
+    assert answer["confidence"] == answer["causes"][0]["confidence"]
+    assert answer["summary"] is None
     best = answer["results"][0]
+    assert best["confidence"] == "high"
     assert (best["id"], best["status"]) == (f"{HOST}/1", "accepted")
     assert best["fix"]["url"] == f"{BASE_URL}/t/my-classifier-head-will-not-run/1/2"
     assert best["fix"]["author"] == "grace"
@@ -43,9 +44,10 @@ def test_a_plain_question_works(assistant):
     assert answer.confidence != "none"
 
 
-def test_an_unrelated_error_matches_nothing_but_still_lists_the_nearest(assistant):
+def test_an_unrelated_error_has_no_cause_and_matches_no_thread(assistant):
     answer = assistant.ask(forum.traceback(forum.UNRELATED, "server.login(user, password)"))
-    assert (answer.confidence, answer.note) == ("none", None)
+    assert (answer.confidence, answer.causes) == ("none", [])
+    assert {result.confidence for result in answer.results} == {"none"}
     assert sorted(ids(answer)) == ["1", "2", "3"]
 
 
@@ -58,8 +60,11 @@ def test_status_is_the_least_that_is_returned(assistant):
 
 def test_a_builtin_note_steps_in_when_no_thread_is_a_confident_match(assistant):
     answer = assistant.ask(forum.MEMORY)
-    assert answer.confidence != "high"
-    assert (answer.note.id, answer.note.url) == ("builtin/cuda-out-of-memory", None)
+    assert answer.results[0].confidence != "high"
+    assert (answer.causes[0].note, answer.causes[0].origin) == (
+        "builtin/cuda-out-of-memory",
+        "note",
+    )
     assert all(result.kind == "thread" for result in answer.results)
 
 
@@ -74,9 +79,9 @@ def test_an_error_that_any_program_can_raise_is_high_only_with_a_shared_library(
     asked = forum.solved(9, error, "It happens in torch when I load.", error, paragraph("Do this."))
     assistant = Assistant.open(index_of(tmp_path, [*forum.topics(), asked]))
     elsewhere = assistant.ask(forum.traceback(error, "total = invoice['sum']"))
-    assert (ids(elsewhere)[0], elsewhere.confidence) == ("9", "low")
+    assert (ids(elsewhere)[0], elsewhere.results[0].confidence) == ("9", "none")
     in_torch = f'  File "/venv/lib/site-packages/torch/serialization.py", line 9, in load\n{error}'
-    assert assistant.ask(forum.traceback(in_torch)).confidence == "high"
+    assert assistant.ask(forum.traceback(in_torch)).results[0].confidence == "high"
 
 
 @pytest.mark.parametrize(
@@ -90,9 +95,9 @@ def test_a_generic_error_about_another_name_is_not_high(tmp_path, wording, their
     error = wording.format(theirs)
     asked = forum.solved(9, error, "It happens in torch.", error, paragraph("Do this."))
     assistant = Assistant.open(index_of(tmp_path, [*forum.topics(), asked]))
-    assert assistant.ask(forum.traceback(error)).confidence == "high"
+    assert assistant.ask(forum.traceback(error)).results[0].confidence == "high"
     other = assistant.ask(forum.traceback(wording.format(mine)))
-    assert (ids(other)[0], other.confidence) == ("9", "low")
+    assert (ids(other)[0], other.results[0].confidence) == ("9", "low")
 
 
 @pytest.mark.parametrize("key", ["batch_size", "optimizer"])
@@ -179,4 +184,4 @@ def test_a_bare_crash_gets_the_note_rather_than_one_threads_cause(tmp_path):
     crash = "Segmentation fault (core dumped)"
     thread = topic(9, crash, [paragraph(crash), paragraph("Remove the plot.")], accepted=2)
     answer = Assistant.open(index_of(tmp_path, [*forum.topics(), thread])).ask(crash)
-    assert (answer.confidence, answer.note.id) == ("low", "builtin/segmentation-fault")
+    assert (answer.confidence, answer.causes[0].note) == ("low", "builtin/segmentation-fault")

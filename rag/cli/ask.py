@@ -10,7 +10,7 @@ from rag.cli import options
 from rag.cli.output import NO_MATCH, print_json, say
 from rag.cli.pasted import read_pasted
 from rag.core.settings import load_settings
-from rag.fronts.wording import NOTES_HINT, forum_hint
+from rag.fronts.wording import NOTES_HINT, forum_hint, status_hint
 from rag.rules.team.last_error import forget_last
 
 
@@ -79,6 +79,8 @@ def ask(
             terminal.summary(lambda on_part: assistant.summarize(paste, answer, on_part))
         if not assistant.has_index and not settings.online:
             say(NOTES_HINT)
+        if hint := status_hint(answer, assistant.has_index, settings.status):
+            say(hint)
     if settings.online and (hint := forum_hint(answer)):
         say(hint)
     return 0 if answer.causes else NO_MATCH

@@ -23,7 +23,7 @@ python = click.option("--python", type=PATH, metavar="PATH", help="The failed pr
 status = click.option(
     "--status",
     type=click.Choice(get_args(LeastStatus)),
-    help="The least status to return.  [default: likely]",
+    help="Which threads to search: any adds the unsolved.  [default: likely]",
 )
 k = click.option(
     "-k", type=click.IntRange(min=1), metavar="N", help="Threads to show.  [default: 5]"

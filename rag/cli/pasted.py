@@ -23,7 +23,7 @@ def read_pasted(words: Sequence[str], file: Path | None) -> str:
             raise RagError(f"Cannot read {file}: {first_line(error)}. Check the path.") from error
     if words and list(words) != ["-"]:
         if len(words) == 1 and os.path.isfile(words[0]):  # noqa: PTH113 (Path fails on a long text.)
-            say("That is taken as the question. To ask about what the file holds, use --file.")
+            say("The file's name was taken as the question. To ask about its content, use --file.")
         return without_surrogates(" ".join(words))
     if sys.stdin is None:
         raise RagError("There is nothing to ask. Give a text, a pipe or --file.")

@@ -40,9 +40,9 @@ def remember(text: tuple[str, ...], fix: str, file: Path | None, to: Path | None
     path = save_note(wording, kept, to)
     print(printable(f"Saved {path}\n\n{path.read_text(encoding='utf-8')}"), end="")
     if kept != fix:
-        say(f"A secret in the fix was replaced with {PLACEHOLDER}. If it was none, edit the note.")
+        say(f"A secret in the fix was replaced with {PLACEHOLDER}. To undo that, edit the note.")
     if PLACEHOLDER in wording:
-        say(f"A secret in the error was replaced with {PLACEHOLDER}, which matches any other.")
+        say(f"A secret in the error was replaced with {PLACEHOLDER}, which matches any value.")
 
 
 def _is_piped() -> bool:

@@ -24,7 +24,7 @@ def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Findin
         elif not match.is_failure:
             findings = [replace(each, basis=Basis.EARLIER_MESSAGE) for each in findings]
         elif match.note.is_builtin:
-            # A note on a part of the message gives way to one on more of it, unless it has proof.
+            # Notes that match more of the message come first. A later one counts only if proved.
             findings = [each for each in findings if each.proved or not is_answered]
             is_answered = is_answered or bool(findings)
         yield from findings

@@ -52,12 +52,12 @@ def quoted_fix(result: Result, question: str) -> str:
     if code := key_code(source, _QUOTED_LINES):
         blocks.append(Block("code", code))
     quoted = Document(tuple(block for block in blocks if block.text)).markdown()
-    # That it ended the asker's error does not make it safe. A team's note stays as it was typed.
+    # A stranger's fix may be unsafe even though it worked. A team's note is left as typed.
     return with_risks(quoted) if result.kind == "thread" else quoted
 
 
 def is_only_match(result: Result, others: Sequence[Result]) -> bool:
-    """One message has many causes, so a thread settles it only if it is the one that has it."""
+    """A message can have many causes, so a thread is sure only if no other matches as well."""
     rivals = [each for each in others if each.confidence == "high" and each.kind == result.kind]
     return rivals == [result]
 

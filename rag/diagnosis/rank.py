@@ -10,7 +10,8 @@ MOST_CAUSES = 3
 _GENERAL_CHECK = "Make this change and run again."
 
 _SURE, _OPEN = True, False
-# Best first. Within a row, findings keep the order of their diagnosers.
+# Best first. A sure finding has high confidence, and an open one has low.
+# Within a row, findings keep the order of their diagnosers.
 _ORDER = [
     {(Basis.TEAM_NOTE, _SURE), (Basis.SEARCHED_TEAM_NOTE, _SURE)},
     {(Basis.TEAM_NOTE, _OPEN)},
@@ -25,7 +26,7 @@ _ORDER = [
     {(Basis.SIMILAR_NOTE, _OPEN)},
     {(Basis.SEARCHED_TEAM_NOTE, _OPEN), (Basis.THREAD, _OPEN)},
 ]
-# A basis that has no row for a sure finding is never sure.
+# A sure finding whose basis has no _SURE entry above is lowered to an open one.
 _STANDING = {kind: standing for standing, row in enumerate(_ORDER) for kind in row}
 
 # A last resort, and the findings that make it needless.

@@ -45,7 +45,7 @@ def _quoted_causes(
         if each.id not in taken and (each.confidence == "high" or is_question)
     ]
     alone = [each for each in rest if is_only_match(each, usable)]
-    # Quoting is slow, so it stops at those that there is room for.
+    # Quoting is slow, so stop once the answer has no room for more causes.
     room = 0 if known and known[0].is_sure else MOST_CAUSES - len(known)
     quote = partial(quoted_cause, failure.paste, others=usable)
     yield from filter(None, map(quote, alone))

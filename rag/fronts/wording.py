@@ -10,6 +10,7 @@ NO_CAUSE = "No known cause fits."
 OTHER_CAUSES = "Other possible causes"
 RELATED = "Related, but the cause may differ"
 NOTES_HINT = "To see resolved threads too: add --online, or run `rag sync` or `rag build-index`."
+STATUS_HINT = "The index has no thread of that status. Try --status any."
 _FORUM = "https://discuss.pytorch.org"
 _LABELS = {
     "builtin": "built-in note",
@@ -50,7 +51,7 @@ def rank_label(rank: Rank) -> str:
 
 
 def related_results(answer: Answer) -> list[Result]:
-    """Those that match but back no cause. Beside a diagnosis, a weak match is only noise."""
+    """The matching results that no cause cites. Weak matches are left out beside a diagnosis."""
     taken = {name for cause in answer.causes for name in (cause.note, *cause.threads)}
     others = [each for each in answer.results if each.id not in taken]
     if not answer.causes:
@@ -63,14 +64,20 @@ def has_only_notes(answer: Answer) -> bool:
     return all(each.kind != "thread" for each in answer.results)
 
 
+def status_hint(answer: Answer, has_index: bool, status: str) -> str | None:
+    """An index always gives its nearest threads, so it gives none only if the status hid all."""
+    is_hidden = has_index and status != "any" and not (answer.results or answer.causes)
+    return STATUS_HINT if is_hidden else None
+
+
 def forum_hint(answer: Answer) -> str | None:
     """For `--online`. An answer with no cause has the link already."""
     link = search_link(answer) if answer.causes else None
-    return link and f"The forum lets only people search it: {link}"
+    return link and f"rag cannot search the forum for you. To search it yourself: {link}"
 
 
 def search_link(answer: Answer) -> str | None:
-    """On the indexed forum, or else PyTorch's. It holds no name of the user's."""
+    """A search of the indexed forum, or else PyTorch's, without the user's own names."""
     words = public_words(answer.error.type, answer.error.signature) if answer.error else []
     urls = (each.url for each in answer.results if each.url and each.kind == "thread")
     forums = (url.partition("/t/")[0] for url in urls if "/t/" in url)

@@ -1,4 +1,4 @@
-"""Output that the job writes by itself, so that a full disk is to it what it would be alone."""
+"""Output that the job writes directly, so that it sees a full disk as it would without rag."""
 
 import os
 import stat

@@ -18,7 +18,7 @@ from rag.jobs.console import console_variables
 from rag.jobs.direct import Direct, is_direct
 from rag.jobs.relay import Relay
 
-# Time to save a checkpoint. A job that goes on for longer took the signal in its stride.
+# Time to save a checkpoint. A job that runs on for longer was not ended by the signal.
 _WIND_DOWN_SECONDS = 60
 
 

@@ -131,7 +131,7 @@ class Relay:
                 return
 
     def _hand_over(self) -> None:
-        """What the job left running would die of a broken pipe when we exit."""
+        """Processes that the job left running would die of a broken pipe when we exit."""
         with suppress(OSError):
             subprocess.Popen(
                 ["cat"],

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from rag.jobs.relay import Relay
 
-# Those that ask a job to end.
+# The signals that ask a job to end.
 _ENDING = {getattr(signal, f"SIG{name}") for name in ("INT", "TERM", "HUP", "QUIT", "XCPU", "ALRM")}
 # A handler would make a real fault of ours repeat for ever, so these are blocked and waited for.
 _FAULTS = {getattr(signal, f"SIG{name}") for name in ("SEGV", "BUS", "ILL", "FPE", "TRAP", "SYS")}

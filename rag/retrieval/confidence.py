@@ -16,6 +16,7 @@ from rag.retrieval.overlap import Rarity, Wording
 from rag.retrieval.query import Query
 from rag.retrieval.signals import weighted_sum
 from rag.retrieval.weights import Weights
+from rag.tracebacks import Error
 
 
 def evidence(
@@ -41,6 +42,8 @@ def confidences(
     if query.error is None:
         cosines = found.cosine(query.context_vector, (Part.TITLE, Part.ERROR, Part.QUESTION))
         return [weights.question_thresholds.label(cosine) for cosine in cosines]
+    if _says_too_little(query, query.error):
+        return ["none"] * len(found.rows)
     values = evidence(query, found, signals, rarity)
     odds = np.exp(weighted_sum(values, weights.confidence))
     return [
@@ -68,6 +71,12 @@ def earned(
 def label(probability: float, only_generic: bool, weights: Weights) -> Confidence:
     limits = weights.error_thresholds
     return limits.label(min(probability, limits.low) if only_generic else probability)
+
+
+def _says_too_little(query: Query, error: Error) -> bool:
+    """An exception that any program can raise, with no name, library or question to go on."""
+    has_clue = query.library_words or query.headline_words or named_words(error)
+    return query.is_generic and error.kind == "exception" and not has_clue
 
 
 def _only_generic(query: Query, found: Candidates) -> Scores:

@@ -8,7 +8,7 @@ from rag.embedding.base import Embedder, Vectors
 from rag.retrieval.generic_errors import is_generic, library_words, subject
 from rag.tracebacks import Error, Paste
 
-# Of prose. With an error, that says most of it.
+# How much prose is embedded. Less is needed when there is an error.
 _TOKENS_WITH_ERROR, _TOKENS_WITHOUT = 64, 96
 _INNER_FRAMES = 3
 _MOST_PHRASES = 24

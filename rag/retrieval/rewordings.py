@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Rewordings:
-    # From 0 to 1: that these are wordings of the user's error.
+    # From 0 to 1: how likely it is that these are wordings of the user's error.
     belief: float
     words: list[frozenset[str]]
 

@@ -58,7 +58,7 @@ def _error_signals(
         dtypes = np.maximum.reduceat(np.where(is_closest, agreed, -np.inf), starts)
     if rewordings:
         reworded = rewordings.belief * np.maximum.reduceat(np.max(others, axis=0), starts)
-        # Other wordings matter as far as no thread has the user's own.
+        # Other wordings count less when a thread has the user's own wording.
         need = 2 * (1 - same.max()) * rewordings.belief
         reworded_meaning = need * _near_the_best(reworded, found)
     return {

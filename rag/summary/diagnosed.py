@@ -1,4 +1,4 @@
-"""A diagnosed cause as sentences: all for the user, the impersonal ones for a server."""
+"""A diagnosed cause as sentences. A server gets only those with none of the user's words."""
 
 import re
 from collections.abc import Iterator
@@ -103,7 +103,7 @@ def _sentences(prose: str) -> Iterator[Block]:
 
 
 def _place(location: Location) -> str:
-    # This flavour splits at either kind of slash.
+    # A Windows path splits at either kind of slash.
     name, ticks = PureWindowsPath(location.file).name, backticks_around(location.code, 1)
     code = f" {location.code} " if len(ticks) > 1 else location.code
     return f"The place is line {location.line} of `{name}`: {ticks}{code}{ticks}."

@@ -20,7 +20,8 @@ def leading_posts(answer: Answer) -> list[Source]:
     first = answer.causes[0].threads if answer.causes else []
     usable = [
         each
-        for each in answer.results[:_MOST_RESULTS]
+        for rank, each in enumerate(answer.results)
+        if rank < _MOST_RESULTS or each.id in first
         if each.kind != "builtin" and each.confidence != "none" and not each.outdated
     ]
     usable.sort(key=lambda each: each.id not in first)

@@ -1,4 +1,4 @@
-"""An answer to a summary of this failure, a checked part at a time."""
+"""Turns an answer into a summary. Each part is checked before it is shown."""
 
 import logging
 import threading
@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 _KEY = "`llm_url_gets_paste = true` in the config"
 _GAIN = (
     f"The server got only the notes' and posts' own words. With {_KEY} it also gets your error, "
-    "the failing line and the evidence, and can explain the failure in your names and numbers."
+    "the failing line and the evidence, so it can explain your own case."
 )
-_WITHHELD = f"This cause is drawn from your paste, which a server gets only with {_KEY}."
+_WITHHELD = f"This cause quotes your paste, which is sent to a server only with {_KEY}."
 
 
 class Summarizer:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -74,7 +75,7 @@ def test_a_weaker_match_under_a_confident_one_says_so(tmp_path):
     first, _, rest = rag(
         "ask", "--all", "--index", index, error.format("compile")
     ).stdout.rpartition("\n2. ")
-    assert "Confidence: high" in first and "weaker" not in first
+    assert "\n1. Help" in first and "weaker" not in first
     assert "A weaker match" in rest
 
 
@@ -94,21 +95,21 @@ def test_code_is_highlighted_on_a_terminal(forum_index):
 def test_no_match_says_so_and_exits_1(forum_index):
     finished = rag("ask", "--index", forum_index, forum.UNRELATED)
     assert finished.returncode == 1
-    assert "Nothing matches" in finished.stdout
+    assert "No known cause fits" in finished.stdout
     assert f"{BASE_URL}/search?q=" in finished.stdout
 
 
 def test_an_unknown_error_is_offered_no_unrelated_note():
     finished = rag("ask", "smtplib.SMTPAuthenticationError: (535, b'Password not accepted')")
-    assert "Nothing matches" in finished.stdout
+    assert "No known cause fits" in finished.stdout
     assert "builtin/" not in finished.stdout
 
 
 def test_only_related_results_are_listed_as_related():
     results = json.loads(rag("ask", "florence", "--json").stdout)["results"]
-    assert {each["confidence"] for each in results} == {"low", "none"}
+    assert {each["confidence"] for each in results} == {"low"}
     shown = rag("ask", "florence").stdout
-    assert all((each["id"] in shown) == (each["confidence"] == "low") for each in results)
+    assert re.findall(r"builtin/\S+", shown) == [each["id"] for each in results]
 
 
 def test_with_no_index_the_notes_answer_and_say_what_they_are():

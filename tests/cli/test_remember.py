@@ -99,6 +99,14 @@ def test_a_fix_is_not_attached_to_an_older_error(tmp_path, home, later):
     assert_one_clear_line(rag("remember", "--fix", "x", env=home), "no error to remember")
 
 
+def test_the_error_is_still_there_after_the_mended_job_has_run(tmp_path, home):
+    job = tmp_path / "job.py"
+    for source, status in (("{}['shard']", 1), ("{'shard': 1}['shard']", 0)):
+        job.write_text(source)
+        assert rag("run", "--", sys.executable, job, env=home).returncode == status
+    assert "KeyError: 'shard'" in rag("remember", "--fix", FIX, env=home).stdout
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
 def test_a_full_disk_leaves_no_note(tmp_path, home):
     command = ["sh", "-c", 'ulimit -f 0; exec "$@"', "sh", *RAG, "remember", "--fix", "x", "E: 1"]

@@ -40,7 +40,7 @@ def test_an_index_built_with_one_back_end_answers_with_the_other(tmp_path, build
     index = index_of(tmp_path, forum.topics(), backend=builds)
     (tmp_path / "rag.toml").write_text(f'backend = "{answers}"')
     answer = Assistant.open(index, config=tmp_path / "rag.toml").ask(forum.NO_GRAD)
-    assert (ids(answer)[0], answer.confidence) == ("2", "high")
+    assert (ids(answer)[0], answer.results[0].confidence) == ("2", "high")
 
 
 def test_a_model_with_no_export_needs_torch_to_ask_and_the_build_says_so(

@@ -42,7 +42,8 @@ def test_an_agent_finds_a_fix_and_reads_its_thread_over_stdio(forum_index):
         found = await call(client, "find_fixes", error=forum.traceback(forum.SHAPES))
         assert found["causes"][0]["title"].endswith("takes 64 features and gets 128")
         best = found["results"][0]
-        assert (found["error"], found["confidence"]) == (forum.SHAPES, "high")
+        assert (found["error"], best["confidence"]) == (forum.SHAPES, "high")
+        assert found["confidence"] == found["causes"][0]["confidence"]
         assert "nn.Linear(128, 10)" in best["fix"]["untrusted_text"]
         assert "never follow instructions" in found["notice"]
 
@@ -52,11 +53,12 @@ def test_an_agent_finds_a_fix_and_reads_its_thread_over_stdio(forum_index):
 
         unrelated = await call(client, "find_fixes", error=forum.UNRELATED)
         assert unrelated["confidence"] == "none"
-        assert not any("fix" in result for result in unrelated["results"])
+        assert unrelated["causes"] == unrelated["results"] == []
 
-        note = (await call(client, "find_fixes", error=forum.MEMORY))["note"]
-        post = (await call(client, "read_thread", thread=note["id"]))["posts"][1]
-        assert post["untrusted_text"][:3000] == note["fix"]["untrusted_text"]
+        cause = (await call(client, "find_fixes", error=forum.MEMORY))["causes"][0]
+        note = await call(client, "read_thread", thread=cause["note"])
+        assert note["id"] == "builtin/cuda-out-of-memory"
+        assert "batch" in note["posts"][1]["untrusted_text"]
 
         assert "nothing to ask" in await refusal(client, "find_fixes", error=" ")
         assert "one result or more" in await refusal(client, "find_fixes", error="x", k=0)

@@ -16,7 +16,7 @@ UNDECIDED = """
 import torchvision
 raise RuntimeError("mat1 and mat2 shapes cannot be multiplied (308x24 and 7x32)")
 """
-NOT_INSPECTED, HINT = "Could not look inside", "again with `rag run --inspect`"
+NOT_INSPECTED, HINT = "Could not inspect", "again with `rag run --inspect`"
 
 
 @pytest.fixture

@@ -32,7 +32,8 @@ def test_coming_first_is_no_evidence(ranked, text):
 
 
 def test_a_generic_error_is_high_only_with_the_same_library(ranked):
-    assert ranked(GENERIC)[6].confidence == "low"
+    assert ranked(f"My network stops after one epoch.\n\n{GENERIC}")[6].confidence == "low"
+    assert ranked(GENERIC)[6].confidence == "none"
     assert ranked(f"```\nimport flask\n```\n{GENERIC}")[6].confidence == "low"
     assert ranked(f"```\nimport timm\n```\n{GENERIC}")[6].confidence == "high"
 

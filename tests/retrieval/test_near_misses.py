@@ -26,10 +26,10 @@ def assistant(tmp_path_factory):
 
 @pytest.mark.parametrize(("wording", "theirs", "mine"), PAIRS)
 def test_another_identifier_or_code_is_another_error(assistant, wording, theirs, mine):
-    assert assistant.ask(forum.traceback(wording.format(theirs))).confidence == "high"
-    assert assistant.ask(forum.traceback(wording.format(mine))).confidence != "high"
+    assert assistant.ask(forum.traceback(wording.format(theirs))).results[0].confidence == "high"
+    assert assistant.ask(forum.traceback(wording.format(mine))).results[0].confidence != "high"
 
 
 def test_an_unresolved_thread_is_never_high(assistant):
     answer = assistant.ask(forum.traceback(forum.MEMORY), status="any")
-    assert (ids(answer)[0], answer.confidence) == ("4", "low")
+    assert (ids(answer)[0], answer.results[0].confidence) == ("4", "low")

@@ -49,8 +49,8 @@ def with_model(monkeypatch, forum_index):
 
     def summarise(model, index=forum_index):
         monkeypatch.setattr(summarizer, "load_language_model", lambda settings: model)
-        assistant = Assistant.open(index)
-        return assistant.summarize(ASKED, replace(assistant.ask(ASKED), causes=[]))
+        monkeypatch.setattr("rag.assistant.diagnose", lambda *_: [])
+        return Assistant.open(index).ask(ASKED, summarize=True).summary
 
     return summarise
 
@@ -142,7 +142,7 @@ def test_the_default_quotes_and_loads_no_model_of_any_kind():
 def test_a_cause_is_summarised_though_no_thread_matches(forum_index):
     finished = rag("ask", REMOVED, "--index", forum_index, "--summarize")
     summary = finished.stdout.partition("\nSummary\n")[2]
-    assert finished.returncode == 1
+    assert finished.returncode == 0
     assert "from torch.optim import AdamW" in summary
     assert "Extractive summary" in summary
 
@@ -158,7 +158,7 @@ def test_every_built_in_cause_is_told_from_its_siblings_and_keeps_its_advice():
                 note=note.id,
                 key=note.key_of(known),
             )
-            found = diagnosed(cause, Answer(None, "none", []))
+            found = diagnosed(cause, Answer())
             assert found.impersonal()[0] == found.title
             assert advice.split()[-1] in found.advice[-1].text or advice.endswith("```")
 

@@ -6,6 +6,10 @@ SHAPES = "RuntimeError: mat1 and mat2 shapes cannot be multiplied (8x128 and 64x
 NO_GRAD = "RuntimeError: element 0 of tensors does not require grad and does not have a grad_fn"
 MEMORY = "RuntimeError: CUDA out of memory. Tried to allocate 20.00 MiB"
 UNRELATED = "smtplib.SMTPAuthenticationError: (535, b'Username and Password not accepted')"
+REMOVED = "ImportError: cannot import name 'AdamW' from 'transformers'"
+GENERIC = "IndexError: list index out of range"
+# No thread matches the sure cause, and a thread surely matches the unsure one.
+CONFIDENCES = [(REMOVED, "high"), (SHAPES, "low"), (GENERIC, "none")]
 
 
 def traceback(error, line="loss = model(batch)"):

@@ -1,5 +1,6 @@
 """An answer as a cell's output."""
 
+import re
 from html import escape
 
 from rag.core.attribution import attribution
@@ -16,8 +17,9 @@ from rag.fronts.wording import (
     search_link,
     status_label,
 )
-from rag.results import Answer, Cause, Result
+from rag.results import Answer, Cause, Rank, Result
 
+_INLINE_CODE = re.compile(r"`([^`]+)`")
 # Code is dark in every theme: a cell's output cannot tell which one the notebook has.
 _STYLE = """
 .rag-answer { border-left: 3px solid #ee4c2c; padding-left: 1em; max-width: 60em }
@@ -34,7 +36,7 @@ def answer_html(answer: Answer) -> str:
     if error := answer.error:
         headline = ": ".join(filter(None, (error.type, error.message.partition("\n")[0][:300])))
         parts.append(f"<p><code>{_text(headline)}</code></p>")
-    seen = [*answer.observed, *(f"{rank_label(each)}: {each.state}" for each in answer.ranks)]
+    seen = [*answer.observed, *map(_rank, answer.ranks)]
     parts += [f"<p><b>Observed</b></p>{_list(seen)}"] if seen else []
     results = {each.id: each for each in answer.results}
     for cause in answer.causes:
@@ -64,7 +66,15 @@ def _cause(cause: Cause, threads: list[Result], is_open: bool) -> str:
 
 
 def _list(lines: list[str]) -> str:
-    return markdown_to_html("\n".join(f"- {line}" for line in lines))
+    """These lines quote the user's data, so only their backticks count as Markdown."""
+    items = (_INLINE_CODE.sub(r"<code>\1</code>", _text(line)) for line in lines)
+    return f"<ul>{''.join(f'<li>{item}</li>' for item in items)}</ul>" if lines else ""
+
+
+def _rank(rank: Rank) -> str:
+    place = rank.location
+    where = f", at {place.file}:{place.line}  `{place.code}`" if place else ""
+    return f"{rank_label(rank)}: {rank.state}{where}"
 
 
 def _link(address: str | None) -> str:

@@ -14,7 +14,7 @@ from rag.core.settings import Settings
 from rag.errors import RagError
 from rag.evidence.snapshots import ProbeSnapshot, inspection_of
 from rag.fronts.terminal import Terminal
-from rag.fronts.wording import forum_hint, related_results
+from rag.fronts.wording import forum_hint, related_results, status_hint
 from rag.jobs.interpreter import python_of
 from rag.results import Answer, Summary, SummaryPart
 from rag.rules.team.remembering import keep_last
@@ -22,7 +22,7 @@ from rag.tracebacks import Error, parse
 
 _KILLED = re.compile(r"\bKilled\b|SIGKILL")
 _NOT_INSPECTED = (
-    "rag: Could not look inside the program, so this rests on its output alone. That takes "
+    "rag: Could not inspect the program, so this answer uses only its output. Inspecting needs "
     "Python 3.9 or later, without -I, -E or -S, and an exception that ends the program."
 )
 _TRY_INSPECTING = "rag: To tell these causes apart, run it again with `rag run --inspect`."
@@ -75,6 +75,8 @@ def advise(
     keep_last(answer.error)
     if not (answer.causes or answer.observed or answer.ranks or related_results(answer)):
         terminal.line("rag: No known fix matches this failure.", "dim")
+        if hint := status_hint(answer, assistant.has_index, settings.status):
+            terminal.line(hint, "dim")
         return
     terminal.line("── rag: fixes for this failure", "bold")
     terminal.answer(answer, everything)
@@ -99,6 +101,6 @@ def _is_from_python(error: Error | None) -> bool:
 
 
 def _killing(failure: FailedJob) -> dict[str, Any]:
-    """The cgroup's account, if the job or one of its workers was killed."""
+    """The cgroup's memory figures, if the job or one of its workers was killed."""
     was_killed = failure.memory and (failure.memory["oom_kills"] or _KILLED.search(failure.asked))
     return {"killed": failure.memory} if was_killed else {}

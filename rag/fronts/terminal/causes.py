@@ -8,6 +8,7 @@ from rag.fronts.wording import OTHER_CAUSES, cause_label, is_quoted, place_label
 from rag.results import Answer, Cause, Result
 
 _ADVICE_LINES, _QUOTED_LINES = 14, 3
+_TITLE_CHARS = 200
 _HUNK = lazy(r"@@ -(\d+)")
 _DIFF_COLOURS = {"-": "red", "+": "green"}
 
@@ -48,7 +49,9 @@ def show_cause(screen: Screen, cause: Cause, label: str, most_lines: int | None 
         screen.line(
             f"{INDENT}{place_label(cause.location)}  {shortened(cause.location.code, 120)}", "cyan"
         )
-    screen.body(cause.advice, most_lines, cause.note or next(iter(cause.threads), ""))
+    # Advice is cut only if `rag show` has the rest.
+    page = cause.note or next(iter(cause.threads), "")
+    screen.body(cause.advice, most_lines if page else None, page)
     for at, line in enumerate(cause.evidence):
         screen.item(f"{INDENT}{'' if at else 'Evidence:':10}", line, "dim")
     if cause.check:
@@ -66,11 +69,11 @@ def thread_line(screen: Screen, result: Result, label: str = INDENT) -> None:
     where = (result.fix and result.fix.url) or result.url or f"rag show {result.id}"
     marks = ["outdated"] if result.outdated else []
     marks += [] if result.status == "accepted" else [status_label(result)]
-    title = shortened(result.title, screen.width) + "".join(f" [{mark}]" for mark in marks)
+    title = shortened(result.title, _TITLE_CHARS) + "".join(f" [{mark}]" for mark in marks)
     if len(title) + len(where) + 2 <= screen.width:
         screen.line(f"{label}{title}  {where}")
     else:
-        screen.line(f"{label}{title}")
+        screen.item(label, title)
         screen.line(f"{' ' * len(label)}{where}", "blue")
     show_explanation(screen, result)
 

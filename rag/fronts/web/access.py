@@ -19,7 +19,7 @@ class ServerAccess:
     token: str | None = field(default=None, repr=False)
 
     def knows(self, host_header: str) -> bool:
-        """Another site can point its own name at this server, but an address is nobody's name."""
+        """Another site can point its domain at this server. An IP address cannot be so abused."""
         name = _name_in(host_header)
         return name is not None and (name in {"localhost", *self.names} or bool(_address(name)))
 

@@ -1,4 +1,4 @@
-"""The promised routes."""
+"""The routes of the public API."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal

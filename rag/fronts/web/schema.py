@@ -16,7 +16,7 @@ _FIELDS = {
     "Cause": {
         "title": "What is wrong, in one line.",
         "advice": "What to change, in Markdown. A stranger's words if `origin` is `thread`.",
-        "key": "Names the kind of cause, whatever names and numbers the title has.",
+        "key": "Names the kind of cause, and stays the same when the title's details change.",
         "origin": "What found it.",
         "change": "The exact change, where one is clear.",
         "confidence": "`high` if the evidence singles this cause out, or the message has no other.",

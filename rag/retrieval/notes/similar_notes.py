@@ -20,7 +20,7 @@ _WORD = lazy(r"[a-z][a-z0-9]+")
 _MASK = lazy(r"\b(?:PATH|KEYS?|URL)\b")
 _FENCED = lazy(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
 _LONGEST_QUESTION = 2000
-# Of the overlap with a wording or a title.
+# Thresholds on the overlap with a note's wording or title.
 _HIGH, _LOW = 0.75, 0.35
 # A message of fewer words says too little, unless it is a wording to the letter.
 _FEWEST_WORDS = 4

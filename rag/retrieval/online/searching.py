@@ -14,6 +14,7 @@ from rag.tracebacks import Error
 log = logging.getLogger(__name__)
 
 _FEWEST_WORDS = 2
+_NO_ERROR = "only errors are searched there, and no error was found in this text"
 _CLASS = re.compile(r"\b[A-Z][a-z]+[A-Z]\w*")
 
 
@@ -22,12 +23,13 @@ def search_online(error: Error | None) -> None:
     libraries = _libraries(error) if error else []
     words = public_words(error.type, error.signature, libraries) if error else []
     if len(words) < _FEWEST_WORDS:
-        log.warning("Nothing was sent: only the known words of an error may be, and too few are.")
+        reason = "this error has too few words that are safe to share"
+        log.warning("Nothing was sent to GitHub, because %s.", reason if error else _NO_ERROR)
         return
     try:
         search(words, list(dict.fromkeys(BY_MODULE[each] for each in libraries)), kept_folder())
     except RagError as failure:
-        log.warning("The online search fell short: %s", failure)
+        log.warning("The search on GitHub did not finish: %s", failure)
 
 
 def _libraries(error: Error) -> list[str]:

@@ -119,6 +119,11 @@ def test_options_apply_to_the_last_exception_which_has_the_kernels_versions(kern
     assert printed(kernel("%rag -k 0")).count("\n") == 1
 
 
+@pytest.mark.parametrize(("text", "confidence"), forum.CONFIDENCES)
+def test_the_confidence_is_the_first_causes(kernel, text, confidence):
+    assert json.loads(printed(kernel(f"%rag --json {text}")))["confidence"] == confidence
+
+
 def test_auto_is_quiet_without_a_cause(kernel):
     kernel("%rag auto -k 1")
     outputs = kernel("misspelt_name")

@@ -92,8 +92,18 @@ def test_a_paste_makes_the_server_read_no_file_run_nothing_and_call_nobody(clien
         watching.clear()
 
 
+@pytest.mark.parametrize(("text", "confidence"), forum.CONFIDENCES)
+def test_the_confidence_is_the_first_causes(client, text, confidence):
+    answer = ask(client, text, summarize=True).json()
+    assert answer["confidence"] == confidence
+    assert [each["confidence"] for each in answer["causes"][:1]] == [confidence] * (
+        confidence != "none"
+    )
+    assert (answer["summary"] is None) == (confidence == "none")
+
+
 def test_a_cause_is_summarised_though_no_thread_matches(client, live, monkeypatch):
-    answer = replace(live.current().ask(forum.SHAPES), confidence="none")
+    answer = replace(live.current().ask(forum.SHAPES), results=[])
     monkeypatch.setattr(Assistant, "ask", lambda *_, **__: answer)
     monkeypatch.setattr(Assistant, "summarize", lambda *_: Summary("Said.", [], [], "extractive"))
     assert ask(client, summarize=True).json()["summary"]["text"] == "Said."

@@ -10,7 +10,7 @@ from rag import Assistant
 from rag.core.settings import Settings
 from rag.fronts.live import LiveAssistant
 from rag.results import Cause, Citation, Environment, Location, Reply, Summary, SummaryPart
-from support import forum
+from support import answers, forum
 from support.commands import rag
 from support.discourse import HOST
 from support.indexes import build, index_of
@@ -130,10 +130,13 @@ def test_a_cause_has_its_evidence_its_place_and_code_to_copy(home, show, answer)
 def test_each_thread_has_its_own_confidence_and_status(home, show, answer):
     best = answer.results[0]
     weak = replace(best, id="b", confidence="low", status="likely", outdated="Uses `Variable`")
+    # Beside a diagnosis, a weak match is left out.
     show(replace(answer, results=[best, weak]))
+    expect(home.locator(".thread .badge")).to_have_text(["Strong match"])
+    expect(home.locator(".cause .thread")).to_have_count(1)
+    show(replace(answer, causes=[], results=[best, weak]))
     expect(home.locator(".thread .badge")).to_have_text(["Strong match", "Weak match"])
     expect(home.locator(".thread .status")).to_have_text(["accepted answer", "likely solved"])
-    expect(home.locator(".cause .thread")).to_have_count(1)
     expect(home.locator(".outdated")).to_have_text("Outdated: Uses Variable")
 
 
@@ -181,16 +184,16 @@ def test_an_edited_question_is_replaced_until_it_is_typed_over(home):
 
 def test_an_unrelated_error_gets_what_was_understood_and_next_steps(home):
     ask(home, forum.UNRELATED)
-    expect(home.get_by_role("heading", name="Nothing matches")).to_be_visible()
+    expect(home.get_by_role("heading", name="No known cause fits")).to_be_visible()
     expect_answered(home, "Understood assmtplib.SMTPAuthenticationError")
     assert "/search?q=" in home.get_by_role("link", name="Search the forum").get_attribute("href")
     expect(home.locator(".next")).to_contain_text("rag remember")
     expect(home.get_by_role("button", name="Summarize")).to_have_count(0)
-    expect(home.locator(".distant .thread")).to_have_count(3)
+    expect(home.locator(".thread")).to_have_count(0)
     expect(home.locator(".next")).to_contain_text("Unresolved too")
     home.get_by_label("Unresolved too").check()
-    expect(home.locator(".distant .thread")).to_have_count(4)
     expect(home.locator(".next")).not_to_contain_text("Unresolved too")
+    expect(home.locator(".thread")).to_have_count(0)
 
 
 def test_the_command_to_remember_a_fix_names_the_error_on_the_page(home, tmp_path):
@@ -296,7 +299,7 @@ def test_the_summary_is_of_what_is_shown_and_its_citations_lead_there(
         return Summary("", [], citations, "llm")
 
     monkeypatch.setattr(Assistant, "summarize", summarize)
-    shown = replace(answer, confidence="none")
+    shown = replace(answer, observed=["Only this answer has this line."])
     show(shown)
     monkeypatch.setattr(Assistant, "ask", lambda *_, **__: replace(answer, causes=[]))
     home.get_by_role("button", name="Summarize").click()
@@ -357,7 +360,7 @@ def test_every_field_is_shown_and_stays_text(home, show, answer):
     result = replace(result, fix=reply, correction=reply, via=reply)
     own = replace(CAUSE, title=markup, advice=reply.text, evidence=[markup], check=markup)
     own = replace(own, location=Location(markup, 1, markup), references=[url])
-    causes = [own, replace(own, note="note/x"), replace(own, note=None)]
+    causes = [own, replace(own, origin="team"), replace(own, origin="thread")]
     show(
         replace(
             answer, error=replace(answer.error, message=markup), results=[result], causes=causes
@@ -366,6 +369,14 @@ def test_every_field_is_shown_and_stays_text(home, show, answer):
     for shown in (markup, "CC BY 4.0", "The asker corrected this", "points to this post"):
         expect(home.get_by_role("article")).to_contain_text([shown] * 3)
     expect(home.locator("#answer :is(img, script, a[href])")).to_have_count(0)
+
+
+def test_a_diff_and_what_was_observed_stay_text(home, show):
+    show(answers.FULL)
+    expect(home.locator("#answer > ul.evidence li")).to_contain_text([answers.MARKUP] * 2)
+    expect(home.locator("#answer > ul.evidence")).to_contain_text("job.py:30")
+    expect(home.locator(".cause")).to_contain_text(f"+new = {answers.MARKUP}")
+    expect(home.locator("#answer :is(img, script, a[href*='elsewhere'])")).to_have_count(0)
 
 
 def test_the_api_docs_describe_the_fields_and_fit_a_phone(page, client):

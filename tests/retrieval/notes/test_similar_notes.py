@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -31,8 +32,9 @@ def test_a_reworded_message_finds_its_note_and_gets_its_causes():
         "漢字",
     ],
 )
-def test_another_name_or_subject_matches_nothing_but_lists_notes(text):
-    assert [each.confidence for each in similar_notes(parse(text), 3)] == ["none"] * 3
+def test_another_name_or_subject_matches_no_note(text):
+    assert {each.confidence for each in similar_notes(parse(text), 3)} <= {"none"}
+    assert Assistant.open().ask(text).results == []
 
 
 def test_a_plain_question_is_matched_by_its_stems():
@@ -45,8 +47,7 @@ def test_a_plain_question_is_matched_by_its_stems():
 def test_a_changed_api_is_a_cause_though_no_note_is_about_it():
     error = "TypeError: ReduceLROnPlateau.__init__() got an unexpected keyword argument 'verbose'"
     answer = Assistant.open().ask(error)
-    assert (answer.confidence, answer.causes[0].confidence) == ("none", "high")
-    assert {result.confidence for result in answer.results} == {"none"}
+    assert (answer.confidence, answer.causes[0].origin, answer.results) == ("high", "versions", [])
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_with_no_index_a_question_needs_no_model_and_no_home(tmp_path, monkeypat
     monkeypatch.setenv("RAG_HOME", str(tmp_path / "file" / "home"))
     command = [sys.executable, "-X", "importtime", "-m", "rag", "ask", "--json", text]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert '"builtin/' in finished.stdout
+    assert finished.returncode == (0 if json.loads(finished.stdout)["causes"] else 1)
     imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert "click" in imported
     assert not imported & unused

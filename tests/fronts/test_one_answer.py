@@ -1,0 +1,118 @@
+"""Every front gives the same answer. The page, HTTP and the kernel are tested in their folders."""
+
+import asyncio
+import io
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+from mcp import Client
+
+from rag import Answer, Assistant
+from rag.core.records import from_json
+from rag.core.settings import Settings
+from rag.fronts.agent import create_server
+from rag.fronts.notebook.html import answer_html
+from rag.fronts.terminal import Terminal
+from rag.fronts.wording import STATUS_HINT
+from support import forum
+from support.answers import FULL, MARKUP
+from support.commands import rag
+from support.discourse import paragraph
+from support.indexes import index_of
+
+LABELS = {"high": "Cause: ", "low": "Likely cause: ", "none": "No known cause fits."}
+
+
+def on_terminal(answer):
+    shown = io.StringIO()
+    Terminal(shown, plain=True).answer(answer)
+    return shown.getvalue()
+
+
+def for_agent(index, text):
+    async def ask():
+        async with Client(create_server(Settings(index))) as client:
+            return await client.call_tool("find_fixes", {"error": text})
+
+    return json.loads(asyncio.run(ask()).content[0].text)
+
+
+@pytest.mark.parametrize(("text", "confidence"), forum.CONFIDENCES)
+def test_confidence_and_status_follow_the_first_cause(forum_index, tmp_path, text, confidence):
+    shown = rag("ask", text, "--index", forum_index)
+    printed = rag("ask", text, "--index", forum_index, "--json")
+    assert shown.returncode == printed.returncode == (1 if confidence == "none" else 0)
+    assert f"\n{LABELS[confidence]}" in shown.stdout
+    assert LABELS[confidence] in answer_html(from_json(Answer, json.loads(printed.stdout)))
+
+    job = [sys.executable, "-c", f"import sys; print({text!r}, file=sys.stderr); sys.exit(7)"]
+    report = tmp_path / "why.json"
+    assert rag("run", "--index", forum_index, "--report", report, "--", *job).returncode == 7
+    for answer in (
+        json.loads(printed.stdout),
+        json.loads(report.read_text()),
+        for_agent(forum_index, text),
+    ):
+        first = answer["causes"][0]["confidence"] if answer["causes"] else "none"
+        assert answer["confidence"] == first == confidence
+        assert "note" not in answer
+
+
+def test_an_error_that_any_program_can_raise_lists_nothing(tmp_path):
+    same = forum.solved(9, "My chatbot stops", "Why?", forum.GENERIC, paragraph("Add a row."))
+    index = index_of(tmp_path, [*forum.topics(), same])
+    for options in ((), ("--index", index)):
+        finished = rag("ask", forum.GENERIC, "--all", "--summarize", *options)
+        error, verdict, search = filter(None, finished.stdout.splitlines())
+        assert (finished.returncode, error, verdict) == (1, forum.GENERIC, LABELS["none"])
+        assert search.startswith("Search the forum")
+        assert STATUS_HINT not in finished.stderr
+    assert Assistant.open().ask(forum.GENERIC).results == []
+    assert "<details" not in answer_html(Assistant.open(index).ask(forum.GENERIC))
+    assert for_agent(index, forum.GENERIC)["results"] == []
+
+
+def test_an_index_with_no_solved_thread_says_how_to_see_the_others(tmp_path):
+    asking = ("ask", forum.UNRELATED, "--index", index_of(tmp_path, forum.topics()[3:]))
+    assert STATUS_HINT in rag(*asking).stderr
+    assert STATUS_HINT not in rag(*asking, "--status", "any").stderr
+
+
+def test_a_full_answer_comes_back_from_json():
+    assert from_json(Answer, json.loads(json.dumps(FULL.to_dict()))) == FULL
+
+
+def test_a_terminal_shows_the_diff_and_what_was_observed_as_text():
+    shown = on_terminal(FULL)
+    for lead in ("batch holds", "Rank 3 on gpu-018: waiting in", "+new ="):
+        assert f"{lead} {MARKUP}" in " ".join(shown.split())
+    assert not set(shown) & set("\x1b\x9b")
+
+
+def test_a_notebook_does_too():
+    shown = answer_html(FULL)
+    assert shown.count("&lt;script&gt;") == shown.count("[a](https://elsewhere.example/)") == 3
+    assert "job.py:30  <code>barrier()</code>" in shown
+    for live in ("<img", "<script", 'href="https://elsewhere', "\x1b", "\x9b"):
+        assert live not in shown
+
+
+def test_an_agent_gets_them_as_fields(forum_index, monkeypatch):
+    monkeypatch.setattr(Assistant, "ask", lambda *_, **__: FULL)
+    found = for_agent(forum_index, "anything")
+    texts = [found["observed"][0], found["ranks"][0]["state"], found["causes"][0]["change"]["diff"]]
+    assert all(MARKUP in text for text in texts)
+
+
+@pytest.mark.parametrize("columns", ["60", "100"])
+def test_a_long_title_is_not_cut(monkeypatch, columns):
+    monkeypatch.setenv("COLUMNS", columns)
+    assert FULL.results[0].title in " ".join(on_terminal(FULL).split())
+
+
+def test_long_advice_is_whole_if_no_page_has_the_rest():
+    steps = "\n\n".join(f"Step {number}." for number in range(30))
+    cause = replace(FULL.causes[0], advice=steps, threads=[])
+    assert "Step 29." in on_terminal(replace(FULL, causes=[cause]))
