@@ -17,6 +17,8 @@ from rag.core.text import printable
 def notes(words: tuple[str, ...], json: bool, index: Path | None, config: Path | None) -> int:
     """List the notes, your team's first, or those that have all of these words.
 
+    It also warns of each mistake in your team's notes.
+
     \b
       rag notes
       rag notes nccl timeout

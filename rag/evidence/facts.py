@@ -1,4 +1,4 @@
-"""Everything known about a failure, under the names that notes use. See docs/notes.md."""
+"""Everything known about a failure, under the names that notes use. See rag/rules/schema.py."""
 
 import re
 from contextlib import suppress

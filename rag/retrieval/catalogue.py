@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rag.analysis.words import words
 from rag.core.settings import Settings
 from rag.rules.builtin import listings
-from rag.rules.team.team_notes import folder_notes
+from rag.rules.team.team_notes import folder_notes, team_notes
 from rag.store.opening import find_manifest
 
 
@@ -31,6 +31,7 @@ def _all_notes(settings: Settings) -> Iterator[tuple[str, str, str, str]]:
 
         index = open_index(settings)
         for whole in index.store.notes() if index else ():
+            list(team_notes([whole]))  # Warns of its mistakes.
             for note in sections(whole):
                 errors = str(note.front_matter.get("errors") or "")
                 yield note.id, note.title, errors, note.posts[0].body

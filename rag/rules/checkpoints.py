@@ -38,6 +38,7 @@ def refused_globals(text: str) -> list[str]:
 
 
 def is_inert(name: str) -> bool:
+    """Whether a global of a checkpoint is known to hold only data."""
     return _INERT.fullmatch(name) is not None
 
 
@@ -47,7 +48,7 @@ def runs_code(name: str) -> bool:
 
 
 def is_model_class(name: str, code: str) -> bool:
-    """Judged by its package, by its definition in the user's code, or by how the file is used."""
+    """Whether it is a model's class, by its package, its definition or how the file is used."""
     if re.search(rf"class {re.escape(name.rpartition('.')[2])}\([\w.]*Module\)", code):
         return True
     loaded_as_model = re.search(r"\b(?:model|net)\w* = torch\.load\(", code) and re.search(
@@ -57,6 +58,7 @@ def is_model_class(name: str, code: str) -> bool:
 
 
 def is_pickle_opcode(byte: int) -> bool:
+    """Whether it is an instruction of any pickle protocol."""
     import pickletools
 
     return any(ord(opcode.code) == byte for opcode in pickletools.opcodes)

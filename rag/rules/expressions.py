@@ -7,7 +7,7 @@ import ast
 import operator
 import re
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -41,6 +41,8 @@ _ALLOWED = (
     *_COMPARISONS,
 )
 _LONGEST = 2000
+# As wikis and word processors rewrite what was typed.
+_STRAIGHT = str.maketrans("“”„‘’\xa0", '"""\'\' ')
 
 
 class Written(str):
@@ -62,7 +64,10 @@ def parse_expression(text: str) -> ast.expr:
     """Raises SyntaxError for anything outside the language."""
     if len(text) > _LONGEST:
         raise SyntaxError("it is too long")
-    tree = ast.parse(text.strip(), mode="eval").body
+    try:
+        tree = ast.parse(text.strip(), mode="eval").body
+    except SyntaxError:
+        tree = ast.parse(text.translate(_STRAIGHT).strip(), mode="eval").body
     for node in ast.walk(tree):
         if not isinstance(node, _ALLOWED):
             raise SyntaxError(f"{type(node).__name__} is not allowed")
@@ -73,6 +78,14 @@ def parse_expression(text: str) -> ast.expr:
         if len(getattr(node, "generators", ())) > 1:
             raise SyntaxError("a comprehension takes one `for`")
     return tree
+
+
+def did_you_mean(name: str, names: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence to add to a mistake, or nothing if no name is near."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(name.lower(), list(names), 1, cutoff)
+    return f" Did you mean `{near[0]}`?" if near else ""
 
 
 def evaluate(text: str, facts: Facts) -> Any:

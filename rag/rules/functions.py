@@ -1,14 +1,19 @@
-"""The functions that a note's expressions may call. docs/notes.md describes them."""
+"""The functions that a note's expressions may call.
+
+Notes are checked against each one's signature, and its docstring goes into docs/notes.md.
+"""
 
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from packaging.version import Version
 
 from rag.rules import checkpoints
+
+Item = TypeVar("Item")
 
 _SHAPE = re.compile(r"(?:torch\.Size\()?[\[({] ?((?:-?\d{1,18}L?(?: ?[,x] ?)?)*+) ?[\])}]\)?")
 # The notes have more patterns than the re module keeps compiled.
@@ -38,33 +43,83 @@ def _text(value: Any) -> str:
 
 
 def _has(text: Any, pattern: str) -> bool:
+    """Whether the pattern is found. A list counts as its lines, and a place as its code."""
     return _by_line(pattern).search(_text(text)) is not None
 
 
 def _find_all(text: Any, pattern: str) -> list[Any]:
+    """The first group of each match, as a number or a shape if it is one."""
     matches = _by_line(pattern).finditer(_text(text))
     return [typed(next(filter(None, match.groups()), match[0])) for match in matches]
 
 
+def _find(text: Any, pattern: str) -> Any:
+    """The first of those."""
+    return _find_all(text, pattern)[0]
+
+
+def _replace(text: Any, pattern: str, new: str) -> str:
+    """The text with each match replaced, as by `re.sub`."""
+    return re.sub(pattern, new, _text(text))
+
+
+def _first(items: Sequence[Item]) -> Item:
+    """The first item."""
+    return items[0]
+
+
+def _zip(*lists: Iterable[Any]) -> list[list[Any]]:
+    """Their items in pairs, up to the end of the shortest."""
+    return [list(items) for items in zip(*lists, strict=False)]
+
+
+def _indices(items: Sequence[Any]) -> list[int]:
+    """`0` to `len(items) - 1`."""
+    return list(range(len(items)))
+
+
+def _values(record: Mapping[str, Item]) -> list[Item]:
+    """Its values."""
+    return [record[key] for key in record]
+
+
+def _prod(sizes: Iterable[int]) -> int:
+    """Their product."""
+    return math.prod(map(int, sizes))
+
+
+def _sqrt(number: float) -> float:
+    """Its square root."""
+    return math.sqrt(number)
+
+
+def _version(text: str | float | Version) -> Version:
+    """A version that compares properly."""
+    return Version(Version(str(text)).base_version)
+
+
 def _gib(size: str | float) -> float:
+    """A size such as `"512 MiB"`, or a number of bytes, in GiB."""
     if not isinstance(size, str):
         return size / 2**30
     number, unit = _BYTES.findall(size)[0]
     return float(float(number) * 1024 ** " KMGT".index(unit.upper() or " ") / 2**30)
 
 
-def _unique(items: Iterable[Any]) -> list[Any]:
+def _unique(items: Iterable[Item]) -> list[Item]:
+    """The distinct items."""
     return list({repr(item): item for item in items}.values())
 
 
 def _closest(name: str, names: Sequence[str]) -> str:
+    """The most similar name."""
     from difflib import get_close_matches
 
     return get_close_matches(name, names, n=1)[0]
 
 
 def _added_in(path: str) -> str:
-    """The first release that has a module or a name, such as "transformers.models.qwen3"."""
+    """The first release that has a module or a name, such as `transformers.models.qwen3`."""
     from rag.environment.api_changes import LIBRARIES, table
 
     module, _, name = path.rpartition(".")
@@ -76,25 +131,15 @@ def _added_in(path: str) -> str:
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "has": _has,
-    "find": lambda text, pattern: _find_all(text, pattern)[0],
-    "find_all": _find_all,
-    "replace": lambda text, pattern, new: re.sub(pattern, new, _text(text)),
-    "first": lambda items: items[0],
-    "unique": _unique,
-    "closest": _closest,
-    "zip": lambda *lists: [list(items) for items in zip(*lists, strict=False)],
-    "indices": lambda items: list(range(len(items))),
-    "values": lambda mapping: [mapping[key] for key in mapping],
-    "prod": lambda sizes: math.prod(map(int, sizes)),
-    "sqrt": math.sqrt,
-    "gib": _gib,
-    "version": lambda text: Version(Version(str(text)).base_version),
-    "added_in": _added_in,
-    "refused_globals": checkpoints.refused_globals,
-    "is_inert": checkpoints.is_inert,
-    "runs_code": checkpoints.runs_code,
-    "is_model_class": checkpoints.is_model_class,
-    "is_pickle_opcode": checkpoints.is_pickle_opcode,
-    **{each.__name__: each for each in (len, min, max, sum, abs, any, all, sorted, int, round)},
+    each.__name__.lstrip("_"): each
+    for each in (
+        *(_has, _find_all, _find, _replace, _first, _unique, _closest, _zip, _indices, _values),
+        *(_prod, _sqrt, _gib, _version, _added_in),
+        *(len, min, max, sum, abs, any, all, sorted, int, round),
+        checkpoints.refused_globals,
+        checkpoints.is_inert,
+        checkpoints.runs_code,
+        checkpoints.is_model_class,
+        checkpoints.is_pickle_opcode,
+    )
 }

@@ -3,19 +3,45 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from rag.errors import RagError
-from rag.rules.expressions import Facts, parse_expression
+from rag.rules.expressions import Facts, did_you_mean, parse_expression
+from rag.rules.layout import CAUSE_FENCE, RULES, split_causes
 from rag.rules.templates import expressions_in, fill_text
 
-_CAUSE = re.compile(r"^## +(.+)\n\s*?(?=^```cause$)", re.MULTILINE)
-_RULES = re.compile(r"^```cause\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_RULE = re.compile(r"([a-z]+(?: if| \w+)?): *(.*)")
+_RULE = re.compile(r"(?:[-*]\s+)?([A-Za-z]+)(?:[\s_-]+(\w+))?\s*:\s*(.*)")
 _EXAMPLES = re.compile(r"^(?:Fails|Example):\n+```", re.MULTILINE)
 _WORD = re.compile(r"\w+")
 _CONDITIONS = ("only if", "not if", "proved if", "likely if", "unlikely if")
 _TEXTS = ("title", "show", "check", "edit", "see", "words")
+_KEYS = (*_CONDITIONS, *_TEXTS, "say", "at", "weight", "let NAME")
+_PARTLY_READ = "One of the note's `cause` blocks could not be read, so read the whole note."
+
+
+class Mistake(NamedTuple):
+    # The note's own text at that spot, by which its line is found.
+    quote: str
+    message: str
+    # The cause that it is in.
+    heading: str = ""
+
+    def line_in(self, text: str) -> int:
+        heading = re.search(rf"^\W*{re.escape(self.heading)}", text, re.MULTILINE)
+        start = heading.start() if heading else 0
+        # The same words may also be a part of an earlier, longer rule.
+        quote = re.escape(self.quote.strip())
+        whole = re.compile(rf"(?:[:{{]|\{{if|^)[^\S\n]*{quote}\s*?(?:}}|$)", re.MULTILINE)
+        at = found.start() if (found := whole.search(text, start)) else text.find(self.quote, start)
+        return text.count("\n", 0, max(at, start)) + 1
+
+
+class UnreadableNoteError(RagError):
+    """Using the rest of such a note could name the wrong cause."""
+
+    def __init__(self, note_id: str, mistake: Mistake) -> None:
+        super().__init__(f"The note {note_id} has a mistake: {mistake.message}")
+        self.mistake = mistake
 
 
 @dataclass(slots=True)
@@ -76,39 +102,38 @@ class Note:
 def read_note(note_id: str, fields: Mapping[str, Any], body: str, url: str | None = None) -> Note:
     """`fields` is the front matter. A note that marks no cause is one cause as a whole."""
     title, wordings = fields.get("title") or note_id, tuple(fields.get("errors") or ())
-    introduction, *sections = _CAUSE.split(body)
-    try:
-        rules, text, examples = _section(introduction)
-        causes = []
-        for heading, section in zip(sections[::2], sections[1::2], strict=True):
-            own, advice, shown = _section(section)
-            causes.append(KnownCause(heading.strip(), advice, own, shown))
-    except ValueError as error:
-        raise RagError(f"The note {note_id} has a mistake: {error}. Correct it.") from error
+    introduction, sections = split_causes(body)
+    rules, text, examples = _section(note_id, introduction)
+    causes = []
+    for heading, section in sections:
+        own, advice, shown = _section(note_id, section)
+        causes.append(KnownCause(heading, advice, own, shown))
     if not causes:
-        is_plain = not _RULES.search(body)
+        is_plain = not RULES.search(introduction)
         causes, text, rules = [KnownCause(title, text, rules, examples, is_plain)], "", Rules()
+    for cause in causes:
+        if f"\n{CAUSE_FENCE}\n" in f"\n{cause.advice}\n":  # It may hide another cause.
+            cause.rules.texts["check"].append(_PARTLY_READ)
     generic = bool(fields.get("generic"))
     return Note(note_id, title, wordings, text, rules, tuple(causes), generic, url)
 
 
-def _section(markdown: str) -> tuple[Rules, str, str]:
-    rules, block = Rules(), _RULES.search(markdown)
+def _section(note_id: str, markdown: str) -> tuple[Rules, str, str]:
+    rules, block = Rules(), RULES.search(markdown)
     if block is None:
         return rules, markdown.strip(), ""
-    for line in filter(None, map(str.strip, block[1].splitlines())):
-        try:
-            _add_rule(rules, line)
-        except (SyntaxError, ValueError, RecursionError) as error:
-            why = error.msg if isinstance(error, SyntaxError) else error
-            raise ValueError(f"in `{line[:80]}`, {why}") from error
-    text = _RULES.sub("", markdown, count=1)
+    text = RULES.sub("", markdown, count=1)
     end = found.start() if (found := _EXAMPLES.search(text)) else len(text)
-    for expression in expressions_in(text[:end]):
-        try:
-            parse_expression(expression)
-        except SyntaxError as error:
-            raise ValueError(f"in `{expression[:80]}`, {error.msg}") from error
+    part = ""
+    try:
+        for part in filter(None, map(str.strip, block[1].splitlines())):
+            _add_rule(rules, part)
+        for part in expressions_in(text[:end]):
+            parse_expression(part)
+    except (SyntaxError, ValueError, RecursionError) as error:
+        why = f"{error.msg if isinstance(error, SyntaxError) else error}"
+        message = f"in `{part[:80]}`, {why}{'' if why.endswith(('.', '?')) else '.'}"
+        raise UnreadableNoteError(note_id, Mistake(part, message)) from error
     return rules, text[:end].strip(), text[end:].strip()
 
 
@@ -116,13 +141,16 @@ def _add_rule(rules: Rules, line: str) -> None:
     rule = _RULE.fullmatch(line)
     if rule is None:
         raise ValueError("a rule is a key, a colon and a value")
-    key, value = rule.groups()
+    word, second, value = rule.groups("")
+    key = f"let {second}" if word.lower() == "let" else f"{word} {second}".lower().strip()
     is_expression = key in _CONDITIONS or key == "at" or key.startswith("let ")
     for expression in [value] if is_expression else expressions_in(value):
         parse_expression(expression)
     if key in _CONDITIONS:
         rules.conditions.append(Condition(key, value))
-    elif key == "say" and rules.conditions:
+    elif key == "say":
+        if not rules.conditions:
+            raise ValueError("`say` needs a condition above it. Use `show` for other evidence")
         rules.conditions[-1].say = value
     elif key.startswith("let "):
         rules.names.append((key.removeprefix("let "), value))
@@ -133,4 +161,4 @@ def _add_rule(rules: Rules, line: str) -> None:
     elif key in _TEXTS:
         rules.texts[key].append(value)
     else:
-        raise ValueError(f"`{key}` is no rule here")
+        raise ValueError(f"`{key}` is not a rule.{did_you_mean(key, _KEYS)}")

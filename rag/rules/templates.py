@@ -66,7 +66,7 @@ def fill_text(template: str, facts: Facts) -> str:
     shown = [plan for plan in plans if plan.commands and plan.lines[0] in kept]
     remarks = dict.fromkeys(remark for plan in shown for remark in plan.remarks)
     kept = kept.rstrip() + ("\n\n" if kept.rstrip().endswith("```") else " ") + " ".join(remarks)
-    return re.sub(r"\n{3,}", "\n\n", re.sub(r" +$", "", kept, flags=re.MULTILINE)).strip()
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r"[ \t]+$", "", kept, flags=re.MULTILINE)).strip()
 
 
 def _filled(template: str, facts: Facts, plans: list[Plan], *, inert: bool) -> str:

@@ -17,7 +17,7 @@ _TYPE = re.compile(
     r"|(?<=\.)[A-Z][a-z]\w*(?=: ))(?:: |$)"
 )
 _WORD = re.compile(r"[a-z]{3,}")
-_QUOTES = str.maketrans("", "", "'\"`")
+_QUOTES = str.maketrans("", "", "'\"`“”„‘’")
 # A blank at the very end takes one shape or one word.
 _LAST_BLANK = r"(?:torch\.Size)?[\[(][^\])]{0,200}[\])]{1,2}|\S{0,200}[^\s.,:;)]"
 # With fewer words than this, the exception's type is part of what identifies a message.
@@ -138,7 +138,7 @@ def _pattern(body: str, *, may_be_cut: bool) -> re.Pattern[str]:
 
     first, *rest = PLACEHOLDER.split(body)
     pattern = r"(?<![A-Za-z0-9])" + literal(first).replace(" ?", "", 1)
-    for at, (name, text) in enumerate(zip(rest[::2], rest[1::2], strict=True)):
+    for at, (name, text) in enumerate(zip(map(str.strip, rest[::2]), rest[1::2], strict=True)):
         is_last = 2 * at + 2 == len(rest)
         if name == "_":
             blank = f"({up_to_text('.{0,2000}?')})"

@@ -1,6 +1,5 @@
 """What every built-in note must have."""
 
-import ast
 import re
 from collections import Counter
 
@@ -8,38 +7,13 @@ import pytest
 import yaml
 
 from rag.rules.builtin import builtin_note, listings, note_files
-from rag.rules.expressions import parse_expression
-from rag.rules.functions import FUNCTIONS
 from rag.rules.matching import matching_notes
-from rag.rules.templates import PLACEHOLDER, expressions_in, fill_text
+from rag.rules.mistakes import mistakes_in
+from rag.rules.templates import PLACEHOLDER, fill_text
 from rag.rules.wordings import as_example, with_blanks
 from rag.tracebacks import parse
 
-CALLABLE = {
-    *FUNCTIONS,
-    "known",
-    "flow",
-    "source",
-    "source_all",
-    "definition",
-    "install",
-    "uninstall",
-}
-TAKES_PATTERN = {"has": 1, "find": 1, "find_all": 1, "replace": 1, "flow": 0, "source": 0}
 each_note = pytest.mark.parametrize("note_id", listings(), ids=lambda name: name.split("/")[1])
-
-
-def expressions(note):
-    yield from expressions_in("\n".join(cause.advice for cause in note.causes))
-    for rules in (note.rules, *(cause.rules for cause in note.causes)):
-        yield from (expression for _, expression in rules.names)
-        yield from (each.expression for each in rules.conditions)
-        yield from rules.places
-        texts = [
-            *(each.say or "" for each in rules.conditions),
-            *map("\n".join, rules.texts.values()),
-        ]
-        yield from expressions_in("\n".join(texts))
 
 
 def test_names_are_unique():
@@ -98,12 +72,7 @@ def test_each_cause_stands_on_its_own(note_id):
 
 @each_note
 @pytest.mark.filterwarnings("error")
-def test_expressions_call_real_functions_with_valid_patterns(note_id):
-    for expression in expressions(builtin_note(note_id)):
-        for node in ast.walk(parse_expression.__wrapped__(expression)):
-            if isinstance(node, ast.Call):
-                assert node.func.id in CALLABLE, expression
-                at = TAKES_PATTERN.get(node.func.id)
-                if at is not None and isinstance(node.args[at], ast.Constant):
-                    assert "\b" not in node.args[at].value, f"Write r'...': {expression}"
-                    re.compile(node.args[at].value)
+def test_the_checker_finds_no_mistake(note_id):
+    path = listings()[note_id].path
+    text, found = path.read_text(encoding="utf-8"), mistakes_in(builtin_note(note_id))
+    assert [f"{path}:{each.line_in(text)}: {each.message}" for each in found] == []

@@ -1,6 +1,6 @@
 """A team's own notes: those in its index, and those in folders that are read at each question."""
 
-import logging
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -9,12 +9,10 @@ from pathlib import Path
 
 from rag.core.settings import Settings, home
 from rag.core.threads import Thread
-from rag.errors import RagError
 from rag.results import Card, Reply
-from rag.rules.notes import Note, read_note
+from rag.rules.notes import Note, UnreadableNoteError, read_note
 from rag.rules.pages import note_text
-
-log = logging.getLogger(__name__)
+from rag.rules.team.warning import warn_of_mistakes, warn_of_unreadable, warn_once
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +27,15 @@ def own_folder() -> Path:
 
 def note_folders(settings: Settings) -> list[Path]:
     """The user's own, the config's, and those that `rag remember --to` has written to."""
-    listed = sorted((own_folder() / ".shared").glob("*"))
-    names = (each.read_text(encoding="utf-8", errors="surrogateescape") for each in listed)
-    # A full disk leaves an empty entry, which must not stand for the working folder.
-    shared = [Path(name) for name in names if name]
-    return list(dict.fromkeys([own_folder(), *map(Path, settings.notes), *shared]))
+    remedies = dict.fromkeys(map(Path, settings.notes), "Correct `notes` in the config.")
+    for entry in sorted((own_folder() / ".shared").glob("*")):
+        # A full disk leaves an empty entry, which must not stand for the working folder.
+        if name := entry.read_text(encoding="utf-8", errors="surrogateescape"):
+            remedies.setdefault(Path(name), f"If it is gone for good, delete {entry}.")
+    for folder, remedy in remedies.items():
+        if folder != own_folder() and not os.path.isdir(folder):  # noqa: PTH112
+            warn_once(f"There is no notes folder {folder}, so its notes are not used. {remedy}")
+    return list(dict.fromkeys([own_folder(), *remedies]))
 
 
 def add_folder(folder: Path) -> None:
@@ -68,15 +70,17 @@ def _numbered(each: TeamNote, number: int) -> TeamNote:
     return TeamNote(replace(each.note, id=name), replace(each.card, id=name))
 
 
-def team_notes(threads: Iterable[Thread]) -> Iterator[TeamNote]:
+def team_notes(threads: Iterable[Thread], path: Path | None = None) -> Iterator[TeamNote]:
+    """Warns of their mistakes. `path` is the file that they were just read from."""
     for thread in threads:
         (post,) = thread.posts
         fields = {"title": thread.title, "errors": thread.front_matter.get("errors")}
         try:
             note = read_note(thread.id, fields, post.body, thread.url)
-        except RagError as error:
-            log.warning("%s", error)
+        except UnreadableNoteError as error:
+            warn_of_unreadable(thread, error.mistake, path)
             continue
+        warn_of_mistakes(thread, note, path)
         card = Card(
             id=thread.id,
             title=thread.title,
@@ -96,7 +100,7 @@ def _read(modified: int, path: Path, folder: Path) -> list[TeamNote]:
     from rag.sources.skipped import Unreadable
 
     try:
-        return list(team_notes([read_note_file(path, folder)]))
+        return list(team_notes([read_note_file(path, folder)], path))
     except Unreadable as error:
-        log.warning("Skipped %s: %s", path, error.detail)
+        warn_once(f"Skipped {path}: {error.detail}")
         return []

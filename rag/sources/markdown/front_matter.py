@@ -14,6 +14,8 @@ _FRONT_MATTER = re.compile(
 _FIELD = re.compile(r"^[\w-]+:", re.MULTILINE)
 # YAML takes the `#15` of `Error #15` for a comment. People start one with a space and a word.
 _TAKEN_FOR_A_COMMENT = re.compile(r"[ \t]+#(?:\S| \d)(?:(?![ \t]#\s(?!\d)).)*")
+# A value whose quotes a wiki or a word processor has curled.
+_CURLED = re.compile(r"^( *(?:- +|[\w-]+: +))[“„‘](.*)[”“’] *$", re.MULTILINE)  # noqa: RUF001
 _TEXT_FIELDS = ("title", "errors")
 _TEXT, _NULL = "tag:yaml.org,2002:str", "tag:yaml.org,2002:null"
 
@@ -25,7 +27,7 @@ def split_front_matter(text: str) -> tuple[dict[str, object], str]:
     if not match or (match[1].strip() and not _FIELD.search(match[1])):
         return {}, text
     try:
-        matter = _load(match[1]) or {}
+        matter = _load(_as_yaml(match[1])) or {}
     except Exception as error:  # A value that does not fit its tag raises almost anything.
         raise RagError(
             f"The front matter is not valid YAML ({first_line(error)}). "
@@ -36,8 +38,14 @@ def split_front_matter(text: str) -> tuple[dict[str, object], str]:
     return {str(key): value for key, value in matter.items()}, text[match.end() :].lstrip("\r\n")
 
 
+def _as_yaml(typed: str) -> str:
+    """YAML refuses tabs, and takes curled quotes for text."""
+    spaced = typed.expandtabs(2).replace("\xa0", " ")
+    return _CURLED.sub(lambda line: "{}'{}'".format(line[1], line[2].replace("'", "''")), spaced)
+
+
 def _load(source: str) -> object:
-    # Every question imports this module, but only a build reads a note.
+    # Every question imports this module, but few read a note.
     import yaml
 
     root = yaml.compose(source, yaml.SafeLoader)
