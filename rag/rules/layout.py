@@ -39,7 +39,7 @@ def split_causes(body: str) -> tuple[str, list[tuple[str, str]]]:
         start = block.end()
     ends = [*(each.start() for each in headings), len(body)]
     return body[: ends[0]], [
-        ((each[2] or each[3]).strip(), body[each.end() : end])
+        (" ".join((each[2] or each[3]).split()), body[each.end() : end])
         for each, end in zip(headings, ends[1:], strict=True)
     ]
 

@@ -54,8 +54,8 @@ def folder_notes(settings: Settings) -> Iterator[TeamNote]:
     files = [
         (path.stat().st_mtime_ns, path, folder)
         for folder in note_folders(settings)
-        for path in folder.rglob("[!.]*.md")
-        if path.is_file()
+        for path in folder.rglob("[!.]*")
+        if path.suffix.lower() in (".md", ".markdown") and path.is_file()
     ]
     seen: Counter[str] = Counter()
     for file in sorted(files, reverse=True):

@@ -15,7 +15,7 @@ _FIELD = re.compile(r"^[\w-]+:", re.MULTILINE)
 # YAML takes the `#15` of `Error #15` for a comment. People start one with a space and a word.
 _TAKEN_FOR_A_COMMENT = re.compile(r"[ \t]+#(?:\S| \d)(?:(?![ \t]#\s(?!\d)).)*")
 # A value whose quotes a wiki or a word processor has curled.
-_CURLED = re.compile(r"^( *(?:- +|[\w-]+: +))[“„‘](.*)[”“’] *$", re.MULTILINE)  # noqa: RUF001
+_CURLED = re.compile(r"^( *(?:- +|[\w-]+: +))[“„‘](.*)[”“’] *$", re.MULTILINE)
 _TEXT_FIELDS = ("title", "errors")
 _TEXT, _NULL = "tag:yaml.org,2002:str", "tag:yaml.org,2002:null"
 

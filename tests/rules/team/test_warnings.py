@@ -64,6 +64,7 @@ def test_a_note_saved_on_windows_reads_the_same(ask, caplog, encoding):
         {"## Not mounted": "##\tNot mounted ##"},
         {"## Not mounted": "Not mounted\n---"},
         {"## ": "### "},
+        {"## Not mounted": "##\xa0Not\xa0mounted"},
         {"## Too many workers\n": "## Too many workers\n\nIt is common.\n\n"},
         {"proved if:": "Proved\tif :"},
         {"  - ": "\t-\t"},
@@ -126,6 +127,12 @@ def test_a_note_that_cannot_be_read_whole_says_why_and_is_not_sure(ask, caplog, 
     assert "high" not in [confidence for _, confidence, _ in ask(NOTE.replace(old, new))]
     (message,) = caplog.messages
     assert f"shards.md{warning}" in message
+
+
+@pytest.mark.parametrize("name", ["SHARDS.MD", "shards.markdown"])
+def test_any_markdown_suffix_is_read(ask, name):
+    (own_folder() / name).write_text(NOTE)
+    assert ask("Another note.") == RIGHT
 
 
 def test_a_missing_folder_is_named_once(ask, caplog, tmp_path):
