@@ -24,8 +24,9 @@ LIBRARIES = {
         *("diffusers", "peft", "trl", "accelerate", "datasets", "pytorch_lightning", "lightning"),
     )
 }
-# Among a function's arguments: it has `**kwargs`; it is a dataclass's, so takes its bases' fields.
+# Listed among a function's arguments if it has `**kwargs`.
 ANY_KEYWORD = "**"
+# Listed for a dataclass, which also takes the fields of its bases.
 INHERITED_FIELDS = "*fields"
 _DEEPEST_ANCESTOR = 8
 
@@ -83,7 +84,7 @@ class History:
         at = self.table.position(version)
         if at is None:
             at = max(lacking, default=having[0])
-            # It came late, went and is back: an upgrade mends both absences.
+            # It was added, removed and added again. An upgrade helps in both gaps.
             if lacking and lacking[0] < having[0] and at < having[-1]:
                 at = lacking[0]
         if at in having:

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rag.core.document import backticks_around
+
 Command = tuple[str, ...]
 
 
@@ -36,13 +38,13 @@ def shell_line(words: Sequence[str], *, windows: bool = False) -> str:
 
 
 def inline(lines: Sequence[str]) -> str:
-    """What stands between two backticks. Windows PowerShell has no `&&`."""
+    """Commands for a sentence, without the outer backticks. Windows PowerShell has no `&&`."""
     return "`, then `".join(lines)
 
 
 def fenced(lines: Sequence[str]) -> str:
     text = "\n".join(lines)
-    fence = max(["``", *re.findall("`+", text)], key=len) + "`"
+    fence = backticks_around(text, at_least=3)
     return f"{fence}sh\n{text}\n{fence}"
 
 

@@ -101,7 +101,7 @@ def tokenizers_for(python: str) -> str:
 
 
 def limited_by(library: str) -> set[str]:
-    """The packages of which a library outside the table of releases accepts only a few."""
+    """The packages that a library pins narrowly, for one that the table of releases lacks."""
     return {name for name, users in _facts()["narrow"].items() if library in users}
 
 
@@ -130,13 +130,13 @@ def kernels_of(build: Build) -> list[str] | None:
 
 
 def covers(kernels: Collection[str], capability: str) -> bool:
-    """A kernel runs on GPUs of its own major number and no lower minor one."""
+    """A kernel for 8.6 runs on 8.6 and 8.9, but not on 8.0 or 9.0."""
     gpu = series(capability)
     return any(series(kernel)[0] == gpu[0] and series(kernel) <= gpu for kernel in kernels)
 
 
 def builds(python: str | None = None) -> list[Build]:
-    """The last release of each series, oldest first, and of each the build on PyPI first."""
+    """The builds of each series' last release, oldest first. PyPI's build leads each release."""
     return [
         Build(torch, cuda)
         for torch, release in _facts()["torch"].items()

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from rag.environment import compatibility as facts
 from rag.environment.commands import Plan
 from rag.environment.compatibility import admits
-from rag.environment.releases import both, releases, tightest
+from rag.environment.releases import both, floor_of, releases, tightest
 from rag.environment.resolving import ConflictError, resolve
 from rag.environment.setup import Setup
 from rag.environment.stack import ON_TORCH, dotted, series
@@ -160,14 +160,15 @@ def _library_plan(
     ranges = {name: "" if name in urls else tightest(wanted[name]) for name in wanted}
     found = resolve(setup, ranges, newest=upgrade)
     knows_torch = setup.is_complete or "torch" in setup.versions
-    if upgrade and not knows_torch and any(map(_may_move_torch, wanted)):
+    newer = [name for name in wanted if upgrade or floor_of(ranges[name])]
+    if not knows_torch and any(map(_may_move_torch, newer)):
         raise ConflictError(with_unknown_torch(setup, found.moved, found.held, upgrade=True))
     moved = {name: extras.get(name, "") + asked for name, asked in (found.moved | urls).items()}
-    # A known version is outside its new range, so it moves without being told to.
+    # A known version is outside its new range, so only an unknown one needs `-U`.
     upgraded = [name for name in wanted if upgrade and name not in setup.versions]
     return setup.plan(setup.tool.install(moved, found.held, options, upgraded), *found.remarks)
 
 
 def _may_move_torch(name: str) -> bool:
     """Whether its newest release may need another torch, and the table cannot say which."""
-    return name in ON_TORCH and not releases(name)
+    return name in (*ON_TORCH, "triton") and not releases(name)

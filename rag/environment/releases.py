@@ -25,7 +25,7 @@ class Release:
     python: str = ""
     # What it declares, which an installer sees.
     requires: dict[str, str] = field(default_factory=dict)
-    # What no installer sees: the releases that have the names it imports, and its oldest torch.
+    # What it needs but does not declare: releases with the names it imports, and its least torch.
     limits: dict[str, str] = field(default_factory=dict)
     # The names that it imports and that their library has since removed, each with its module.
     doomed: list[str] = field(default_factory=list)

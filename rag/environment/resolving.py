@@ -90,11 +90,11 @@ class _Resolver:
         return {n for n in requires if n in versions and not _accepts(requires[n], versions[n])}
 
     def _stays_broken(self, release: Release) -> bool:
-        """A library that is broken already has no say, unless the request mends it."""
+        """Whether it is broken already and the request does not mend it. It is then ignored."""
         for name in self._unmet(release):
             need, asked = release.requires[name], self.wanted.get(name)
             if asked is None:
-                # Past a declared ceiling, a library often works all the same.
+                # Only an unmet floor counts: a library often works above its declared ceiling.
                 if series(self.setup.versions[name]) < series(floor_of(need)) and releases(name):
                     return True
             elif not satisfiable(both(need, f"=={floor}" if (floor := floor_of(asked)) else asked)):
@@ -189,7 +189,7 @@ class _Resolver:
         current = [r for r in found if series(r.version) >= oldest]
         found = [r for r in current or found if self._installs(r)]
         if version and self.newest and name not in self.wanted:
-            # A release that is only hoped to help is not worth another library's major version.
+            # This upgrade may not help, so no other library changes its major version for it.
             found = [r for r in found if series(r.version)[0] == series(version)[0]]
         elif version and self.newest and self._has_newer(name):
             found = [r for r in reversed(found) if series(r.version) > series(version)]
@@ -274,9 +274,13 @@ class _Resolver:
                 self.newest and (releases(name) or facts.is_paired(name))
             )
             if name == "torch" or limits or may_limit or (is_at_risk and not knows_all):
-                # What is compiled against NumPy must be free to step back with it.
+                # A package that is compiled against NumPy may have to go back with it.
                 steps_back = may_limit == {"numpy"} and "*" not in self.setup.pin(name)
                 held[name] = self.setup.pin(name).replace("==", "<=" if steps_back else "==")
+        # An old torch does not declare that it needs NumPy 1, which a new package may replace.
+        numpy = self.staying["torch"].limits.get("numpy") if "torch" in self.staying else None
+        if numpy and not knows_all and "numpy" not in {*moved, *self.setup.versions}:
+            held["numpy"] = numpy
         return held
 
     def _remarks(self, chosen: Chosen) -> Iterator[str]:
@@ -306,7 +310,7 @@ class _Resolver:
                 python = self.setup.python
                 reasons.append(f"no such release of {name} installs on Python {python}")
                 continue
-            # On the way up, the oldest release is the nearest to fitting.
+            # For an upgrade, the oldest candidate comes closest to fitting.
             if self.newest or floor_of(self.wanted[name]):
                 candidates.sort(key=lambda release: series(release.version))
             nearest = candidates[0]

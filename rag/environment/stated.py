@@ -10,7 +10,7 @@ from itertools import groupby
 from rag.environment.stack import package_name, with_build
 
 # A name as it was written, and its version.
-Statement = tuple[str, str]
+StatedVersion = tuple[str, str]
 
 _NAME = r"(?<![\w./\\-])([a-z][\w-]{1,30})"
 _VERSION = (
@@ -85,11 +85,13 @@ def _may_state(line: str) -> bool:
     return any(word in ("python", "version", "llm") or package_name(word) for word in words)
 
 
-def _each(read: Callable[[str], Iterable[Statement]], lines: list[str]) -> Iterator[Statement]:
+def _each(
+    read: Callable[[str], Iterable[StatedVersion]], lines: list[str]
+) -> Iterator[StatedVersion]:
     return (statement for line in lines for statement in read(line))
 
 
-def _agreed(statements: Iterable[Statement]) -> dict[str, str | None]:
+def _agreed(statements: Iterable[StatedVersion]) -> dict[str, str | None]:
     agreed: dict[str, str | None] = {}
     for written, version in statements:
         if name := "python" if written.lower() == "python" else package_name(written):
@@ -105,11 +107,11 @@ def _refines(version: str, vaguer: str) -> bool:
     return version.startswith((f"{vaguer}.", f"{vaguer}+"))
 
 
-def _find(pattern: str, line: str) -> list[Statement]:
+def _find(pattern: str, line: str) -> list[StatedVersion]:
     return re.findall(pattern, line, re.IGNORECASE)
 
 
-def _labelled(line: str) -> list[Statement]:
+def _labelled(line: str) -> list[StatedVersion]:
     """`collect_env`, `transformers env` and issue forms: "PyTorch version (GPU?): 2.7.0"."""
     if re.search(_NOT_A_FACT, line, re.IGNORECASE):
         return []
@@ -120,18 +122,18 @@ def _labelled(line: str) -> list[Statement]:
     return _find(rf"{name}{label} *['\"]?v?{_VERSION}", line)
 
 
-def _logged(line: str) -> Iterator[Statement]:
+def _logged(line: str) -> Iterator[StatedVersion]:
     for name, lead in _MESSAGES:
         if match := re.search(lead + _VERSION, line):
             yield name, match[1]
     yield from _find(rf"\bbut (?:you have|found) {_NAME}(?: |==){_VERSION}", line)
 
 
-def _collected(line: str) -> list[Statement]:
+def _collected(line: str) -> list[StatedVersion]:
     return _find(rf"\[(?:pip3?|uv)\] {_NAME}=={_VERSION}", line)
 
 
-def _listed(line: str) -> Iterator[Statement]:
+def _listed(line: str) -> Iterator[StatedVersion]:
     """A row of `pip list` or `conda list`, whose build column may name the CUDA release."""
     columns = r"(?: {2,}|\t|$| (?:pypi_0|py\d))(.*)"
     row = re.match(rf"(?:\[conda\] |[-*] )?{_NAME}[ \t]+{_VERSION}{columns}", line, re.IGNORECASE)
@@ -144,12 +146,12 @@ def _listed(line: str) -> Iterator[Statement]:
         yield name, version
 
 
-def _shown(lines: list[str]) -> list[Statement]:
+def _shown(lines: list[str]) -> list[StatedVersion]:
     """`pip show`."""
     return _find(rf"(?m)^Name: {_NAME}\nVersion: {_VERSION}", "\n".join(lines))
 
 
-def _frozen(lines: list[str]) -> Iterator[Statement]:
+def _frozen(lines: list[str]) -> Iterator[StatedVersion]:
     """`pip freeze`, which only its heading or its shape tells from a requirements file."""
     heading = ""
     for pinned, group in groupby(lines, lambda line: bool(re.match(_PIN, line))):
@@ -164,7 +166,7 @@ def _frozen(lines: list[str]) -> Iterator[Statement]:
             yield from _find(rf"(?m)^{_NAME}=={_VERSION}", "\n".join(block))
 
 
-def _just_installed(line: str) -> list[Statement]:
+def _just_installed(line: str) -> list[StatedVersion]:
     """What pip and uv report as done."""
     if "Successfully installed " in line:
         return _find(rf"{_NAME}-{_VERSION}", line)
@@ -172,7 +174,7 @@ def _just_installed(line: str) -> list[Statement]:
     return _find(satisfied, line) or _find(rf"^\+ {_NAME}=={_VERSION}", line)
 
 
-def _told(line: str) -> Iterator[Statement]:
+def _told(line: str) -> Iterator[StatedVersion]:
     """The asker's own words: "I'm using torch 2.1 with Python 3.10"."""
     pair = rf"{_NAME}(?: version)?(?: | ?==? ?)v?{_VERSION}"
     for sentence in re.split(r"(?<=[.!?])\s+|,? but ", line.replace("`", "")):

@@ -23,7 +23,8 @@ READ = 600
 class Case:
     id: str
     text: str
-    # Patterns for the remedy, and for advice that would do harm. With no remedy, silence is right.
+    # Patterns for the remedy, and for advice that would do harm. With no remedy, no cause
+    # should be `high`.
     accept: tuple[re.Pattern[str], ...]
     reject: tuple[re.Pattern[str], ...]
     error: str | None
@@ -93,7 +94,7 @@ def score_case(case: Case, answer: Answer, cases: Sequence[Case]) -> CaseScore:
         return any(pattern.search(shown) for pattern in patterns)
 
     confidence = answer.confidence
-    # A list of every remedy for the message is no diagnosis.
+    # An answer that lists every remedy for the message has not diagnosed this case.
     siblings = (each for each in cases if case.family and each.family == case.family)
     hedges = any(says(each.accept) for each in siblings if each is not case)
     right = says(case.accept) and not hedges if case.accept else confidence != "high"

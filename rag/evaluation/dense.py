@@ -1,4 +1,4 @@
-"""The dense baseline: the title and every chunk of every post, and a thread's best one counts."""
+"""The dense baseline: a thread scores its best match, among its title and all its chunks."""
 
 import logging
 import sqlite3
@@ -32,7 +32,7 @@ _THREADS_THAT_TAKE_LONG = 1000
 class _Chunked(NamedTuple):
     id: str
     status: int
-    # Of its vectors, in the cache.
+    # Where its vectors are in the cache.
     keys: Positions
 
 

@@ -1,6 +1,5 @@
 """A report as one HTML file, with no script and nothing to fetch."""
 
-import re
 from dataclasses import dataclass
 
 import jinja2
@@ -11,10 +10,10 @@ from rag.evaluation.causes import READ, CauseReport
 from rag.evaluation.metrics import CUTOFFS, DEPTH, FIX_AT_1, FIX_GRADE, NDCG
 from rag.evaluation.report import QueryScores, SetReport
 from rag.evaluation.run import PRODUCT, Outcome, Run
+from rag.tracebacks.cleaning import plain_text
 
 _THREADS_SHOWN = 3
 _PASTE_CHARACTERS = 3000
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _MEANINGS = {
     FIX_AT_1: "How often the first result has this user's own fix, where some thread has it.",
     "hit@k": "How often one of the first k results is relevant, if only by having the same error.",
@@ -96,7 +95,7 @@ def _is_web_address(url: str | None) -> bool:
 
 
 def _excerpt(text: str) -> str:
-    paste, half = _COLOUR_CODE.sub("", text).strip(), _PASTE_CHARACTERS // 2
+    paste, half = plain_text(text).strip(), _PASTE_CHARACTERS // 2
     return paste if len(paste) <= _PASTE_CHARACTERS else f"{paste[:half]}\n[…]\n{paste[-half:]}"
 
 

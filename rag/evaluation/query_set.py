@@ -21,7 +21,7 @@ _GRADE = re.compile(r"[-+]?[0-9]{1,6}")
 
 # A thread's id to its grade, which is above 0.
 Grades = dict[str, int]
-Origin = Literal["folder", "held-out", "built-in"]
+SetOrigin = Literal["folder", "held-out", "built-in"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class LabelledQuery:
 @dataclass(frozen=True, slots=True)
 class QuerySet:
     name: str
-    origin: Origin
+    origin: SetOrigin
     queries: list[LabelledQuery]
     # Of the answerable queries only.
     grades: dict[str, Grades]
@@ -99,7 +99,7 @@ def write_set(query_set: QuerySet, folder: Path) -> None:
 
 
 def read_records(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each line's JSON value, after its place."""
+    """Each line's place, as in "FILE, line 3", and its JSON value."""
     for place, line in _lines(path):
         try:
             record = json.loads(line)
@@ -110,7 +110,7 @@ def read_records(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Each line that is not blank, after its place."""
+    """The place and the text of each line that is not blank."""
     try:
         text = "".join(read_text(path))
     except Unreadable as error:

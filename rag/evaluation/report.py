@@ -19,10 +19,10 @@ from rag.evaluation.metrics import (
     root_error_found,
     scores,
 )
-from rag.evaluation.query_set import LabelledQuery, Origin
+from rag.evaluation.query_set import LabelledQuery, SetOrigin
 from rag.evaluation.run import PRODUCT, Outcome, Run, SearchedIndex
 from rag.evaluation.summaries import SummaryReport
-from rag.evaluation.uncertainty import Estimate, Scores, bootstrap, paired_p_values
+from rag.evaluation.uncertainty import Estimate, ScoreMatrix, bootstrap, paired_p_values
 from rag.results import Confidence
 from rag.tracebacks import parse
 
@@ -33,7 +33,7 @@ BEST = "best_possible"
 @dataclass(frozen=True, slots=True)
 class SetFacts:
     name: str
-    origin: Origin
+    origin: SetOrigin
     labels: int
     labels_missing: int
     labels_below_status: int
@@ -126,7 +126,7 @@ def _set_facts(run: Run) -> SetFacts:
 def _group(outcomes: Sequence[Outcome]) -> Group:
     answerable = [outcome for outcome in outcomes if outcome.labels]
     systems: dict[str, SystemScores] = {}
-    tables: dict[str, dict[tuple[str, ...], Scores]] = {}
+    tables: dict[str, dict[tuple[str, ...], ScoreMatrix]] = {}
     for name in (*answerable[0].rankings, BEST) if answerable else ():
         cases = [(_ranking(outcome, name), outcome.grades) for outcome in answerable]
         scored = [scores(*case) for case in cases]

@@ -27,7 +27,7 @@ from rag.store.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 PRODUCT = "rag"
-# Matches nothing, so that the notes are read too before anything is timed.
+# A query that matches nothing. It loads the model and the notes before anything is timed.
 _WARM_UP = "zqxj"
 
 

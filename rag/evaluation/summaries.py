@@ -82,12 +82,12 @@ def sample(
 
 
 def _scores(checked: Sequence[CheckedSummary], waits: Sequence[float]) -> SummaryScores:
-    measures = {"median": statistics.median, "max": max} if waits else {}
+    spread = {"median": statistics.median(waits), "max": max(waits)} if waits else {}
     return SummaryScores(
         Share.true_in(post is not None for each in checked for post in each.posts.values()),
         Share.true_in(invented for each in checked for _, invented in each.code),
         Share.true_in(each.summary.method == "llm" for each in checked),
-        {name: round(measure(waits), 3) for name, measure in measures.items()} or None,
+        {name: round(seconds, 3) for name, seconds in spread.items()} or None,
     )
 
 

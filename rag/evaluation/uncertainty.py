@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-# A line a query, a column a metric.
-Scores = NDArray[np.float64]
+# One row for each query, one column for each metric.
+ScoreMatrix = NDArray[np.float64]
 
 _SEED = 0
 # In batches, so that memory stays small for a set of any size.
@@ -23,7 +23,7 @@ class Estimate:
     high: float
 
 
-def bootstrap(scores: Scores) -> list[Estimate]:
+def bootstrap(scores: ScoreMatrix) -> list[Estimate]:
     """Percentile intervals, from resampling the queries."""
     random, count = np.random.default_rng(_SEED), len(scores)
     chances = np.full(count, 1 / count)
@@ -33,7 +33,7 @@ def bootstrap(scores: Scores) -> list[Estimate]:
     return [Estimate(*(round(float(value), 6) for value in column)) for column in columns]
 
 
-def paired_p_values(ours: Scores, theirs: Scores) -> list[float]:
+def paired_p_values(ours: ScoreMatrix, theirs: ScoreMatrix) -> list[float]:
     """Two-sided randomisation test: how often swapping a query's two scores gives such a gap."""
     random, gaps = np.random.default_rng(_SEED), ours - theirs
     observed = np.abs(gaps.sum(axis=0)) - _ROUNDING

@@ -27,7 +27,7 @@ _PACKAGE = (
 _VERSION = lazy(r"\d\.\d|cu(?:da)?\d")
 _COMMAND = lazy(r"(?im)\b(?:pip3?|conda|mamba|uv|poetry) +(?:install|add)\b(?:.*\\\n)*.*")
 _WHEEL = lazy(r"\btorch\w*-\d[\w.+%-]*\.whl")
-# "Install the wheels with CUDA 11", unless that is only the least.
+# "Install the wheels with CUDA 11", but not "with CUDA 11 or newer".
 _TOLD_CUDA = lazy(
     r"(?i)(?:^|[.!:\n] *|\b(?:please|should|to) )(?:re)?install\b[^.\n]{0,40}"
     r"\b(?:binaries|wheels?|(?:py)?torch) (?:built )?(?:with|for) (?:the )?"
@@ -84,7 +84,7 @@ def _advice(text: str) -> _Advice:
     # Most fixes name no version, and are spared the slower patterns.
     versioned = text if _VERSION.search(text) else ""
     commands = [line for line in _COMMAND.findall(versioned) if "uninstall" not in line]
-    # Outside a command a wheel is on offer, unless pip's output names it.
+    # A wheel's name counts as advice, unless it is in pip's output.
     wheels = [] if commands or _PIP_OUTPUT.search(text) else _WHEEL.findall(versioned)
     cudas: list[Series] = sorted(
         (int(found[0] or found[2]), int(found[1] or found[3]))

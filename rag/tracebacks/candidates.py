@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
-from rag.tracebacks.model import Frame, Kind
+from rag.tracebacks.model import ErrorKind, Frame
 
 Link = Literal["cause", "context"]
 
@@ -19,7 +19,7 @@ class Evidence(IntEnum):
 class Candidate:
     type: str | None
     message: str
-    kind: Kind = "message"
+    kind: ErrorKind = "message"
     evidence: Evidence = Evidence.PRINTED
     frames: tuple[Frame, ...] = ()
     link: Link | None = None  # how it follows from the exception before it

@@ -9,7 +9,7 @@ from rag.tracebacks.cleaning import plain_text
 from rag.tracebacks.escapes import unescape
 from rag.tracebacks.inline_messages import closing_quote, remark_start
 from rag.tracebacks.line_kinds import as_code, is_output, is_personal, is_sentence
-from rag.tracebacks.model import Kind
+from rag.tracebacks.model import ErrorKind
 
 MAX_TITLE_CHARS = 160
 
@@ -17,7 +17,7 @@ MAX_TITLE_CHARS = 160
 class ErrorLine(NamedTuple):
     type: str | None
     message: str
-    kind: Kind
+    kind: ErrorKind
     evidence: Evidence
     before: str = ""  # the rest of the line, which may be prose
     after: str = ""
@@ -186,7 +186,7 @@ def without_title_tail(error: ErrorLine) -> ErrorLine:
     return error._replace(message=message.rstrip(" ,("), after=f"{rest} {error.after}")
 
 
-def _kind(name: str) -> Kind:
+def _kind(name: str) -> ErrorKind:
     return "warning" if name.endswith("Warning") else "exception"
 
 
@@ -216,7 +216,7 @@ def _typed(line: str) -> ErrorLine | None:
     return None
 
 
-def delimited(name: str | None, kind: Kind, before: str, rest: str) -> ErrorLine:
+def delimited(name: str | None, kind: ErrorKind, before: str, rest: str) -> ErrorLine:
     """Find where the message ends, if it stands inside a sentence or quotes."""
     lead = before.rstrip("*")
     quote = lead[-1:] if lead.endswith(("`", '"', "'")) else ""

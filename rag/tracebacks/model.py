@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Kind = Literal["exception", "warning", "crash", "message"]
+ErrorKind = Literal["exception", "warning", "crash", "message"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Error:
     type: str | None
     message: str
     signature: str  # the message's core with volatile parts masked: the key for matching
-    kind: Kind
+    kind: ErrorKind
     frames: tuple[Frame, ...]  # outermost first
     failing_line: str | None  # the code of the deepest user frame
 

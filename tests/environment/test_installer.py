@@ -158,7 +158,9 @@ def test_the_newest_torch_is_pinned_only_where_it_is_known_to_run():
     assert "+cu12" in install(unlisted, "torch", upgrade=True).lines[0]
 
 
-@pytest.mark.parametrize(("name", "upgrade"), [("torchvision", False), ("vllm", True)])
+@pytest.mark.parametrize(
+    ("name", "upgrade"), [("torchvision", False), ("vllm", True), ("triton", True)]
+)
 def test_no_command_that_runs_as_it_is_may_replace_an_unknown_torch(name, upgrade):
     plan = install(Setup(), name, upgrade=upgrade)
     assert not plan.commands and f"{name} torch==VERSION" in plan.markdown("Run")
@@ -168,6 +170,11 @@ def test_no_command_that_runs_as_it_is_may_replace_an_unknown_torch(name, upgrad
 def test_an_upgrade_outside_the_table_holds_the_known_libraries():
     setup = pasted(torch="2.6.0", torchvision="0.21.0", peft="0.14.0")
     assert line(setup, "unsloth", upgrade=True).endswith("peft==0.14.0 torchvision==0.21.0")
+
+
+def test_a_new_package_does_not_bring_numpy_2_to_an_old_torch():
+    assert line(pasted(torch="2.1.2"), "opencv-python") == 'opencv-python torch==2.1.2 "numpy<2"'
+    assert "numpy" not in line(pasted(torch="2.6.0"), "opencv-python")
 
 
 def test_going_back_keeps_the_stated_ceiling_unless_a_release_lies_between():
@@ -205,7 +212,7 @@ def test_a_release_that_is_newer_than_the_table_is_no_conflict():
 
 
 def test_a_version_in_words_is_held_by_its_series():
-    assert line(pasted(torch="2.1"), "einops") == 'einops "torch==2.1.*"'
+    assert line(pasted(torch="2.6"), "einops") == 'einops "torch==2.6.*"'
 
 
 def test_nothing_reinstalls_or_upgrades_a_dependency():

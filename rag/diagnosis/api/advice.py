@@ -94,7 +94,7 @@ def _rewrite(finding: ApiFinding, context: Context) -> str:
     )
     if not finding.rewrite:
         pinning = pin.markdown(f"Pin an older {distribution}")
-        return f"{pinning} Or rewrite the code without it. No successor is on record."
+        return f"{pinning} Or rewrite the code without it. rag knows no replacement."
     if context.caller.frame is None:
         upgrade_it = "If a package makes the call, upgrade that"
         rest = pin.markdown(f"{upgrade_it}, or pin") if pin.commands else f"{upgrade_it}."

@@ -45,10 +45,11 @@ def _changed_attribute(
         return None
     certain = not guessed and is_theirs(library, missing.owner, context)
     if change.kind == "added":
-        # An array that lacks `device` was taken for a tensor.
+        # If an array lacks `device`, the user more likely took it for a tensor.
         return ApiFinding(library, subject, change) if certain and owner != "ndarray" else None
     rewrite = _new_attribute(history, owner, missing.name, version)
-    # Attributes can be set in ways that the table does not see, so a removal needs support.
+    # Attributes can be set in ways that the table does not see, so a removal is sure only
+    # with a successor or a known version.
     return ApiFinding(library, subject, change, rewrite, certain and bool(rewrite or version))
 
 

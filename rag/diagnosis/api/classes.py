@@ -21,10 +21,10 @@ _FAMILIES = (
     (r"\wPipeline$", "diffusers", "DiffusionPipeline"),
 )
 # A library, and a class, function or "Class.method" in it.
-Candidate = tuple[str, str]
+ApiPath = tuple[str, str]
 
 
-def classes_named(name: str, context: Context) -> Iterator[Candidate]:
+def classes_named(name: str, context: Context) -> Iterator[ApiPath]:
     """The library classes that a class of this name may be, or derive from."""
     own = context.defines(name)
     known = [

@@ -9,13 +9,13 @@ from rag.core.patterns import lazy
 from rag.results import Location
 from rag.tracebacks import Error, Frame
 
-Kind = Literal["module", "name", "attribute", "keyword"]
+MissingKind = Literal["module", "name", "attribute", "keyword"]
 
 _Q = "['\"`‘’“”]"
 _NAME = r"(?P<name>\w{1,100})"
 _OWNER = r"(?P<owner>[\w.]{1,200})"
-# Each starts with words that it needs, since compiling them all would slow every question.
-_MESSAGES: tuple[tuple[str, Kind, str], ...] = (
+# A pattern is compiled only if the message has the words before it, which keeps start-up fast.
+_MESSAGES: tuple[tuple[str, MissingKind, str], ...] = (
     ("No module", "module", rf"No module named {_Q}?{_OWNER}\.{_NAME}"),
     ("import", "name", rf"cannot import name {_Q}?{_NAME}{_Q}?(?: from [a-z ]*{_Q}{_OWNER})?"),
     (
@@ -37,7 +37,7 @@ _LOOKUPS = ("__getattr__", "__getattribute__", "_get_module", "import_module")
 
 @dataclass(frozen=True, slots=True)
 class Missing:
-    kind: Kind
+    kind: MissingKind
     # A module; for an attribute its class; for a keyword "function" or "Class.method".
     owner: str
     name: str

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rag.diagnosis.api.advice import ApiFinding, explain, pin_before, version_check
 from rag.diagnosis.api.classes import (
-    Candidate,
+    ApiPath,
     classes_named,
     is_theirs,
     kept_for,
@@ -69,7 +69,7 @@ def _as_called(library: str, function: str, context: Context) -> str:
     return _shown(function) if _shown(function) in called else next(heirs, _shown(function))
 
 
-def _functions(missing: Missing, context: Context) -> Iterator[Candidate]:
+def _functions(missing: Missing, context: Context) -> Iterator[ApiPath]:
     owner, _, method = missing.owner.rpartition(".")
     # `from_pretrained` gives the model every keyword that it does not know itself.
     loads = any(
@@ -109,7 +109,7 @@ def _kept_keyword(library: str, function: str, keyword: str) -> Replacement | No
         return kept
     api, general = table(library), kept_for(library, [f"*({keyword})"])
     if general and method == "__init__" and not api.argument(function, keyword):
-        # This class never took it, so no pin helps, and the advice only if it fits the class.
+        # This class never took it, so no pin helps. The advice must name an argument that it has.
         fits = any(f"`{one}=`" in general.advice for one in api.listing("arguments", function, -1))
         return replace(general, removed=None) if fits else None
     return general
@@ -128,7 +128,7 @@ def _new_keyword(library: str, function: str, keyword: str, version: str | None)
     hint = (
         f" The nearest argument now is `{close}`: check whether it does the same."
         if close
-        else " No successor is on record, so check that you do not rely on what it did."
+        else " rag knows no replacement, so check that you do not rely on what it did."
     )
     return f"Remove `{keyword}=` from the call.{hint}"
 
@@ -186,7 +186,7 @@ def _add_keyword(missing: Missing, library: str, change: ApiChange, context: Con
     )
 
 
-def _unknown_keyword(candidates: list[Candidate], keyword: str, context: Context) -> Cause | None:
+def _unknown_keyword(candidates: list[ApiPath], keyword: str, context: Context) -> Cause | None:
     if context.caller.is_foreign:
         return None
     for library, function in candidates:
@@ -220,7 +220,7 @@ def _unknown_keyword(candidates: list[Candidate], keyword: str, context: Context
     return None
 
 
-def _inherited(candidates: list[Candidate], bit: int, library: str) -> list[str]:
+def _inherited(candidates: list[ApiPath], bit: int, library: str) -> list[str]:
     """The keywords of a function, with the fields that a dataclass takes from another library."""
     return [
         keyword

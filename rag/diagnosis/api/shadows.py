@@ -83,7 +83,7 @@ def _script_folder(error: Error) -> PurePath | None:
 
 
 def _is_beside_script(error: Error, path: PurePath, package: str) -> bool:
-    """Elsewhere it is more likely a checkout of the library itself."""
+    """A folder that is not beside the script is more likely a checkout of the library."""
     folder = _script_folder(error)
     return path.parent.name == package and (
         folder in (None, PureWindowsPath(), path.parent.parent) and path.parent.parent.name != "src"
