@@ -3,8 +3,10 @@
 import re
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
+from rag.evidence.loops import loop_around, made_before_loop
 from rag.evidence.program import Program
 from rag.results import Environment
 from rag.rules.functions import FUNCTIONS
@@ -27,6 +29,11 @@ def gather_facts(paste: Paste, program: Program, environment: Environment | None
         "source": program.source,
         "source_all": program.all_matching,
         "definition": program.definition,
+        "source_in": program.source_in,
+        "above": program.above,
+        "feeds": program.feeds,
+        "loop_around": loop_around,
+        "made_before_loop": partial(made_before_loop, program),
     }
     facts: dict[str, Any] = {f"{name}()": function for name, function in functions.items()}
     facts |= {

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rag.core.patterns import lazy
 from rag.core.settings import PathLike
 from rag.environment.reading import read_environment
+from rag.evidence.derived import derived_facts
 from rag.evidence.facts import gather_facts
 from rag.evidence.library_model import library_model
 from rag.evidence.ownership import with_owners
@@ -68,6 +69,7 @@ def gather_evidence(
     sources |= inspected.pop("cells", {})
     facts = inspected | gather_facts(paste, Program(frames, paste.code, sources), environment)
     facts["library_model"] = library_model(frames, facts)
+    facts |= derived_facts(facts)
     setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
     facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
     return Failure(paste, facts, environment, list(map(Path, sources)), setup)

@@ -55,6 +55,23 @@ class Program:
         known = self._statements or [*self.stack, *self._pasted]
         return list(_matching(known, pattern))
 
+    def source_in(self, function: str | None, pattern: str) -> list[Place]:
+        """The matching places in the functions of that name."""
+        return [each for each in self.all_matching(pattern) if each["function"] == function]
+
+    def above(self, pattern: str) -> list[Place]:
+        """The matching places above the failing line, in its function."""
+        return [
+            each
+            for here in self.places()[:1]
+            for each in self.source_in(here["function"], pattern)
+            if each["line"] < here["line"]
+        ]
+
+    def feeds(self, place: Place) -> bool:
+        """Whether the statement at a place feeds the failing one."""
+        return self.flow(f"^{re.escape(place['statement'])}$") is not None
+
     def definition(self, name: str) -> Place:
         """Where a variable or an attribute was last assigned."""
         key = _key(name)

@@ -1,11 +1,13 @@
 """What `torch.load` refused in a checkpoint, and whether that is safe to allow."""
 
 import re
+from typing import Literal, NotRequired, TypedDict
 
 from rag.core.patterns import lazy
 
 # As torch 1.13 to 2.3 name a global, as later releases do, and as they name an instance's class.
 _REFUSED = lazy(r"(?:Unsupported class |\bGLOBAL |but got <class ')(\w+(?:\.\w+)*)")
+_OPERAND = lazy(r"Unsupported operand (\d{1,3})")
 _BUILTINS = lazy(r"^(?:builtins|__builtin__)\.")
 # Building one of these runs no code of the file's choosing. Only these may go on an allow-list.
 _INERT = lazy(
@@ -30,6 +32,31 @@ _RUNS_CODE = lazy(
 )
 _MODEL_LIBRARY = lazy(r"^(?:torch\.nn|torchvision\.models|timm\.models)\.|\.modeling_")
 _SETTINGS = lazy(r"config|args|output", re.IGNORECASE)
+
+
+class Refusal(TypedDict):
+    # "code" if any global can run code. "unreadable" if torch stopped at a byte, not at a global.
+    kind: Literal["code", "data", "numpy", "unreadable", "unvetted"]
+    is_model: bool
+    name: NotRequired[str]
+    byte: NotRequired[int]
+
+
+def refusal(message: str, log: str, code: str) -> Refusal:
+    """What `torch.load` refused: `kind` is `code`, `data`, `numpy`, `unreadable` or `unvetted`."""
+    names = refused_globals(message) + refused_globals(log)
+    threats = list(filter(runs_code, names))
+    found = Refusal(kind="unvetted", is_model=False)
+    if byte := _OPERAND.search(log):
+        found["kind"], found["byte"] = "unreadable", int(byte[1])
+    if names:
+        found["name"] = name = (threats or names)[0]
+        found["is_model"] = is_model_class(name, code)
+        if threats:
+            found["kind"] = "code"
+        elif is_inert(name):
+            found["kind"] = "numpy" if name.startswith("numpy.") else "data"
+    return found
 
 
 def refused_globals(text: str) -> list[str]:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from packaging.version import Version
 
 from rag.rules import checkpoints
+from rag.rules.packages import package_for
 
 Item = TypeVar("Item")
 
@@ -136,6 +137,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         *(_has, _find_all, _find, _replace, _first, _unique, _closest, _zip, _indices, _values),
         *(_prod, _sqrt, _gib, _version, _added_in),
         *(len, min, max, sum, abs, any, all, sorted, int, round),
+        package_for,
+        checkpoints.refusal,
         checkpoints.refused_globals,
         checkpoints.is_inert,
         checkpoints.runs_code,

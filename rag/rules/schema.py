@@ -30,6 +30,12 @@ class FailureFacts(TypedDict, total=False):
         "The package whose model holds the failing layer. Empty if the user built that layer or "
         "nothing tells. Advice that resizes a layer needs `not if: library_model`",
     ]
+    outside_forward: Annotated[Place, "The user's innermost frame that is not in a `forward`"]
+    is_inference: Annotated[
+        bool, "Whether gradients are off, or a function on the stack has a name such as `predict`"
+    ]
+    is_distributed: Annotated[bool, "Whether the log shows ranks, or a launcher such as torchrun"]
+    in_package_build: Annotated[bool, "Whether the log is of pip or uv building a package"]
     platform: Annotated[Literal["linux", "macos", "windows"], "The system, judged by the paths"]
     notebook: Annotated[bool, "Whether it ran in IPython"]
     versions: Annotated[
@@ -50,11 +56,13 @@ class InspectedFacts(FailureFacts, total=False):
         "in reading order. A method's receiver, or a module that is called, comes first. Of "
         "literals, only integers and booleans count. Before Python 3.11, the whole statement's",
     ]
+    tensor_operands: Annotated[list[Value], "The tensors among them"]
     line_values: Annotated[
         list[Value],
         "The same for the failing statement of the user's deepest frame. "
         "In `loss = criterion(out, y)`: `criterion`, `out`, `y`",
     ]
+    label_name: Annotated[str, "What that statement calls the target that it passes to a loss"]
     variables: Annotated[dict[str, Value], "Those of the user's frames. The innermost wins"]
     tensors: Annotated[
         list[Value], "The user's tensors and arrays, innermost first, then those in containers"
@@ -145,6 +153,15 @@ class Value(TypedDict, total=False):
     ]
     keyword: Annotated[str, "Of an operand: the keyword that it is passed under, such as `dim`"]
     function: Annotated[str, "Of a variable: the function that holds it, or `<module>`"]
+
+
+class LoopVariable(TypedDict, total=False):
+    """A variable that a loop takes over from before it began."""
+
+    name: Annotated[str, "Its name"]
+    made: Annotated[Place, "Where it is first assigned"]
+    updated: Annotated[Place, "Where the loop changes it, if it does"]
+    accumulates: Annotated[bool, "Whether that change adds to it, as `+=` and `append` do"]
 
 
 class Layer(TypedDict, total=False):

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, Protocol, get_type_hints
 
 from rag.rules.functions import FUNCTIONS, Item
-from rag.rules.schema import Place
+from rag.rules.schema import LoopVariable, Place, Value
 
 
 class _DefinedElsewhere(Protocol):
@@ -27,6 +27,21 @@ class _DefinedElsewhere(Protocol):
 
     def source_all(self, pattern: str) -> list[Place]:
         """All of those, in file order."""
+
+    def source_in(self, function: str | None, pattern: str) -> list[Place]:
+        """The matching places in the functions of that name."""
+
+    def above(self, pattern: str) -> list[Place]:
+        """The matching places above the failing line, in its function."""
+
+    def feeds(self, place: Place) -> bool:
+        """Whether the statement at a place feeds the failing one."""
+
+    def loop_around(self, place: Place) -> str:
+        """The header of the innermost loop around a place."""
+
+    def made_before_loop(self, values: list[Value]) -> list[LoopVariable]:
+        """Those of the variables that are first assigned outside the failing loop, and feed it."""
 
     def definition(self, name: str) -> Place:
         """The place that assigns a variable or an attribute."""
