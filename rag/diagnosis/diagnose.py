@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from rag.core.findings import Basis, Finding
 from rag.diagnosis.notes import noted_causes, similar_note
 from rag.diagnosis.rank import is_needed, ranked
+from rag.diagnosis.remedies import with_command
 from rag.diagnosis.stated import stated_remedy
 from rag.diagnosis.versions import api_change, related_conflicts, unknown_api_change
 from rag.errors import first_line
@@ -39,7 +41,8 @@ def diagnose(failure: Failure, team: Sequence[Note] = ()) -> list[Finding]:
 def consult(diagnoser: Diagnoser, failure: Failure) -> list[Finding]:
     """A bug in one diagnoser must not cost the user what the others know."""
     try:
-        return list(diagnoser(failure))
+        found = diagnoser(failure)
+        return [replace(each, cause=with_command(each.cause, failure.setup)) for each in found]
     except Exception as error:
         log.warning(
             "A bug in rag stopped one of its checks, so a cause may be missing (%s: %s: %s).",

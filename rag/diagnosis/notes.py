@@ -18,7 +18,7 @@ def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Findin
     """From the notes that hold the failure's message, or a warning that came before it."""
     is_answered = False
     for match in matching_notes(failure.paste, team):
-        findings = judge(match.note, {**failure.facts, **match.values})
+        findings = judge(match.note, {**failure.facts, **match.values}, failure.sources)
         if match.doubt:
             findings = [in_doubt(each, match.doubt) for each in shortlist(findings)[:1]]
         elif not match.is_failure:

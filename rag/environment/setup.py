@@ -36,6 +36,8 @@ class Setup:
     tool: Tool = field(default_factory=Tool)
     # What each package's own metadata asks of the stack. None when only a paste is known.
     declared: Mapping[str, Mapping[str, str]] | None = None
+    # Every plan that was made for it, or for a setup derived from it.
+    plans: list[Plan] = field(default_factory=list, compare=False, repr=False)
 
     @classmethod
     def pasted(
@@ -96,7 +98,9 @@ class Setup:
     def plan(self, commands: Sequence[Command], *remarks: str) -> Plan:
         if commands and self.tool.locked:
             remarks += ("Make the same change in `pyproject.toml`, or `uv sync` will undo it.",)
-        return Plan(tuple(commands), tuple(dict.fromkeys(remarks)), self.platform == "win32")
+        plan = Plan(tuple(commands), tuple(dict.fromkeys(remarks)), self.platform == "win32")
+        self.plans.append(plan)
+        return plan
 
 
 def _declared(package: "Package", interpreter: "Interpreter") -> dict[str, str]:

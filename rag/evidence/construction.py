@@ -1,12 +1,12 @@
-"""Finds the line of the user's source that builds a torch module."""
+"""Finds the line of the user's source that builds a torch module or a DataLoader."""
 
 import ast
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rag.core.source import Source, callee
 from rag.evidence.source_files import Access, read_source
 
 _MAX_STEPS = 12
@@ -15,19 +15,13 @@ _METHODS = {"to", "cuda", "cpu", "eval", "train", "float", "double", "half", "bf
 _WRAPPERS = {"DataParallel", "DistributedDataParallel"}
 _STACKS = {"TransformerEncoder", "TransformerDecoder"}
 _COLLECTIONS = {"ModuleList", "ModuleDict", "OrderedDict"}
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.DictComp, ast.GeneratorExp)
 
 _Names = tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class _Source:
-    file: str
-    lines: list[str]
-    tree: ast.Module
-
-
 class _Match(NamedTuple):
-    source: _Source
+    source: Source
     scope: ast.AST
     value: ast.expr
     # From the assigned value down to the module.
@@ -39,11 +33,14 @@ class ConstructionSites:
 
     def __init__(self, cells: Mapping[str, str]) -> None:
         self._cells = cells
-        self._sources: dict[str, _Source | None] = {}
+        self._sources: dict[str, Source | None] = {}
         self._scopes: dict[ast.AST, list[tuple[_Names, ast.expr]]] = {}
 
     def find(self, kind: str, origins: Sequence[Mapping[str, Any]]) -> dict[str, Any] | None:
-        """The `file`, `line` and `code` that build a module of the class named `kind`."""
+        """The `file`, `line` and `code` that build a module of the class named `kind`.
+
+        It has a `span` too if the very call is known.
+        """
         scopes = [list(self._matches(origin)) for origin in origins]
         # `model.fc = ...` in an outer scope replaces what the model's own class built.
         ordered = [match for matches in reversed(scopes) for match in matches if not match.rest]
@@ -54,17 +51,18 @@ class ConstructionSites:
         ]
         # A mere alias, such as `self.encoder = encoder`, builds nothing.
         found = [pair for pair in found if not isinstance(pair[1], ast.Name | ast.Subscript)]
-        found.sort(key=lambda pair: _callee(pair[1]) != kind)
+        found.sort(key=lambda pair: callee(pair[1]) != kind)
         found = found or self._unassigned(kind, origins)
         if not found:
             return None
         source, node = found[0]
-        code = source.lines[node.lineno - 1].strip()
-        return {"file": source.file, "line": node.lineno, "code": code}
+        site = {"file": source.file, "line": node.lineno, "code": source.line(node.lineno).strip()}
+        is_exact = callee(node) == kind and _builds_one(source, node)
+        return site | {"span": list(source.span(node))} if is_exact else site
 
     def _unassigned(
         self, kind: str, origins: Sequence[Mapping[str, Any]]
-    ) -> list[tuple[_Source, ast.expr]]:
+    ) -> list[tuple[Source, ast.expr]]:
         """The only call of its class, for one that is built as an argument: `train(Net())`."""
         files = dict.fromkeys(origin["file"] for origin in origins)
         sources = filter(None, map(self._source, files))
@@ -89,12 +87,12 @@ class ConstructionSites:
                     yield _Match(source, scope, value, wanted[len(target) :])
 
     def _narrow(
-        self, node: ast.expr, path: _Names, kind: str, scope: ast.AST, source: _Source
+        self, node: ast.expr, path: _Names, kind: str, scope: ast.AST, source: Source
     ) -> ast.expr:
         """Follows the path into containers, variables and helper functions as far as it goes."""
         start = node
         for _ in range(_MAX_STEPS):
-            name = _callee(node)
+            name = callee(node)
             arguments = node.args if isinstance(node, ast.Call) else []
             helper = _function_named(source.tree, name)
             if isinstance(node, ast.Name):
@@ -117,7 +115,7 @@ class ConstructionSites:
             else:
                 break
         calls = _calls(node, kind)
-        if not calls and (_callee(node) == "Sequential" or isinstance(node, ast.List)):
+        if not calls and (callee(node) == "Sequential" or isinstance(node, ast.List)):
             calls = _calls(scope, kind)  # Its layers are gathered in a loop.
         if len(calls) == 1:
             return calls[0]
@@ -129,18 +127,20 @@ class ConstructionSites:
             self._scopes[scope] = list(_assigned(scope))[::-1]
         return self._scopes[scope]
 
-    def _source(self, file: str) -> _Source | None:
+    def _source(self, file: str) -> Source | None:
         if file not in self._sources:
             self._sources[file] = _parse(file, self._cells.get(file))
         return self._sources[file]
 
 
-def _parse(file: str, cell: str | None) -> _Source | None:
+def _parse(file: str, cell: str | None) -> Source | None:
     text = cell or read_source(Path(file), Access())
-    try:
-        return _Source(file, text.split("\n"), ast.parse(text)) if text else None
-    except (SyntaxError, ValueError, RecursionError):
-        return None
+    return Source(file, text) if text else None
+
+
+def _builds_one(source: Source, node: ast.expr) -> bool:
+    """In a loop it builds others too, which an edit for this one might break."""
+    return not any(isinstance(each, _LOOPS) for each in source.around(source.span(node)))
 
 
 def _assigned(scope: ast.AST) -> Iterator[tuple[_Names, ast.expr]]:
@@ -151,7 +151,7 @@ def _assigned(scope: ast.AST) -> Iterator[tuple[_Names, ast.expr]]:
                     parts = getattr(node.value, "elts", [node.value] * len(target.elts))
                     yield from zip(map(_names, target.elts), parts, strict=False)
                 # `model = model.to(device)` builds nothing.
-                elif _callee(node.value) not in _METHODS or not _names(_receiver(node.value)):
+                elif callee(node.value) not in _METHODS or not _names(_receiver(node.value)):
                     yield _names(target), node.value
         elif not isinstance(node, ast.FunctionDef | ast.ClassDef | ast.expr):
             yield from _assigned(node)
@@ -173,15 +173,8 @@ def _names(node: ast.expr) -> _Names:
     return ()
 
 
-def _callee(node: ast.AST) -> str | None:
-    match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name
-    return None
-
-
 def _calls(node: ast.AST, kind: str) -> list[ast.Call]:
-    return [n for n in ast.walk(node) if isinstance(n, ast.Call) and _callee(n) == kind]
+    return [n for n in ast.walk(node) if isinstance(n, ast.Call) and callee(n) == kind]
 
 
 def _member(node: ast.expr, key: str) -> ast.expr | None:
@@ -189,9 +182,9 @@ def _member(node: ast.expr, key: str) -> ast.expr | None:
     if isinstance(node, ast.Dict):
         pairs = zip(node.keys, node.values, strict=True)
         return next((value for k, value in pairs if getattr(k, "value", None) == key), None)
-    if isinstance(node, ast.Call) and _callee(node) == "Sequential":
+    if isinstance(node, ast.Call) and callee(node) == "Sequential":
         items = node.args
-        if items and _callee(items[0]) == "OrderedDict":
+        if items and callee(items[0]) == "OrderedDict":
             return next((_member(part, key) for part in getattr(items[0], "args", [])), None)
     else:
         items = getattr(node, "elts", [])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rag.core.patterns import lazy
 from rag.core.settings import PathLike
+from rag.core.source import Source
 from rag.environment.reading import read_environment
 from rag.evidence.derived import derived_facts
 from rag.evidence.facts import gather_facts
@@ -38,6 +39,8 @@ class Failure:
     files: list[Path]
     # Worked out only when a command needs it.
     setup: "Callable[[], Setup]"
+    # The user's own files and cells that could be read, by name. Only these may be edited.
+    sources: Mapping[str, Source]
 
 
 def gather_evidence(
@@ -66,13 +69,14 @@ def gather_evidence(
         }
         environment = replace(environment, python=inspected.get("python"), packages=packages)
     sources = read_sources(frames, inspected.get("files", ()), access) if access else {}
-    sources |= inspected.pop("cells", {})
-    facts = inspected | gather_facts(paste, Program(frames, paste.code, sources), environment)
+    sources |= {name: Source(name, text) for name, text in inspected.pop("cells", {}).items()}
+    program = Program(frames, paste.code, sources, (inspection or {}).get("stack", ()))
+    facts = inspected | gather_facts(paste, program, environment)
     facts["library_model"] = library_model(frames, facts)
     facts |= derived_facts(facts)
     setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
     facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
-    return Failure(paste, facts, environment, list(map(Path, sources)), setup)
+    return Failure(paste, facts, environment, list(map(Path, sources)), setup, sources)
 
 
 def _setup(

@@ -37,6 +37,10 @@ def inspected_facts(inspection: Mapping[str, Any]) -> dict[str, Any]:
     if cells:  # The rest may be earlier attempts at these.
         facts["cells"] = {name: cells[name] for name in facts.get("files", ()) if name in cells}
     sites = ConstructionSites(cells)
+    if "origins" in facts.get("loader", ()):
+        facts["loader"] = loader = dict(facts["loader"])
+        if built := sites.find("DataLoader", loader.pop("origins")):
+            loader["built"] = built
     if inspection.get("layers"):
         facts["layers"] = [_located(layer, sites) for layer in inspection["layers"]]
         facts["layer"] = facts["layers"][-1]

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from rag.core.source import Source, Span
+from rag.evidence.spans import running_at, statement_at
 from rag.evidence.statements import Statement, statements_of
 from rag.rules.expressions import UnknownError
 from rag.tracebacks import Frame
@@ -19,10 +21,19 @@ _LONGEST_SLICE = 600
 class Program:
     """With no source file, it is the traceback's lines and any code that was pasted with it."""
 
-    def __init__(self, frames: Sequence[Frame], pasted: str, sources: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        frames: Sequence[Frame],
+        pasted: str,
+        sources: Mapping[str, Source],
+        probed: Iterable[Mapping[str, Any]] = (),
+    ) -> None:
+        """`probed` is the stack as the probe recorded it."""
         self._frames = [frame for frame in reversed(frames) if frame.is_editable and frame.code]
         self._pasted = [Statement("", 0, (line,)) for line in pasted.split("\n") if line.strip()]
-        self._statements = [each for item in sources.items() for each in statements_of(*item)]
+        self._sources = sources
+        self._statements = [each for source in sources.values() for each in statements_of(source)]
+        self._probed = {(each["file"], each["line"]): each.get("node") for each in probed}
 
     @cached_property
     def stack(self) -> list[Statement]:
@@ -35,7 +46,7 @@ class Program:
 
     def places(self) -> list[Place]:
         return [
-            _place(statement, max((frame.line or 0) - statement.line, 0))
+            _place(statement, max((frame.line or 0) - statement.line, 0), self._running(frame))
             for frame, statement in zip(self._frames, self.stack, strict=True)
         ]
 
@@ -53,7 +64,7 @@ class Program:
 
     def all_matching(self, pattern: str) -> list[Place]:
         known = self._statements or [*self.stack, *self._pasted]
-        return list(_matching(known, pattern))
+        return list(self._matching(known, pattern))
 
     def source_in(self, function: str | None, pattern: str) -> list[Place]:
         """The matching places in the functions of that name."""
@@ -77,7 +88,7 @@ class Program:
         key = _key(name)
         reader = next((each for each in self._slice if key in each.reads), None)
         assigns = rf"(?<!\w){re.escape(key.lstrip('.'))}\b[\w, ():\[\]]*(?:=(?!=)| in )"
-        for place in _matching([*self._setters(key, reader), *self._pasted], assigns):
+        for place in self._matching([*self._setters(key, reader), *self._pasted], assigns):
             return place
         raise UnknownError
 
@@ -140,10 +151,27 @@ class Program:
 
     def _first(self, statements: Iterable[Statement], pattern: str) -> Place | None:
         """Only a program that was read can be known to lack something."""
-        found = next(_matching(statements, pattern), None)
+        found = next(self._matching(statements, pattern), None)
         if found is None and not self._statements:
             raise UnknownError
         return found
+
+    def _matching(self, statements: Iterable[Statement], pattern: str) -> Iterator[Place]:
+        compiled = re.compile(pattern)
+        for statement in statements:
+            if found := compiled.search(statement.text):
+                at, offset = 0, found.start()
+                while at + 1 < len(statement.lines) and offset > len(statement.lines[at].strip()):
+                    offset -= len(statement.lines[at].strip()) + 1
+                    at += 1
+                source = self._sources.get(statement.file)
+                span = statement_at(source, statement.line + at, offset) if source else None
+                yield _place(statement, at, span)
+
+    def _running(self, frame: Frame) -> Span | None:
+        source = self._sources.get(frame.path)
+        probed = self._probed.get((frame.path, frame.line))
+        return running_at(source, frame, probed) if source else None
 
 
 def _key(name: str) -> str:
@@ -152,18 +180,7 @@ def _key(name: str) -> str:
     return dot + last
 
 
-def _matching(statements: Iterable[Statement], pattern: str) -> Iterator[Place]:
-    compiled = re.compile(pattern)
-    for statement in statements:
-        if found := compiled.search(statement.text):
-            at, offset = 0, found.start()
-            while at + 1 < len(statement.lines) and offset > len(statement.lines[at].strip()):
-                offset -= len(statement.lines[at].strip()) + 1
-                at += 1
-            yield _place(statement, at)
-
-
-def _place(statement: Statement, at: int) -> Place:
+def _place(statement: Statement, at: int, span: Span | None) -> Place:
     headers, parent = [], statement.parent
     while parent:
         headers.append(parent.text)
@@ -175,6 +192,8 @@ def _place(statement: Statement, at: int) -> Place:
         "statement": statement.text,
         "function": statement.function,
     }
+    if span:
+        place["span"] = list(span)
     if statement.sets or statement.reads:
         place |= {"in_loop": statement.in_loop, "inside": headers}
     return place

@@ -1,9 +1,10 @@
 """A source file as a flat list of statements, each with the names that it sets and reads."""
 
 import ast
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+
+from rag.core.source import Source
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Loop = ast.For | ast.AsyncFor | ast.While
@@ -32,14 +33,12 @@ class Statement:
         return " ".join(line.strip() for line in self.lines)
 
 
-def statements_of(file: str, text: str) -> list[Statement]:
+def statements_of(source: Source) -> list[Statement]:
     """Empty if this Python cannot parse the file."""
+    lines = [_without_comment(line.rstrip("\r\n")) for line in source.lines]
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-        lines = [_without_comment(line) for line in text.split("\n")]
-        return list(_walk(tree.body, file, lines, None, ()))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return list(_walk(source.tree.body, source.file, lines, None, ()))
+    except RecursionError:
         return []
 
 

@@ -68,7 +68,7 @@ def _collect(error: BaseException) -> Record:
     found: Record = {
         "error": type_name(error),
         "fingerprint": fingerprint(message),
-        "stack": [{"file": f.file, "line": f.line, "function": f.function} for f in frames],
+        "stack": list(map(_place, frames)),
         "pid": os.getpid(),
         "parent_pid": os.getppid(),
         "executable": sys.executable,
@@ -106,6 +106,15 @@ def _collect(error: BaseException) -> Record:
         record("memory", lambda: memory(models.roots, [held for _, held in optimizers], message))
     found.update(_attempt(lambda: autograd.modes(frames)) or {})
     return found
+
+
+def _place(frame: Frame) -> Record:
+    """In the user's code, with the `ast` position of the expression that was running."""
+    place: Record = {"file": frame.file, "line": frame.line, "function": frame.function}
+    node = _attempt(lambda: expressions.running(frame)) if frame.is_user else None
+    if node:
+        place["node"] = [node.lineno, node.col_offset, node.end_lineno, node.end_col_offset]
+    return place
 
 
 def _attempt(part: Callable[[], Any]) -> Any:

@@ -20,7 +20,7 @@ _NUMBERED = ("torch.nn.Sequential", "torch.nn.ModuleList")
 
 def operands(frame: Frame, values: Values) -> list[Record]:
     """The values in the expression that failed. Before Python 3.11, in its whole statement."""
-    node = _expression(frame)
+    node = running(frame)
     return _described(node, frame, values) if node else line_values(frame, values)
 
 
@@ -46,11 +46,11 @@ def _holds(node: Any, line: int) -> bool:
     return is_block and bool(node.lineno <= line <= node.end_lineno)
 
 
-def _expression(frame: Frame) -> ast.AST | None:
+def running(frame: Frame) -> ast.AST | None:
     if not hasattr(frame.code, "co_positions") or frame.tree is None:
         return None
     span = next(itertools.islice(frame.code.co_positions(), frame.instruction // 2, None))
-    for node in ast.walk(enclosing(frame)[-1]):
+    for node in _on_line(frame.tree, frame.line):
         # A method call that spans lines is reported from its name on, so only the end is sure.
         if (
             isinstance(node, ast.expr)
@@ -60,6 +60,14 @@ def _expression(frame: Frame) -> ast.AST | None:
         ):
             return node
     return None
+
+
+def _on_line(node: ast.AST, line: int) -> Iterator[ast.AST]:
+    """The nodes of every statement that holds the line, outermost first."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.stmt) or _holds(child, line):
+            yield child
+            yield from _on_line(child, line)
 
 
 def _covers(node: ast.AST, span: tuple[Any, ...]) -> bool:

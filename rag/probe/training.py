@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ast
+from collections.abc import Iterator
 from typing import Any
 
+from .expressions import enclosing, resolve
 from .models import MAX_NAMES, stored
 from .passive import (
     Record,
@@ -21,26 +24,53 @@ from .tensors import read
 from .values import Values
 
 _MAX_KEYS = 50_000
+_LOADER = "torch.utils.data.DataLoader"
 _ITERATOR = "torch.utils.data.dataloader._BaseDataLoaderIter"
 _COLLATE = "torch.utils.data._utils.collate"
 
 
 def loader(frames: list[Frame], variables: list[Variable]) -> Record | None:
-    """The DataLoader being read, or else the innermost in the variables."""
-    held = [
-        (name, fields(value))
-        for name, value, _, _ in reversed(variables)
-        if is_a(value, "torch.utils.data.DataLoader")
-    ]
+    """The DataLoader being read or looped over, or else the innermost in the variables."""
+    held = [each for each in reversed(variables) if is_a(each.value, _LOADER)]
     for frame in frames:
         if is_a(frame.locals.get("self"), _ITERATOR):
             # The iterator has copies of the loader's settings, and no way back to the loader.
             own = {name.lstrip("_"): value for name, value in fields(frame.locals["self"]).items()}
             sampler = own.get("index_sampler")
-            names = (n for n, settings in held if settings.get("batch_sampler") is sampler)
+            same = [each for each in held if fields(each.value).get("batch_sampler") is sampler]
             own["batch_size"] = fields(sampler).get("batch_size")
-            return _describe_loader(next(names, "DataLoader"), own)
-    return _describe_loader(*held[0]) if held else None
+            return _describe_loader(same[0].name if same else "DataLoader", own) | _origins(same)
+    for value in _looped_over(frames):
+        if same := [each for each in held if each.value is value]:
+            return _describe_loader(same[0].name, fields(value)) | _origins(same)
+    if not held:
+        return None
+    # Among several, this one is a guess, so its line is not named.
+    is_alone = all(each.value is held[0].value for each in held)
+    return _describe_loader(held[0].name, fields(held[0].value)) | _origins(held * is_alone)
+
+
+def _looped_over(frames: list[Frame]) -> Iterator[Any]:
+    """The values in the heads of the running `for` loops, innermost first."""
+    for frame in reversed(frames):
+        for node in reversed(enclosing(frame) if frame.is_user else []):
+            if isinstance(node, ast.For):
+                yield from (resolve(part, frame) for part in ast.walk(node.iter))
+
+
+def _origins(variables: list[Variable]) -> Record:
+    """The scopes in which to look for the line that builds it."""
+    origins = [
+        {
+            "name": name,
+            "path": [],
+            "file": frame.file,
+            "function": None if is_global else frame.code.co_firstlineno,
+            "line": None if is_global and frame.function != "<module>" else frame.line,
+        }
+        for name, _, frame, is_global in variables
+    ]
+    return {"origins": origins} if origins else {}
 
 
 def _describe_loader(name: str, settings: Record) -> Record:

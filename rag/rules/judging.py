@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from rag.core.findings import Basis, Finding
+from rag.core.source import Source
 from rag.results import Cause, Location
+from rag.rules.edits import noted_change
 from rag.rules.expressions import Facts, evaluate
 from rag.rules.notes import KnownCause, Note, Rules
 from rag.rules.templates import PLACEHOLDER, fill_line, fill_text
@@ -18,12 +20,17 @@ _LIKELIHOOD_RATIOS = {"likely if": 4.0, "unlikely if": 0.25}
 _MOST_EVIDENCE = 4
 
 
-def judge(note: Note, facts: Facts) -> list[Finding]:
-    """The causes that the facts leave open, or the one that they single out."""
+def judge(note: Note, facts: Facts, sources: Mapping[str, Source] | None = None) -> list[Finding]:
+    """The causes that the facts leave open, or the one that they single out.
+
+    A cause has a change only if its place is in one of the `sources`.
+    """
     facts = _with_names(note.rules, facts)
     if _ruled_out(note.rules, facts):
         return []
-    weighed = (_weigh(note, cause, _with_names(cause.rules, facts)) for cause in note.causes)
+    weighed = (
+        _weigh(note, cause, _with_names(cause.rules, facts), sources or {}) for cause in note.causes
+    )
     findings = list(filter(None, weighed))
     # A lone cause with a check is one whose author knows that the message does not settle it.
     is_alone = len(note.causes) == 1 and not note.causes[0].rules.texts["check"]
@@ -51,7 +58,9 @@ def _ruled_out(rules: Rules, facts: Facts) -> bool:
     )
 
 
-def _weigh(note: Note, known: KnownCause, facts: Facts) -> Finding | None:
+def _weigh(
+    note: Note, known: KnownCause, facts: Facts, sources: Mapping[str, Source]
+) -> Finding | None:
     rules = known.rules
     if _ruled_out(rules, facts):
         return None
@@ -65,18 +74,18 @@ def _weigh(note: Note, known: KnownCause, facts: Facts) -> Finding | None:
         return list(dict.fromkeys(filter(None, (fill_line(each, facts) for each in templates))))
 
     said = [each.say for each in holding if each.say and each.kind != "unlikely if"]
-    location = _location([*rules.places, *note.rules.places], facts)
-    advice = known.advice_for(facts)
-    if location and (edited := _edited(location.code, rules.texts["edit"], facts)):
-        advice += f"\n\nLine {location.line} becomes:\n\n```python\n{edited}\n```"
+    place = _place([*rules.places, *note.rules.places], facts)
+    # Against the evidence, an edit may only hide the error.
+    edits = [] if any(each.kind == "unlikely if" for each in holding) else rules.texts["edit"]
     cause = Cause(
         title=re.sub("^the ", "The ", next(iter(filled(rules.texts["title"])), known.heading)),
-        advice=advice,
+        advice=known.advice_for(facts),
         confidence="low",
         key=note.key_of(known),
         evidence=filled([*said, *texts("show")])[:_MOST_EVIDENCE],
         check=next(filter(None, (fill_text(each, facts) for each in texts("check"))), None),
-        location=location,
+        location=Location(place["file"], place["line"], place["code"]) if place else None,
+        change=noted_change(edits, place, facts, sources) if place else None,
         note=note.id,
         references=list(dict.fromkeys(filter(None, [note.url, *texts("see")]))),
     )
@@ -95,23 +104,9 @@ def _basis(note: Note) -> Basis:
     return Basis.GENERIC_NOTE if note.generic else Basis.NOTE
 
 
-def _location(places: list[str], facts: Facts) -> Location | None:
+def _place(places: list[str], facts: Facts) -> Mapping[str, Any] | None:
     for place in places:
         found = evaluate(place, facts)
         if isinstance(found, Mapping) and all(map(found.get, ("file", "line", "code"))):
-            return Location(found["file"], found["line"], found["code"])
-    return None
-
-
-def _edited(code: str, edits: list[str], facts: Facts) -> str | None:
-    """An edit is `PATTERN => REPLACEMENT`. The first that changes the line counts."""
-    for edit in edits:
-        pattern, _, template = edit.partition(" =>")
-        replacement = fill_line(template.strip(), facts)
-        try:
-            edited = code if replacement is None else re.sub(pattern, replacement, code, count=1)
-        except (re.error, IndexError):
-            continue
-        if edited != code and edited.strip() and "```" not in edited:
-            return edited
+            return found
     return None

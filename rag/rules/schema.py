@@ -99,6 +99,7 @@ class Place(TypedDict, total=False):
     line: Annotated[int, "Its number"]
     code: Annotated[str, "Its text"]
     statement: Annotated[str, "The whole statement, on one line"]
+    span: Annotated[list[int], "Where the exact code starts and ends in the file, if that is known"]
     function: Annotated[str | None, "The function that holds it"]
     in_loop: Annotated[bool, "Whether it is in a loop. Needs the source file"]
     inside: Annotated[list[str], "The headers of the blocks around it. Needs the source file"]
@@ -207,6 +208,7 @@ class Loader(TypedDict, total=False):
     """A DataLoader."""
 
     name: Annotated[str, "Its variable"]
+    built: Annotated[Place, "The user's line that constructs it, if it is surely the one in use"]
     batch_size: Annotated[int, "As it was set"]
     drop_last: Annotated[bool, "As it was set"]
     num_workers: Annotated[int, "As it was set"]

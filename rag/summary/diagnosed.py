@@ -37,7 +37,7 @@ class Diagnosed:
     def facts(self) -> list[str]:
         """Where it is, what shows it, and how to make sure."""
         cause, said = self.cause, []
-        if cause.location and f"Line {cause.location.line} becomes" not in cause.advice:
+        if cause.location:
             said.append(_place(cause.location))
         said += [f"Evidence: {_as_sentence(each)}" for each in cause.evidence]
         return said + ([f"To check: {_as_sentence(cause.check)}"] if cause.check else [])
@@ -81,8 +81,14 @@ def diagnosed(cause: Cause, answer: Answer) -> Diagnosed:
             break
         advice.append(block)
         length += len(block.text)
+    if cause.change and cause.change.diff:
+        advice.append(Block("code", _changed_lines(cause.change.diff), "diff"))
     note = next((each for each in answer.results if each.id == cause.note), None)
     return Diagnosed(cause, note, advice)
+
+
+def _changed_lines(diff: str) -> str:
+    return "\n".join(re.findall(r"(?m)^(?!--- a/|\+\+\+ b/)[-+][^\r\n]*", diff))
 
 
 def _pieces(markdown: str) -> Iterator[Block]:

@@ -1,6 +1,7 @@
 """Stack frames, as Python, IPython, pytest and rich print them."""
 
 import re
+from dataclasses import replace
 
 from rag.core.patterns import lazy
 from rag.tracebacks.libraries import dotted, library_start
@@ -25,6 +26,7 @@ _FORMATS = (
 # What is left of "<ipython-input-3> in train(model)" once a forum has taken it for a tag.
 _NAMELESS = lazy(r"in(?: (\w*)\(.*\))?$")
 _NUMBERED = lazy(r"(?P<arrow>[-–—]{0,6}>|[❱→])? *(?P<line>\d{1,6})(?: |$)(?P<code>.*)")
+_CARETS = lazy(r" *+([~^]++)")
 _PACKAGES = lazy(r".*(?:site|dist)-packages/(?:[^/]*\.egg/)?")
 _STANDARD = lazy(
     r".*(?:/lib(?:64)?/python\d[\d.]*t?|(?:python[\d.-]*|conda\d?|forge\d?|envs/[^/]+)/lib)/",
@@ -46,6 +48,16 @@ def read_frame(line: str, in_traceback: bool = False) -> Frame | None:
             path, number = parts["path"], int(parts["line"] or 0) or None
             return Frame(path, parts["function"] or None, code or None, module_of(path), number)
     return None
+
+
+def with_carets(frame: Frame, above: str, line: str) -> Frame:
+    """The frame with what the line marks, if it is a line of carets below the frame's code."""
+    carets = _CARETS.fullmatch(line)
+    # Releases of Python differ in how many carets a wide character gets.
+    if not carets or frame.marked or above.strip() != frame.code or not above.isascii():
+        return frame
+    start, end = (at - above.index(frame.code) for at in carets.span(1))
+    return replace(frame, marked=(start, end)) if start >= 0 and end <= len(frame.code) else frame
 
 
 def numbered_source(line: str) -> tuple[bool, int, str] | None:

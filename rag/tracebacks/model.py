@@ -14,6 +14,8 @@ class Frame:
     module: str | None  # dotted for library code, None for the user's own
     # Not compared: one frame is the same with or without it, since some formats leave it out.
     line: int | None = field(default=None, compare=False)
+    # The part of `code` that the carets of Python 3.11 and later stand under.
+    marked: tuple[int, int] | None = field(default=None, compare=False)
 
     @property
     def is_downloaded(self) -> bool:

@@ -7,7 +7,7 @@ from rag.tracebacks import builds, continuations, error_lines, line_kinds
 from rag.tracebacks.candidates import Candidate, Evidence, Link
 from rag.tracebacks.cleaning import Line
 from rag.tracebacks.error_lines import ErrorLine
-from rag.tracebacks.frames import numbered_source, read_frame
+from rag.tracebacks.frames import numbered_source, read_frame, with_carets
 from rag.tracebacks.model import Frame
 
 MAX_FRAMES = 200  # the innermost are kept
@@ -81,6 +81,8 @@ class _Scanner:
                 self.stream = line.stream
             if at and self.lines[at - 1].fenced and not line.fenced:
                 self.remark = True  # a new code block may be another run
+            if at and self.frames and "^" in text:
+                self.frames[-1] = with_carets(self.frames[-1], self.lines[at - 1].text, line.text)
             if not text or self._structure(line, text):
                 at += 1
             elif text == continuations.USER_CODE and self.result.candidates:

@@ -76,7 +76,7 @@ def assert_forbids_loading(causes):
 
 def assert_careful(causes):
     for cause in causes:
-        assert "add_safe_globals" not in cause.advice and "becomes:" not in cause.advice
+        assert "add_safe_globals" not in cause.advice and not cause.change
         assert not risks(re.split("Only if you made the file|Do not try", cause.advice)[0])
 
 

@@ -1,9 +1,11 @@
-"""Each cause's example fails, is diagnosed as that cause, and is mended by its fix."""
+"""Each cause's example fails, is diagnosed as that cause, and is mended by its fix and edit."""
 
+import ast
 from difflib import SequenceMatcher
 
 import pytest
 
+from rag.core.source import Source
 from rag.rules.builtin import listings
 from support.reproduce import examples_of, findings, preload, run
 
@@ -67,9 +69,14 @@ def test_program(example, tmp_path):
     if alone[0].cause.confidence == "high":
         assert named(alone) == [example.key]
 
-    fixed = run(example.fixed, tmp_path / "fixed")
-    assert fixed.status == 0, fixed.output[-2000:]
-    assert failed.status or example.note not in [each.cause.note for each in findings(fixed.output)]
+    mended = [example.fixed]
+    change = next(each.cause.change for each in inspected if each.cause.key == example.key)
+    if change and change.edits:
+        mended.append(Source("", example.text).edited(change.edits))
+    for number, program in enumerate({ast.dump(ast.parse(p)): p for p in mended}.values()):
+        fixed = run(program, tmp_path / f"fixed-{number}")
+        assert fixed.status == 0, f"{program}\n{fixed.output[-2000:]}"
+        assert failed.status or example.note not in [f.cause.note for f in findings(fixed.output)]
 
 
 @pytest.mark.parametrize("example", cases(lambda example: example.fixed is None))

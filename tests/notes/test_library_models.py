@@ -6,7 +6,7 @@ import pytest
 
 from support.reproduce import Example, findings, preload, run
 
-RESIZES = r"becomes:|[Ss]et (?:the layer's |this layer's )?`\w+` to|Build the (?:first|layer)"
+RESIZES = r"Change\(|[Ss]et (?:the layer's |this layer's )?`\w+` to|Build the (?:first|layer)"
 SHAPES = "mat1 and mat2 shapes cannot be multiplied (8x2048 and 512x10)"
 BERT = """import torch
 from transformers import BertConfig, BertModel
@@ -31,7 +31,7 @@ RuntimeError: {message}
 
 
 def advice(found):
-    return "\n".join(each.cause.advice for each in found)
+    return "\n".join(f"{each.cause.advice} {each.cause.change}" for each in found)
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,8 @@ def test_open_causes_are_ordered_by_the_evidence_and_each_has_a_check():
     assert causes(error)[0].title == "The folder is not mounted"
     first, second = causes(error, "load(data, num_workers=4)")
     assert first.title == "4 workers share 2 shards"
-    assert first.advice.startswith("Use fewer workers. Here that is 2.\n\nLine 31 becomes:")
-    assert "load(data, num_workers=2)" in first.advice
+    assert first.advice == "Use fewer workers. Here that is 2."
+    assert first.change is None, "A paste alone gives no exact span."
     assert (first.location.file, first.location.line) == ("/home/ada/train.py", 31)
     assert {(each.confidence, bool(each.check)) for each in (first, second)} == {("low", True)}
 

@@ -8,6 +8,7 @@ from rag.diagnosis.doctor.imports import failed_imports
 from rag.diagnosis.doctor.machine import shadowing_files, shadowing_libraries, small_shared_memory
 from rag.diagnosis.doctor.requirements import broken_requirements
 from rag.diagnosis.doctor.versions import mismatches, numpy_misfit
+from rag.diagnosis.remedies import with_command
 from rag.environment import compatibility as facts
 from rag.environment.gpus import ask_driver
 from rag.environment.installed import as_imported, installed_packages
@@ -42,7 +43,9 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
         found += _with_torch(setup, trial, packages["torch"].folder, broken_driver)
     else:
         found += [broken_driver, _no_torch(setup), *broken_requirements(setup, {"torch"})]
-    causes = [replace(cause, origin="versions") for cause in found if cause]
+    causes = [
+        replace(with_command(cause, lambda: setup), origin="versions") for cause in found if cause
+    ]
     return Environment(setup.python, dict(setup.versions), gpus), causes
 
 

@@ -1,0 +1,217 @@
+"""A Python file or a notebook cell: where its nodes stand, and edits of them."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from rag.results import Edit
+
+_BOM = "\ufeff"
+# Not `str.splitlines`: to Python, a form feed ends no line.
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_TO_COLON = re.compile(r"(?:#[^\r\n]*+|[^:])*+:")
+# The brackets and the comma that may follow an argument.
+_TO_COMMA = re.compile(r"(?:#[^\r\n]*+|[\s)])*+,[ \t]*")
+_BLOCKS = (ast.stmt, ast.excepthandler, ast.match_case)
+_DECORATED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+Node = ast.expr | ast.stmt | ast.keyword | ast.arg | ast.alias
+
+
+class Span(NamedTuple):
+    """`text[start:end]` of a source."""
+
+    start: int
+    end: int
+
+    def holds(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+class Source:
+    """`text` is as it was saved, with its line ends and any byte order mark."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self.file, self.text = file, text
+        # With their line ends.
+        self.lines: list[str] = _LINE.findall(text.removeprefix(_BOM))
+        self._starts = list(accumulate(map(len, self.lines), initial=int(text.startswith(_BOM))))
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        """Empty if this Python cannot parse the text."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse("\n".join(line.rstrip("\r\n") for line in self.lines) + "\n")
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return ast.Module([], [])
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The variables that it assigns, defines or imports."""
+        found = set()
+        for node in ast.walk(self.tree):
+            match node:
+                case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+                    found.add(name)
+                case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                    found.add(name)
+                case ast.alias(name=name, asname=alias):
+                    found.add(alias or name.partition(".")[0])
+        return found
+
+    def line(self, number: int) -> str:
+        """Without its line end. Empty if there is no such line."""
+        return "".join(self.lines[number - 1 : number]).rstrip("\r\n")
+
+    def offset(self, line: int, column: int = 0) -> int:
+        return self._starts[line - 1] + column
+
+    def span(self, node: Node) -> Span:
+        end = node.end_lineno or node.lineno, node.end_col_offset or 0
+        return self.span_at(node.lineno, node.col_offset, *end)
+
+    def span_at(self, line: int, byte: int, end_line: int, end_byte: int) -> Span:
+        """From a position as `ast` gives it, in bytes of UTF-8."""
+
+        def offset(line: int, byte: int) -> int:
+            return self.offset(line, len(self.line(line).encode()[:byte].decode(errors="ignore")))
+
+        return Span(offset(line, byte), offset(end_line, end_byte))
+
+    def code(self, part: Node | Span) -> str:
+        return self.text[slice(*self._span_of(part))]
+
+    def header(self, statement: ast.stmt) -> Span:
+        """A compound statement from its decorators to its colon, or all of a simple one."""
+        start, end = self.span(statement)
+        children = list(ast.iter_child_nodes(statement))
+        if not any(isinstance(child, _BLOCKS) for child in children):
+            return Span(start, end)
+        parts = [n for child in children if not isinstance(child, _BLOCKS) for n in ast.walk(child)]
+        last = max([start, *(self.span(part).end for part in parts if isinstance(part, Node))])
+        for decorator in getattr(statement, "decorator_list", [])[:1]:
+            start = self.text.rindex("@", 0, self.span(decorator).start)
+        colon = _TO_COLON.match(self.text, last)
+        return Span(start, colon.end() if colon else end)
+
+    def around(self, span: Span) -> Iterator[ast.expr | ast.stmt]:
+        """The statements and expressions that hold the span, outermost first."""
+        nodes: list[ast.AST] = [self.tree]
+        for parent in nodes:
+            for node in ast.iter_child_nodes(parent):
+                if not isinstance(node, ast.expr | ast.stmt):
+                    nodes.append(node)
+                elif self.span(node).holds(span) or (
+                    isinstance(node, _DECORATED) and self.header(node).holds(span)
+                ):
+                    nodes.append(node)
+                    yield node
+
+    def replace(self, part: Node | Span, text: str) -> Edit:
+        """A line feed in `text` becomes the file's own line end."""
+        start, end = self._span_of(part)
+        if self.lines and self.lines[0].endswith("\r\n"):
+            text = re.sub(r"\r?\n", "\r\n", text)
+        return Edit(self.file, *self._position(start), *self._position(end), text)
+
+    def set_keyword(self, call: ast.Call, name: str, value: str) -> Edit | None:
+        """None if a `**` argument may hold it already. The caller rules out a positional one."""
+        if given := _keyword(call, name):
+            return self.replace(given.value, value)
+        if _keyword(call, None):
+            return None
+        arguments = self._arguments(call)
+        closing = self.span(call).end - 1
+        if not arguments:
+            return self.replace(Span(closing, closing), f"{name}={value}")
+        last = arguments[-1]
+        if last.end > closing:  # A lone generator shares the call's brackets.
+            return None
+        if _TO_COMMA.match(self.text, last.end, closing):
+            at = self.text.index(",", last.end)
+        else:  # After any brackets around the last argument.
+            gap = re.sub(r"#[^\r\n]*", lambda c: " " * len(c[0]), self.text[last.end : closing])
+            at = last.end + len(gap.rstrip())
+        lead = self._before(last.start)
+        space = " " if lead.strip() else f"\n{lead}"
+        return self.replace(Span(at, at), f",{space}{name}={value}")
+
+    def remove_keyword(self, call: ast.Call, name: str) -> Edit | None:
+        if not (given := _keyword(call, name)):
+            return None
+        start, end = self.span(given)
+        if comma := _TO_COMMA.match(self.text, end, self.span(call).end):
+            end = comma.end()
+            if not self._before(start).strip() and self.text[end] in "\r\n":
+                start, end = self.offset(given.lineno), self.offset(self._position(end)[0] + 1)
+        elif comma := re.search(r",[ \t]*\Z", self._before(start)):
+            start -= len(comma[0])
+        return self.replace(Span(start, end), "")
+
+    def rename_keyword(self, call: ast.Call, old: str, new: str) -> Edit | None:
+        if not (given := _keyword(call, old)) or _keyword(call, new):
+            return None
+        start = self.span(given).start
+        return self.replace(Span(start, start + len(old)), new)
+
+    def insert(self, statement: ast.stmt, code: str, *, after: bool = False) -> Edit | None:
+        """On lines of its own. None if the statement shares its line, or is an `elif`."""
+        start, last = self.header(statement).start, statement.end_lineno or statement.lineno
+        indent = self._before(start)
+        rest = self.text[self.span(statement).end : self.offset(last + 1)].partition("#")[0]
+        if indent.strip() or rest.strip() or re.match(r"elif\b", self.code(statement)):
+            return None
+        lines = "\n".join(indent + line for line in code.split("\n"))
+        at = self.offset(last, len(self.line(last))) if after else start - len(indent)
+        return self.replace(Span(at, at), f"\n{lines}" if after else f"{lines}\n")
+
+    def import_beside(self, old: str, new: str) -> Edit | None:
+        """Adds `new` to the `from ... import` of `old`."""
+        imports = (node for node in ast.walk(self.tree) if isinstance(node, ast.ImportFrom))
+        found = [n for node in imports for n in node.names if (n.name, n.asname) == (old, None)]
+        return self.replace(found[0], f"{old}, {new}") if len(found) == 1 else None
+
+    def edited(self, edits: Iterable[Edit]) -> str:
+        """The text after these edits. Raises ValueError if two overlap."""
+        pieces, done = [], 0
+        for edit in sorted(edits, key=lambda e: (e.line, e.column, e.end_line, e.end_column)):
+            start = self.offset(edit.line, edit.column)
+            if start < done:
+                raise ValueError(f"Two edits of {self.file} overlap in line {edit.line}.")
+            pieces += [self.text[done:start], edit.text]
+            done = self.offset(edit.end_line, edit.end_column)
+        return "".join([*pieces, self.text[done:]])
+
+    def _span_of(self, part: Node | Span) -> Span:
+        return part if isinstance(part, Span) else self.span(part)
+
+    def _position(self, offset: int) -> tuple[int, int]:
+        line = max(1, sum(start <= offset for start in self._starts[:-1]))
+        return line, offset - self._starts[line - 1]
+
+    def _before(self, offset: int) -> str:
+        """What precedes it on its line."""
+        return self.text[offset - self._position(offset)[1] : offset]
+
+    def _arguments(self, call: ast.Call) -> list[Span]:
+        return sorted([*map(self.span, call.args), *map(self.span, call.keywords)])
+
+
+def callee(node: ast.AST) -> str | None:
+    """`Linear` for `nn.Linear(...)`, and None for what is no call."""
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            return name
+    return None
+
+
+def _keyword(call: ast.Call, name: str | None) -> ast.keyword | None:
+    return next((keyword for keyword in call.keywords if keyword.arg == name), None)

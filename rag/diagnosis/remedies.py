@@ -1,0 +1,42 @@
+"""Gives a cause the install command that its advice leads with, as data."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rag.core.patterns import lazy
+from rag.results import Cause, Change
+
+if TYPE_CHECKING:
+    from rag.environment.setup import Setup
+
+# What stands before a command that is a second choice, or right only in some cases.
+_NOT_FIRST = lazy(r"(?i)\b(?:or|otherwise|if|instead|unless)\b")
+
+
+def with_command(cause: Cause, setup: "Callable[[], Setup]") -> Cause:
+    """Only a command that the installer built counts, never one that a text merely holds."""
+    if cause.change or "install" not in cause.advice:
+        return cause
+    shown = [
+        (found.start(), plan.commands[0])
+        for plan in setup().plans
+        if len(plan.commands) == 1 and "install" in plan.commands[0]
+        if (found := re.search(_alone(plan.lines[0]), cause.advice))
+    ]
+    if not shown:
+        return cause
+    start, command = min(shown)
+    before = cause.advice[:start].strip()
+    *earlier, lead = re.split(r"(?<=\.)\s+", before)
+    # A note starts with its remedy. The other diagnosers explain first.
+    if _NOT_FIRST.search(lead) or "```" in before or (cause.note and earlier):
+        return cause
+    return replace(cause, change=Change(command=list(command)))
+
+
+def _alone(line: str) -> str:
+    """As inline code or as a block, with no command before or after it."""
+    line = re.escape(line)
+    return rf"(?<!`, then )`{line}`(?!, then `)|```\w*\n{line}\n```"

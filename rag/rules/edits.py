@@ -1,0 +1,142 @@
+"""A note's `edit`, made at the place that its `at` names. docs/notes.md describes it."""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from rag.core.changes import change_of, undefined
+from rag.core.source import Source, Span, callee
+from rag.results import Change, Edit
+from rag.rules.expressions import Facts
+from rag.rules.templates import PLACEHOLDER, fill_line
+
+# Neither is Python, so neither can be meant as a replacement.
+_KEYWORD = re.compile(r"set (?P<name>\w+)=(?P<value>.+)|unset (?P<unset>\w+)")
+# A value may come from a paste, so it must not be able to close a string or to call anything.
+_INERT = re.compile(r"[\w .,/+\[\]-]+")
+
+
+class _Fit(NamedTuple):
+    # The code that the edit rests on.
+    span: Span
+    edit: Edit | None
+
+
+def noted_change(
+    edits: Sequence[str], place: Mapping[str, Any], facts: Facts, sources: Mapping[str, Source]
+) -> Change | None:
+    """The first edit that fits the place counts, and only if it fits there in one way."""
+    source = sources.get(place["file"])
+    if not (edits and source and place.get("span")):
+        return None
+    span = Span(*place["span"])
+    around = list(source.around(span))
+    statements = [node for node in around if isinstance(node, ast.stmt)]
+    if not statements:
+        return None
+    # A pattern may be written for the statement, or for one line of a long one.
+    statement, line = source.header(statements[-1]), _line(source, place["line"])
+    texts = [statement, line] if statement.holds(line) else [statement]
+    for edit in edits:
+        pattern, _, template = edit.partition(" =>")
+        if (text := _filled(template.strip(), facts)) is None:
+            continue
+        try:
+            found = (_fits(source, within, re.compile(pattern), text) for within in texts)
+            near = ([fit for fit in fits if fit.span.overlaps(span)] for fits in found)
+            fits: list[_Fit] = next(filter(None, near), [])
+        except (re.error, IndexError):
+            continue
+        if len(fits) > 1 and source.span(around[-1]) == span:
+            fits = [fit for fit in fits if fit.span.overlaps(_head(source, around[-1]))] or fits
+        if len(fits) == 1 and not _serves_others(source.code(fits[0].span), around, sources):
+            return change_of(sources, _with_import(source, fits[0]))
+        if fits:
+            return None
+    return None
+
+
+def _with_import(source: Source, fit: _Fit) -> list[Edit | None]:
+    """A class or a function that replaces an imported one is imported beside it."""
+    if fit.edit is None:
+        return [None]
+    new = undefined(Source(source.file, source.edited([fit.edit]))) - undefined(source)
+    # The pattern may hold only a part of the name.
+    start = re.sub(r"(?s).*\W", "", source.text[: fit.span.start][-100:])
+    old = re.split(r"\W", start + source.text[fit.span.start :][:100])[0]
+    return [fit.edit, *(source.import_beside(old, name) for name in new)]
+
+
+def _line(source: Source, number: int) -> Span:
+    """Without its indent and its comment."""
+    code = source.line(number).partition("#")[0].rstrip()
+    return Span(
+        source.offset(number, len(code) - len(code.lstrip())), source.offset(number, len(code))
+    )
+
+
+def _filled(template: str, facts: Facts) -> str | None:
+    for blank in PLACEHOLDER.finditer(template):
+        value = fill_line(blank[0], facts)
+        if value is None or not (_INERT.fullmatch(value) or value in blank[1]):
+            return None
+    return fill_line(template, facts)
+
+
+def _fits(source: Source, within: Span, pattern: re.Pattern[str], text: str) -> Iterator[_Fit]:
+    keyword = _KEYWORD.fullmatch(text)
+    for match in pattern.finditer(source.code(within)):
+        span = Span(within.start + match.start(), within.start + match.end())
+        if keyword:
+            first = Span(span.start, span.start + 1)
+            calls = [node for node in source.around(first) if isinstance(node, ast.Call)]
+            if calls and source.span(calls[-1].func).holds(first):
+                edit = (
+                    source.remove_keyword(calls[-1], keyword["unset"])
+                    if keyword["unset"]
+                    else source.set_keyword(calls[-1], keyword["name"], keyword["value"])
+                )
+                yield _Fit(source.span(calls[-1]), edit)
+        elif (new := match.expand(text)) != match[0]:
+            edit = source.replace(span, new)
+            # An empty match, as of `$`, belongs to the code on either side.
+            yield _Fit(span if match[0] else Span(span.start - 1, span.end + 1), edit)
+
+
+def _head(source: Source, node: ast.expr | ast.stmt) -> Span:
+    """The operation without its operands: `.view(` of `x.view(2).view(3)`, the second."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=owner) as function):
+            return Span(source.span(owner).end, source.span(function).end + 1)
+        case ast.Call(func=function):
+            return source.span(function)
+        case ast.Subscript(value=owner) | ast.Attribute(value=owner):
+            return Span(source.span(owner).end, source.span(node).end)
+        case ast.BinOp(left=left, right=right):
+            return Span(source.span(left).end, source.span(right).start)
+    return source.span(node)
+
+
+def _serves_others(
+    code: str, around: Sequence[ast.expr | ast.stmt], sources: Mapping[str, Source]
+) -> bool:
+    """Whether the code reads a parameter for which callers pass different things.
+
+    What mends one of them, such as `.item()` for a tensor, may break the other.
+    """
+    scopes = [node for node in around if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    if not scopes or not isinstance(function := scopes[-1], ast.FunctionDef):
+        return False
+    name = scopes[-2].name if function.name == "__init__" and len(scopes) > 1 else function.name
+    trees = (source.tree for source in sources.values())
+    nodes = (node for tree in trees for node in ast.walk(tree))
+    calls = [node for node in nodes if isinstance(node, ast.Call) and callee(node) == name]
+    positional = [each.arg for each in function.args.args if each.arg not in ("self", "cls")]
+    passed: dict[str | None, set[str]] = {}
+    for call in calls:
+        named = [(keyword.arg, keyword.value) for keyword in call.keywords]
+        for parameter, value in [*zip(positional, call.args, strict=False), *named]:
+            passed.setdefault(parameter, set()).add(ast.dump(value))
+    read = re.findall(r"(?<![\w.])\w++(?!=[^=])", code)
+    return any(len(passed.get(word, ())) > 1 for word in read)
