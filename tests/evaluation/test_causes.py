@@ -1,8 +1,11 @@
 import json
+from pathlib import Path
 
 import lxml.html
 import pytest
 
+from rag.core.settings import load_settings
+from rag.evaluation.causes import score_causes
 from support import forum
 from support.commands import assert_one_clear_line, rag
 
@@ -10,6 +13,17 @@ from support.commands import assert_one_clear_line, rag
 def evaluated(tmp_path, *cases):
     (tmp_path / "cases.jsonl").write_text("".join(f"{json.dumps(case)}\n" for case in cases))
     return rag("eval", tmp_path, "--json", "--out", tmp_path / "out")
+
+
+def test_the_projects_own_failures_are_diagnosed_no_worse_than_before():
+    """From their tracebacks alone. Raise the floor when the score rises."""
+    cases = Path(__file__).parents[2] / "eval" / "diagnosed-failures" / "cases.jsonl"
+    report = score_causes(load_settings(), cases)
+    wrong = [case.id for case in report.cases if not case.right]
+    assert report.right.count >= 60, wrong
+    assert report.right_when_high.count >= 23
+    assert report.right_when_high.of - report.right_when_high.count <= 1, wrong
+    assert (report.harmful.count, report.root_error_found.rate) == (0, 1)
 
 
 def test_only_the_one_remedy_is_right(tmp_path):
