@@ -7,6 +7,7 @@ from typing import Any
 
 from rag.environment.commands import Plan, inline
 from rag.rules.expressions import Facts, evaluate
+from rag.rules.grammar import VALUE, agreeing
 from rag.rules.installs import install_functions
 
 PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}(?!\})")
@@ -86,10 +87,10 @@ def _filled(template: str, facts: Facts, plans: list[Plan], *, inert: bool) -> s
         text = " ".join(_spoken(found).replace("`", "'").split())
         # The note's own words, as in `{{name or "the model's head"}}`, need no check.
         if text and (not inert or _INERT.fullmatch(text) or text in placeholder[1]):
-            return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+            return VALUE + (text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…")
         return _MISSING
 
-    filled = re.sub(f"{_MET} *", "", PLACEHOLDER.sub(value, template))
+    filled = re.sub(f"{_MET} *", "", agreeing(PLACEHOLDER.sub(value, template)))
     filled = _FENCED.sub(lambda block: block[0].replace(_UNMET, _MISSING), filled)
     return _UNMET_SENTENCE.sub("", filled)
 
