@@ -2,7 +2,7 @@
 
 import re
 
-from rag.analysis.quotable import Source
+from rag.analysis.quotable import QuotablePost
 from rag.analysis.sentences import code_in
 from rag.analysis.words import words
 from rag.core.patterns import lazy
@@ -40,7 +40,7 @@ _MIN_WORDS, _MAX_CHARACTERS = 4, 400
 _STRONG_SCORE, _WEAK_SCORE = 1.7, 0.6
 
 
-def ranked_sentences(source: Source, query_words: frozenset[str]) -> dict[int, float]:
+def ranked_sentences(source: QuotablePost, query_words: frozenset[str]) -> dict[int, float]:
     """The positions of the sentences that could be kept, with their scores, best first."""
     scores = {
         position: _score(sentence, position, query_words)
@@ -52,7 +52,7 @@ def ranked_sentences(source: Source, query_words: frozenset[str]) -> dict[int, f
     return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
 
-def key_sentences(source: Source, query_words: frozenset[str], limit: int) -> list[str]:
+def key_sentences(source: QuotablePost, query_words: frozenset[str], limit: int) -> list[str]:
     """In the post's order. One of them says what to change, if any does."""
     ranked = ranked_sentences(source, query_words)
     # A post that fits in the summary whole loses only its weakest sentences.
@@ -69,7 +69,7 @@ def advises(sentence: str) -> bool:
     return _FIX.search(sentence) is not None
 
 
-def explains(source: Source, query_words: frozenset[str]) -> bool:
+def explains(source: QuotablePost, query_words: frozenset[str]) -> bool:
     """Whether some sentence explains the fix even without the post's code."""
     return any(
         score > _STRONG_SCORE + 1 for score in ranked_sentences(source, query_words).values()
@@ -95,13 +95,13 @@ def _is_unfinished(sentence: str) -> bool:
     return sentence[-1] not in ".!)"
 
 
-def completing_code(source: Source, sentence: str) -> str | None:
+def completing_code(source: QuotablePost, sentence: str) -> str | None:
     """The block that a sentence such as "The fault is here:" runs into."""
     following = (code for at, code in source.code if at >= 0 and source.sentences[at] == sentence)
     return next(following, None) if _is_unfinished(sentence) else None
 
 
-def key_code(source: Source, max_lines: int) -> str | None:
+def key_code(source: QuotablePost, max_lines: int) -> str | None:
     """The block that holds the fix. Answers also quote the faulty line, and what it printed."""
     scores: list[float] = []
     for number, (position, code) in enumerate(source.code):

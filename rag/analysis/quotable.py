@@ -24,7 +24,7 @@ _PROMPT_INJECTION = lazy(
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class QuotablePost:
     result: Result
     post: Reply
     sentences: list[str]
@@ -40,7 +40,7 @@ def has_prompt_injection(text: str) -> bool:
     return _PROMPT_INJECTION.search(text) is not None
 
 
-def source_of(result: Result, post: Reply) -> Source:
+def source_of(result: Result, post: Reply) -> QuotablePost:
     sentences: list[str] = []
     code = []
     # A note's items open with the condition under which their advice holds.
@@ -52,7 +52,7 @@ def source_of(result: Result, post: Reply) -> Source:
             )
         else:
             sentences += units(Document((block,)).prose())
-    return Source(result, post, sentences, code)
+    return QuotablePost(result, post, sentences, code)
 
 
 def _before_injection(document: Document) -> Iterator[Block]:

@@ -60,9 +60,11 @@ def with_unknown_torch(
     """A command with a blank to fill in, since one that runs as it is may replace torch."""
     held = {"torch": "==VERSION", **held}
     commands = setup.tool.install(wanted, held, (), wanted if upgrade else ())
+    # Not a `Plan`, whose command would be offered as a change that is ready to run.
+    lines = [setup.line(*command) for command in commands]
     return (
         f"{'Upgrade' if upgrade else 'Install'} {' and '.join(wanted)}, and keep your torch: "
-        f"`{inline(setup.plan(commands).lines)}`, with the version that `pip show torch` gives."
+        f"`{inline(lines)}`, with the version that `pip show torch` gives."
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from rag.evidence.program import Place
+from rag.evidence.program import PlaceRecord
 from rag.rules.expressions import Facts
 
 _PREDICTS = r"(?i)user\.\w*(?:predict|infer|classify|eval|valid|test)"
@@ -16,7 +16,7 @@ _BUILDING = (
 )
 
 
-def outside_forward(facts: Facts) -> Place:
+def outside_forward(facts: Facts) -> PlaceRecord:
     return next(dict(place) for place in facts["stack"] if place["function"] != "forward")
 
 

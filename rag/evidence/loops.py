@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rag.evidence.program import Place, Program
+from rag.evidence.program import PlaceRecord, Program
 from rag.rules.expressions import UnknownError
 
 
-def loop_around(place: Place) -> str:
+def loop_around(place: PlaceRecord) -> str:
     """The header of the innermost loop around a place."""
     for header in place["inside"]:
         if header.startswith(("for ", "while ")):

@@ -12,7 +12,7 @@ from rag.evidence.statements import Statement, statements_of
 from rag.rules.expressions import UnknownError
 from rag.tracebacks import Frame
 
-Place = dict[str, Any]
+PlaceRecord = dict[str, Any]
 # What using an instance runs.
 _ENTRY_POINTS = ("forward", "__call__", "__getitem__", "__iter__", "__len__")
 _LONGEST_SLICE = 600
@@ -44,13 +44,13 @@ class Program:
     def text(self) -> str:
         return "\n".join(each.text for each in self._statements or [*self.stack, *self._pasted])
 
-    def places(self) -> list[Place]:
+    def places(self) -> list[PlaceRecord]:
         return [
             _place(statement, max((frame.line or 0) - statement.line, 0), self._running(frame))
             for frame, statement in zip(self._frames, self.stack, strict=True)
         ]
 
-    def flow(self, pattern: str, name: str | None = None) -> Place | None:
+    def flow(self, pattern: str, name: str | None = None) -> PlaceRecord | None:
         """The nearest matching line that feeds the failing one, or feeds one name in it."""
         if name is None:
             return self._first(self._slice, pattern)
@@ -58,19 +58,19 @@ class Program:
         reader = next((each for each in self.stack if key in each.reads), None)
         return self._first(self._feeding(self._setters(key, reader)), pattern)
 
-    def source(self, pattern: str) -> Place | None:
+    def source(self, pattern: str) -> PlaceRecord | None:
         """A matching line anywhere, but for choice one that feeds the failing line."""
         return self._first([*self._slice, *self._statements], pattern)
 
-    def all_matching(self, pattern: str) -> list[Place]:
+    def all_matching(self, pattern: str) -> list[PlaceRecord]:
         known = self._statements or [*self.stack, *self._pasted]
         return list(self._matching(known, pattern))
 
-    def source_in(self, function: str | None, pattern: str) -> list[Place]:
+    def source_in(self, function: str | None, pattern: str) -> list[PlaceRecord]:
         """The matching places in the functions of that name."""
         return [each for each in self.all_matching(pattern) if each["function"] == function]
 
-    def above(self, pattern: str) -> list[Place]:
+    def above(self, pattern: str) -> list[PlaceRecord]:
         """The matching places above the failing line, in its function."""
         return [
             each
@@ -79,11 +79,11 @@ class Program:
             if each["line"] < here["line"]
         ]
 
-    def feeds(self, place: Place) -> bool:
+    def feeds(self, place: PlaceRecord) -> bool:
         """Whether the statement at a place feeds the failing one."""
         return self.flow(f"^{re.escape(place['statement'])}$") is not None
 
-    def definition(self, name: str) -> Place:
+    def definition(self, name: str) -> PlaceRecord:
         """Where a variable or an attribute was last assigned."""
         key = _key(name)
         reader = next((each for each in self._slice if key in each.reads), None)
@@ -149,14 +149,14 @@ class Program:
                 return each
         return Statement(frame.path, line, (frame.code or "",), function=frame.function)
 
-    def _first(self, statements: Iterable[Statement], pattern: str) -> Place | None:
+    def _first(self, statements: Iterable[Statement], pattern: str) -> PlaceRecord | None:
         """Only a program that was read can be known to lack something."""
         found = next(self._matching(statements, pattern), None)
         if found is None and not self._statements:
             raise UnknownError
         return found
 
-    def _matching(self, statements: Iterable[Statement], pattern: str) -> Iterator[Place]:
+    def _matching(self, statements: Iterable[Statement], pattern: str) -> Iterator[PlaceRecord]:
         compiled = re.compile(pattern)
         for statement in statements:
             if found := compiled.search(statement.text):
@@ -180,12 +180,12 @@ def _key(name: str) -> str:
     return dot + last
 
 
-def _place(statement: Statement, at: int, span: Span | None) -> Place:
+def _place(statement: Statement, at: int, span: Span | None) -> PlaceRecord:
     headers, parent = [], statement.parent
     while parent:
         headers.append(parent.text)
         parent = parent.parent
-    place: Place = {
+    place: PlaceRecord = {
         "file": statement.file,
         "line": statement.line + at,
         "code": statement.lines[at].strip(),

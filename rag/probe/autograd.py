@@ -10,7 +10,7 @@ from typing import Any
 
 from .expressions import enclosing, resolve
 from .passive import MISSING, Record, entries, fields, is_a, is_tensor, type_name
-from .stack import Frame, Variable
+from .stack import LiveFrame, Variable
 from .tensors import read
 from .values import Values
 
@@ -19,7 +19,7 @@ _MAX_NAMES = 60
 _MAX_CUT = 16
 
 
-def graph(frames: list[Frame]) -> list[str] | None:
+def graph(frames: list[LiveFrame]) -> list[str] | None:
     """The distinct operations behind the tensor whose backward pass failed, nearest first."""
     calls = [
         f for f in frames if f.package == "torch.autograd" and f.function in ("backward", "grad")
@@ -51,7 +51,7 @@ def cut(variables: list[Variable], values: Values) -> list[Record]:
     return found[:_MAX_CUT]
 
 
-def modes(frames: list[Frame]) -> Record:
+def modes(frames: list[LiveFrame]) -> Record:
     """The failure has unwound every `with` block, so they are read back from the source."""
     torch = sys.modules.get("torch")
     if torch is None:
@@ -76,7 +76,7 @@ def modes(frames: list[Frame]) -> Record:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def _contexts(frame: Frame) -> Iterator[tuple[str, Any]]:
+def _contexts(frame: LiveFrame) -> Iterator[tuple[str, Any]]:
     """The context managers around the frame's line, each with the argument that switches it on."""
     if frame.in_torch and frame.function in ("decorate_context", "decorate_autocast"):
         factory = frame.locals.get("ctx_factory")
@@ -90,7 +90,7 @@ def _contexts(frame: Frame) -> Iterator[tuple[str, Any]]:
                 yield from _context(call, frame)
 
 
-def _context(call: ast.Call, frame: Frame) -> Iterator[tuple[str, Any]]:
+def _context(call: ast.Call, frame: LiveFrame) -> Iterator[tuple[str, Any]]:
     kind = resolve(call.func, frame)
     if kind is not MISSING and is_a(kind, type) and kind.__module__.startswith("torch."):
         switches = [named.value for named in call.keywords if named.arg in ("mode", "enabled")]

@@ -16,7 +16,7 @@ from .memory import memory
 from .models import Models, walk
 from .passive import Record, fields, is_a, loaded, type_name
 from .stack import (
-    Frame,
+    LiveFrame,
     Variable,
     frames_of,
     locals_of,
@@ -108,7 +108,7 @@ def _collect(error: BaseException) -> Record:
     return found
 
 
-def _place(frame: Frame) -> Record:
+def _place(frame: LiveFrame) -> Record:
     """In the user's code, with the `ast` position of the expression that was running."""
     place: Record = {"file": frame.file, "line": frame.line, "function": frame.function}
     node = _attempt(lambda: expressions.running(frame)) if frame.is_user else None
@@ -140,7 +140,7 @@ def _described(variables: list[Variable], values: Values) -> list[Record]:
     ]
 
 
-def _files(own: list[Frame], held: list[Variable], roots: list[Any]) -> list[str]:
+def _files(own: list[LiveFrame], held: list[Variable], roots: list[Any]) -> list[str]:
     objects = [module for root in roots for _, module in walk(root)]
     objects += [fields(variable.value).get("dataset", variable.value) for variable in held]
     examples = {id(type(value)): value for value in objects if not is_a(value, type)}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .passive import MISSING, Record, attribute, container, entries, is_a, is_code, is_tensor
-from .stack import Frame
+from .stack import LiveFrame
 from .tensors import plain, read
 from .values import Values
 
@@ -18,18 +18,18 @@ _TENSOR_PROPERTIES = ("shape", "ndim", "dtype", "device", "requires_grad", "T", 
 _NUMBERED = ("torch.nn.Sequential", "torch.nn.ModuleList")
 
 
-def operands(frame: Frame, values: Values) -> list[Record]:
+def operands(frame: LiveFrame, values: Values) -> list[Record]:
     """The values in the expression that failed. Before Python 3.11, in its whole statement."""
     node = running(frame)
     return _described(node, frame, values) if node else line_values(frame, values)
 
 
-def line_values(frame: Frame, values: Values) -> list[Record]:
+def line_values(frame: LiveFrame, values: Values) -> list[Record]:
     statements = [node for node in enclosing(frame) if isinstance(node, ast.stmt)]
     return _described(statements[-1], frame, values) if statements else []
 
 
-def enclosing(frame: Frame) -> list[ast.AST]:
+def enclosing(frame: LiveFrame) -> list[ast.AST]:
     """The statements and handlers around the frame's line, outermost first."""
     found: list[ast.AST] = []
     node = frame.tree
@@ -46,7 +46,7 @@ def _holds(node: Any, line: int) -> bool:
     return is_block and bool(node.lineno <= line <= node.end_lineno)
 
 
-def running(frame: Frame) -> ast.AST | None:
+def running(frame: LiveFrame) -> ast.AST | None:
     if not hasattr(frame.code, "co_positions") or frame.tree is None:
         return None
     span = next(itertools.islice(frame.code.co_positions(), frame.instruction // 2, None))
@@ -80,7 +80,7 @@ def _covers(node: ast.AST, span: tuple[Any, ...]) -> bool:
     )
 
 
-def _described(node: ast.AST, frame: Frame, values: Values) -> list[Record]:
+def _described(node: ast.AST, frame: LiveFrame, values: Values) -> list[Record]:
     found = []
     for part, value, direct, keyword in itertools.islice(_inside(node, frame), _MAX_OPERANDS):
         record = {**values.describe(value, ast.unparse(part)), "direct": direct}
@@ -89,7 +89,7 @@ def _described(node: ast.AST, frame: Frame, values: Values) -> list[Record]:
 
 
 def _inside(
-    node: ast.AST, frame: Frame, direct: bool = True
+    node: ast.AST, frame: LiveFrame, direct: bool = True
 ) -> Iterator[tuple[ast.AST, Any, bool, str | None]]:
     for part, keyword in _parts(node, frame):
         value = resolve(part, frame)
@@ -106,7 +106,7 @@ def _is_named(node: ast.AST) -> bool:
     return isinstance(node, (ast.Name, ast.Attribute, ast.Subscript, ast.Call))
 
 
-def _parts(node: ast.AST, frame: Frame) -> list[tuple[ast.AST, str | None]]:
+def _parts(node: ast.AST, frame: LiveFrame) -> list[tuple[ast.AST, str | None]]:
     """What an operation works on, in reading order, with each argument's keyword."""
     parts: list[ast.AST]
     if isinstance(node, ast.Call):
@@ -131,7 +131,7 @@ def _parts(node: ast.AST, frame: Frame) -> list[tuple[ast.AST, str | None]]:
     return [(part, None) for part in parts]
 
 
-def resolve(node: ast.AST, frame: Frame) -> Any:
+def resolve(node: ast.AST, frame: LiveFrame) -> Any:
     """The value of a name, a literal, an attribute chain or a subscript; otherwise MISSING."""
     try:
         return _resolve(node, frame)
@@ -139,7 +139,7 @@ def resolve(node: ast.AST, frame: Frame) -> Any:
         return MISSING
 
 
-def _resolve(node: ast.AST, frame: Frame) -> Any:
+def _resolve(node: ast.AST, frame: LiveFrame) -> Any:
     if isinstance(node, ast.Name):
         return frame.lookup(node.id)
     if isinstance(node, (ast.Constant, ast.UnaryOp)):
@@ -158,7 +158,7 @@ def _resolve(node: ast.AST, frame: Frame) -> Any:
     return MISSING
 
 
-def _index(node: ast.AST | None, frame: Frame) -> Any:
+def _index(node: ast.AST | None, frame: LiveFrame) -> Any:
     if isinstance(node, ast.Tuple):
         return tuple(_index(part, frame) for part in node.elts)
     if isinstance(node, ast.Slice):

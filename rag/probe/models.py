@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .passive import Record, entries, fields, is_a, is_module, is_tensor, type_name
-from .stack import Frame, Variable, user_methods
+from .stack import LiveFrame, Variable, user_methods
 from .tensors import contents, dtype_of, read
 from .values import Values
 
@@ -69,11 +69,11 @@ class _Place(NamedTuple):
 class Models:
     """The modules on the stack and in the variables, each placed in the model that holds it."""
 
-    def __init__(self, frames: list[Frame], variables: list[Variable], values: Values) -> None:
+    def __init__(self, frames: list[LiveFrame], variables: list[Variable], values: Values) -> None:
         self._values = values
         self._holders = [variable for variable in variables if is_module(variable.value)]
         # The outermost frame of each call still has the arguments that `forward` may rebind.
-        self._calls: dict[int, Frame] = {}
+        self._calls: dict[int, LiveFrame] = {}
         for frame in frames:
             if is_module(frame.locals.get("self")):
                 self._calls.setdefault(id(frame.locals["self"]), frame)

@@ -42,7 +42,7 @@ def user_methods(value: object) -> Iterator[types.CodeType]:
                 yield method.__code__
 
 
-class Frame:
+class LiveFrame:
     def __init__(self, entry: types.TracebackType) -> None:
         self._frame = entry.tb_frame
         self.code = entry.tb_frame.f_code
@@ -81,7 +81,7 @@ def parsed(path: str) -> ast.AST | None:
         return None
 
 
-def frames_of(error: BaseException) -> list[Frame]:
+def frames_of(error: BaseException) -> list[LiveFrame]:
     """Outermost first. A runaway recursion loses its middle."""
     found = []
     entry = error.__traceback__
@@ -89,23 +89,23 @@ def frames_of(error: BaseException) -> list[Frame]:
         found.append(entry)
         entry = entry.tb_next
     del found[_MAX_FRAMES // 2 : -_MAX_FRAMES // 2]
-    frames = [Frame(entry) for entry in found]
+    frames = [LiveFrame(entry) for entry in found]
     return [frame for frame in frames if not frame.file.startswith(_PROBE)]
 
 
 class Variable(NamedTuple):
     name: str
     value: Any
-    frame: Frame
+    frame: LiveFrame
     is_global: bool
 
 
-def locals_of(frame: Frame) -> list[Variable]:
+def locals_of(frame: LiveFrame) -> list[Variable]:
     """In the order in which they were first assigned."""
     return _data(frame, frame.locals, is_global=False)
 
 
-def user_variables(frames: list[Frame]) -> list[Variable]:
+def user_variables(frames: list[LiveFrame]) -> list[Variable]:
     """Globals first, then the locals of each of the user's frames, outermost first."""
     own = [frame for frame in frames if frame.is_user]
     files = {id(frame.globals): frame for frame in reversed(own)}
@@ -125,7 +125,7 @@ def with_members(variables: list[Variable]) -> list[Variable]:
     return found
 
 
-def _data(frame: Frame, names: dict[str, Any], is_global: bool) -> list[Variable]:
+def _data(frame: LiveFrame, names: dict[str, Any], is_global: bool) -> list[Variable]:
     found = [
         Variable(name, value, frame, is_global)
         for name, value in list(names.items())

@@ -19,7 +19,7 @@ from .passive import (
     key_name,
     type_name,
 )
-from .stack import Frame, Variable, user_methods
+from .stack import LiveFrame, Variable, user_methods
 from .tensors import read
 from .values import Values
 
@@ -29,7 +29,7 @@ _ITERATOR = "torch.utils.data.dataloader._BaseDataLoaderIter"
 _COLLATE = "torch.utils.data._utils.collate"
 
 
-def loader(frames: list[Frame], variables: list[Variable]) -> Record | None:
+def loader(frames: list[LiveFrame], variables: list[Variable]) -> Record | None:
     """The DataLoader being read or looped over, or else the innermost in the variables."""
     held = [each for each in reversed(variables) if is_a(each.value, _LOADER)]
     for frame in frames:
@@ -50,7 +50,7 @@ def loader(frames: list[Frame], variables: list[Variable]) -> Record | None:
     return _describe_loader(held[0].name, fields(held[0].value)) | _origins(held * is_alone)
 
 
-def _looped_over(frames: list[Frame]) -> Iterator[Any]:
+def _looped_over(frames: list[LiveFrame]) -> Iterator[Any]:
     """The values in the heads of the running `for` loops, innermost first."""
     for frame in reversed(frames):
         for node in reversed(enclosing(frame) if frame.is_user else []):
@@ -101,7 +101,7 @@ def _length(dataset: object) -> int | None:
     return found[0].__len__(found[1]) if found else None
 
 
-def batch(frames: list[Frame], values: Values) -> Record | None:
+def batch(frames: list[LiveFrame], values: Values) -> Record | None:
     """The samples that the loader fetched, if it failed while collating them."""
     for frame in frames:
         if frame.in_torch and frame.function == "fetch" and "data" in frame.locals:
@@ -129,7 +129,7 @@ def describe_optimizer(name: str, optimizer: object) -> Record:
     }
 
 
-def state_dict(frames: list[Frame], values: Values) -> Record | None:
+def state_dict(frames: list[LiveFrame], values: Values) -> Record | None:
     loading = [
         frame.locals
         for frame in frames

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from rag.analysis.extraction import explains, key_sentences
-from rag.analysis.quotable import Source, has_prompt_injection
+from rag.analysis.quotable import QuotablePost, has_prompt_injection
 from rag.analysis.sentences import code_in, contains_code
 from rag.embedding.base import Embedder
 
@@ -18,8 +18,8 @@ _TOO_COMMON = re.compile(
 
 
 def distinct_causes(
-    sources: Sequence[Source], query_words: frozenset[str], embedder: Embedder | None
-) -> list[Source]:
+    sources: Sequence[QuotablePost], query_words: frozenset[str], embedder: Embedder | None
+) -> list[QuotablePost]:
     """The best source for each cause."""
     if len(sources) < 2 or embedder is None:
         return list(sources[:1])
@@ -34,7 +34,7 @@ def distinct_causes(
     return [sources[at] for at in kept[:_MAX_CAUSES]]
 
 
-def heading(source: Source, causes: Sequence[Source], paste: str) -> str | None:
+def heading(source: QuotablePost, causes: Sequence[QuotablePost], paste: str) -> str | None:
     """The line above a cause: a warning if the match is weak, or how to tell it from the rest."""
     if source.result.confidence != "high":
         return "From a related thread, whose cause may not be yours:"

@@ -9,7 +9,7 @@ from rag.analysis.extraction import (
     key_code,
     key_sentences,
 )
-from rag.analysis.quotable import Source, source_of
+from rag.analysis.quotable import QuotablePost, source_of
 from rag.analysis.sentences import contains_code
 from rag.core.attribution import attribution
 from rag.core.document import Block
@@ -37,7 +37,7 @@ class Draft:
     # The labels of the causes on which the model wrote nothing that could be shown.
     quoted: list[int] = field(default_factory=list)
 
-    def explanation(self, cause: Diagnosed, posts: Sequence[Source]) -> Iterator[SummaryPart]:
+    def explanation(self, cause: Diagnosed, posts: Sequence[QuotablePost]) -> Iterator[SummaryPart]:
         """The cause, the change and the evidence, then a post in which that change worked."""
         label = self._label(cause.url, cause.id)
         proof = proof_of(cause, posts)
@@ -70,7 +70,7 @@ class Draft:
                 yield from self._excerpt(proof.post, proof.sentences, proof.code, label)
             yield from self._correction(proof.post)
 
-    def from_posts(self, posts: Sequence[Source]) -> Iterator[SummaryPart]:
+    def from_posts(self, posts: Sequence[QuotablePost]) -> Iterator[SummaryPart]:
         """Where no note knows the error, each post is a cause."""
         for post in posts:
             first = post is posts[0]
@@ -95,7 +95,7 @@ class Draft:
         self.citations.append(Citation(len(self.citations) + 1, url, source_id, credit))
         return len(self.citations)
 
-    def _cite(self, post: Source) -> int:
+    def _cite(self, post: QuotablePost) -> int:
         credit = attribution(post.result, post.post, is_excerpt=True)
         return self._label(post.post.url, post.result.id, credit)
 
@@ -103,7 +103,7 @@ class Draft:
         return SummaryPart("llm", sentence, label, has_foreign_details(sentence, self.paste))
 
     def _excerpt(
-        self, source: Source, sentences: list[str], code: str | None, label: int
+        self, source: QuotablePost, sentences: list[str], code: str | None, label: int
     ) -> Iterator[SummaryPart]:
         """The sentences, each with the short block that it runs into, and the key code once."""
         for sentence in sentences:
@@ -121,7 +121,7 @@ class Draft:
     def _code(self, block: str, label: int) -> SummaryPart:
         return SummaryPart("code", block, label, not contains_code(self.paste, block))
 
-    def _correction(self, source: Source) -> Iterator[SummaryPart]:
+    def _correction(self, source: QuotablePost) -> Iterator[SummaryPart]:
         if source.result.correction:
             correction = source_of(source.result, source.result.correction)
             if correction.sentences:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rag.analysis.extraction import ranked_sentences
-from rag.analysis.quotable import Source, has_prompt_injection
+from rag.analysis.quotable import QuotablePost, has_prompt_injection
 from rag.core.redaction import without_secrets_or_homes
 from rag.llm.language_model import ChatMessage, LanguageModel
 from rag.tracebacks import Paste
@@ -40,7 +40,7 @@ def messages_for(
     model: LanguageModel,
     failure: Sequence[str],
     diagnosis: Sequence[str],
-    post: Source | None,
+    post: QuotablePost | None,
     query_words: frozenset[str],
 ) -> list[ChatMessage] | None:
     """Filled in the order of need, as far as the model reads. None with nothing to explain from."""

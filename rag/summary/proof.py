@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rag.analysis.extraction import advises, key_code, ranked_sentences
-from rag.analysis.quotable import Source
+from rag.analysis.quotable import QuotablePost
 from rag.analysis.sentences import code_in, contains_code
 from rag.summary.checking import content_words
 from rag.summary.diagnosed import Diagnosed
@@ -31,12 +31,12 @@ _SAME_CHANGE = 0.5
 
 @dataclass(frozen=True, slots=True)
 class Proof:
-    post: Source
+    post: QuotablePost
     sentences: list[str]
     code: str | None
 
 
-def proof_of(cause: Diagnosed, posts: Sequence[Source]) -> Proof | None:
+def proof_of(cause: Diagnosed, posts: Sequence[QuotablePost]) -> Proof | None:
     """Threads are listed under a cause for shared words anywhere. A quotation needs more."""
     change = next((block.text for block in cause.advice if block.kind == "prose"), "")
     names = set(_NAME.findall(" ".join(code_in(change)))) - _ANY_FIX_HAS

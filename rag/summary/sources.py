@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from rag.analysis.quotable import Source, source_of
+from rag.analysis.quotable import QuotablePost, source_of
 from rag.results import Answer, Cause, Result
 
 _MOST_RESULTS = 5
 
 
-def backing_posts(cause: Cause, answer: Answer) -> list[Source]:
+def backing_posts(cause: Cause, answer: Answer) -> list[QuotablePost]:
     return _fixes(each for each in answer.results if each.id in cause.threads)
 
 
-def leading_posts(answer: Answer) -> list[Source]:
+def leading_posts(answer: Answer) -> list[QuotablePost]:
     """For an error that only threads know: the first cause's post, then other confident matches.
 
     A weaker match would bring another problem's cause.
@@ -29,6 +29,6 @@ def leading_posts(answer: Answer) -> list[Source]:
     return _fixes(sure if sure and sure[0] is usable[0] else usable[:1])
 
 
-def _fixes(results: Iterable[Result]) -> list[Source]:
+def _fixes(results: Iterable[Result]) -> list[QuotablePost]:
     found = (source_of(result, result.fix) for result in results if result.fix)
     return [source for source in found if source.sentences or source.code]

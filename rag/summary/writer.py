@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from rag.analysis.quotable import Source
+from rag.analysis.quotable import QuotablePost
 from rag.analysis.sentences import split_stream
 from rag.errors import RagError
 from rag.llm.language_model import LanguageModel
@@ -29,7 +29,7 @@ class Writer:
     was_asked: bool = False
 
     def sentences(
-        self, cause: Diagnosed | None, post: Source | None, most: int
+        self, cause: Diagnosed | None, post: QuotablePost | None, most: int
     ) -> Iterator[tuple[str, Grounds]]:
         """Each with the source that supports it, the diagnosis before a stranger's post."""
         if self.model is None:

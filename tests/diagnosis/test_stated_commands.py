@@ -1,5 +1,6 @@
 import pytest
 
+from rag.diagnosis.diagnose import diagnose
 from rag.diagnosis.stated import stated_remedy
 from rag.evidence.failure import gather_evidence
 
@@ -29,3 +30,8 @@ def test_a_messages_command_is_built_again_for_this_environment(remedy):
 def test_any_other_package_is_named_without_a_command(name):
     said = advice(f"Please run `pip install -U {name}`.")
     assert name in said and "pip install" not in said
+
+
+def test_a_command_with_a_blank_to_fill_in_is_not_a_change():
+    first = diagnose(gather_evidence("ImportError: It is old. Run `pip install -U vllm`."))[0].cause
+    assert "torch==VERSION" in first.advice and first.change is None
