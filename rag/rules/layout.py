@@ -8,8 +8,9 @@ RULES = re.compile(r"^```cause\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _OPENING = re.compile(r"^[^\S\n]*(`{3,}|~{3,})[^\S\n]*causes?:?[^\S\n]*$", re.I | re.MULTILINE)
 _FENCED = re.compile(
     r"^(?P<indent>[^\S\n]*)(?P<mark>`{3,}+|~{3,}+)(?P<language>[^`\n]*)\n"
-    r"(?P<code>.*?)^[^\S\n]*(?P=mark)[`~]*[^\S\n]*$",
-    re.MULTILINE | re.DOTALL,
+    # A fence that was left open must not swallow the next cause.
+    r"(?P<code>(?:(?!```cause\n)[^\n]*+\n)*?)[^\S\n]*(?P=mark)[`~]*[^\S\n]*$",
+    re.MULTILINE,
 )
 # `## Heading`, perhaps with closing hashes, or a line over a row of dashes.
 _HEADING = re.compile(

@@ -64,6 +64,7 @@ def test_a_note_saved_on_windows_reads_the_same(ask, caplog, encoding):
         {"## Not mounted": "##\tNot mounted ##"},
         {"## Not mounted": "Not mounted\n---"},
         {"## ": "### "},
+        {"Use fewer workers.": "Use fewer:\n```sh\ntrain --workers 1```"},
         {"## Not mounted": "##\xa0Not\xa0mounted"},
         {"## Too many workers\n": "## Too many workers\n\nIt is common.\n\n"},
         {"proved if:": "Proved\tif :"},
