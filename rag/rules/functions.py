@@ -14,7 +14,7 @@ from packaging.version import Version
 from rag.rules import checkpoints
 from rag.rules.packages import package_for
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 _SHAPE = re.compile(r"(?:torch\.Size\()?[\[({] ?((?:-?\d{1,18}L?(?: ?[,x] ?)?)*+) ?[\])}]\)?")
 # The notes have more patterns than the re module keeps compiled.
@@ -64,7 +64,7 @@ def _replace(text: Any, pattern: str, new: str) -> str:
     return re.sub(pattern, new, _text(text))
 
 
-def _first(items: Sequence[Item]) -> Item:
+def _first(items: Sequence[T]) -> T:
     """The first item."""
     return items[0]
 
@@ -79,7 +79,7 @@ def _indices(items: Sequence[Any]) -> list[int]:
     return list(range(len(items)))
 
 
-def _values(record: Mapping[str, Item]) -> list[Item]:
+def _values(record: Mapping[str, T]) -> list[T]:
     """Its values."""
     return [record[key] for key in record]
 
@@ -107,7 +107,7 @@ def _gib(size: str | float) -> float:
     return float(float(number) * 1024 ** " KMGT".index(unit.upper() or " ") / 2**30)
 
 
-def _unique(items: Iterable[Item]) -> list[Item]:
+def _unique(items: Iterable[T]) -> list[T]:
     """The distinct items."""
     return list({repr(item): item for item in items}.values())
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, get_type_hints
 
-from rag.rules.functions import FUNCTIONS, Item
+from rag.rules.functions import FUNCTIONS, T
 from rag.rules.schema import LoopVariable, Place, Value
 
 
@@ -55,10 +55,10 @@ class _DefinedElsewhere(Protocol):
     def len(self, items: Sized) -> int:
         """As in Python."""
 
-    def min(self, items: Item | Iterable[Item], *more: Item) -> Item:
+    def min(self, items: T | Iterable[T], *more: T) -> T:
         """As in Python."""
 
-    def max(self, items: Item | Iterable[Item], *more: Item) -> Item:
+    def max(self, items: T | Iterable[T], *more: T) -> T:
         """As in Python."""
 
     def sum(self, items: Iterable[Any], start: Any = 0) -> Any:
@@ -73,7 +73,7 @@ class _DefinedElsewhere(Protocol):
     def all(self, items: Iterable[Any]) -> bool:
         """As in Python."""
 
-    def sorted(self, items: Iterable[Item]) -> list[Item]:
+    def sorted(self, items: Iterable[T]) -> list[T]:
         """As in Python."""
 
     def round(self, number: float, digits: int = 0) -> float:
