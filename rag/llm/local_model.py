@@ -1,10 +1,11 @@
 """A language model run by transformers in this process."""
 
-import inspect
 import logging
 import threading
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any
 
 from rag.core.settings import Device
@@ -23,9 +24,30 @@ _CPU_PROMPT_TOKENS, _GPU_PROMPT_TOKENS = 450, 2000
 _ASSUMED_CONTEXT = 2048
 _WORKING_MEMORY = 300_000_000
 _ALLOCATION_FAILURES = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
-# The key-value cache's name depends on the release of transformers.
-_CACHE_NAMES = ("cache", "past_key_values")
 _LOAD_OPTIONS = {"local_files_only": True, "trust_remote_code": False}
+
+
+class _ReplyStreamer(transformers.TextIteratorStreamer):
+    """Also keeps the tokens, so that the CPU can go on from where a GPU failed."""
+
+    def __init__(self, tokenizer: Any, prompt: list[int], ends: list[int]) -> None:
+        super().__init__(
+            tokenizer,
+            skip_prompt=True,
+            skip_special_tokens=True,
+            clean_up_tokenization_spaces=False,
+        )
+        self.tokens = list(prompt)
+        self.abandoned = False
+        self._ends = ends
+
+    def put(self, value: Any) -> None:
+        if not self.next_tokens_are_prompt:
+            # Not every model marks its end token as special, and it must not be shown.
+            if value.item() in self._ends:
+                return
+            self.tokens.append(value.item())
+        super().put(value)  # type: ignore[no-untyped-call]
 
 
 class LocalModel:
@@ -46,16 +68,16 @@ class LocalModel:
         # Half is left for the chat template and the reply.
         self.prompt_tokens = min(self.prompt_tokens, self._context // 2)
         ends = self._model.generation_config.eos_token_id
-        self._ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        ends = {self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._ends = sorted(ends - {None})
         added = self._tokenizer.added_tokens_decoder.values()
         self._control_tokens = [token.content for token in added if token.special]
-        accepted = inspect.signature(self._model.forward).parameters
-        self._last_logits = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
-        # Never held across a yield, so an abandoned reply blocks nobody.
-        self._lock = threading.Lock()
+        self._tokenizer_lock = threading.Lock()
+        # `generate` can stream only from another thread. Replies take turns on this one.
+        self._generator = ThreadPoolExecutor(1)
 
     def count_tokens(self, text: str) -> int:
-        with self._lock:
+        with self._tokenizer_lock:
             return len(self._tokenizer.encode(self._as_text(text), add_special_tokens=False))
 
     def stream(
@@ -64,59 +86,56 @@ class LocalModel:
         yield from without_reasoning(self._pieces(messages, max_tokens))
 
     def _pieces(self, messages: Sequence[ChatMessage], max_tokens: int) -> Iterator[str]:
-        with self._step():
+        with self._tokenizer_lock, self._failing_as("failed"):
             prompt = self._prompt(messages)
         if len(prompt) >= self._context:
             raise RagError(
-                f"The prompt has {len(prompt)} tokens and {self._name} reads {self._context}. "
-                "Name a model with a longer context with --llm."
+                f"The prompt has {len(prompt)} tokens, but {self._name} reads at most "
+                f"{self._context}. Name a model with a longer context with --llm."
             )
-        reply: list[int] = []
-        shown = 0
-        for token in self._greedy(prompt, min(max_tokens, self._context - len(prompt))):
-            reply.append(token)
-            with self._step():
-                text = self._tokenizer.decode(
-                    reply, skip_special_tokens=True, clean_up_tokenization_spaces=False
-                )
-            # A token can end in the middle of a character.
-            text = text.rstrip("\N{REPLACEMENT CHARACTER}")
-            if len(text) > shown:
-                yield text[shown:]
-                shown = len(text)
+        reply = _ReplyStreamer(self._tokenizer, prompt, self._ends)
+        length = min(len(prompt) + max_tokens, self._context)
+        # The copied context sends a warning to whoever asked.
+        job = self._generator.submit(copy_context().run, self._write, reply, length)
+        # After a failure, `generate` leaves the stream open.
+        job.add_done_callback(lambda _: reply.on_finalized_text("", stream_end=True))
+        try:
+            # The last token can end in the middle of a character.
+            yield from filter(None, (text.rstrip("\N{REPLACEMENT CHARACTER}") for text in reply))
+            job.result()
+        finally:
+            reply.abandoned = True
 
-    def _greedy(self, prompt: list[int], max_tokens: int) -> Iterator[int]:
-        """Greedy decoding, a token at a time. `generate` can stream only from a second thread."""
-        tokens, device = list(prompt), self._device
-        cache: dict[str, Any] = {}
-        for _ in range(max_tokens):
-            with self._step():
-                try:
-                    # Another reply may have moved the model since this cache was made.
-                    token, cache = self._next(tokens, cache if device == self._device else {})
-                except Exception as error:
-                    self._leave_gpu(error)
-                    token, cache = self._next(tokens, {})
-                device = self._device
-            if token in self._ends:
-                return
-            yield token
-            tokens.append(token)
+    def _write(self, reply: _ReplyStreamer, length: int) -> None:
+        with self._failing_as("failed"):
+            try:
+                self._generate(reply, length)
+            except Exception as error:
+                self._leave_gpu(error)
+                reply.next_tokens_are_prompt = True
+                self._generate(reply, length)
 
-    def _next(self, tokens: list[int], cache: dict[str, Any]) -> tuple[int, dict[str, Any]]:
-        with torch.inference_mode():
-            unread = torch.tensor([tokens[-1:] if cache else tokens], device=self._device)
-            output = self._model(unread, use_cache=True, **cache, **self._last_logits)
-            token = int(output.logits[0, -1].argmax())
-        return token, {name: value for name, value in output.items() if name in _CACHE_NAMES}
+    def _generate(self, reply: _ReplyStreamer, length: int) -> None:
+        tokens = torch.tensor([reply.tokens], device=self._device)
+        # Replaces the model's own settings, which may ask for sampling or for penalties.
+        self._model.generation_config = transformers.GenerationConfig(
+            do_sample=False, eos_token_id=self._ends or None
+        )
+        self._model.generate(
+            tokens,
+            attention_mask=torch.ones_like(tokens),
+            max_new_tokens=length - len(reply.tokens),
+            streamer=reply,
+            stopping_criteria=[lambda *_, **__: reply.abandoned],
+        )
 
     def _leave_gpu(self, error: Exception) -> None:
-        """Any failure counts as the GPU's. One of another kind comes again on the CPU."""
+        """Any failure is blamed on the GPU. If it has another cause, the CPU raises it again."""
         if self._device == "cpu":
             raise error
         cause = first_line(error)
         log.warning("The language model cannot use the GPU (%s), so the CPU takes over.", cause)
-        # In one step, so that a CPU with too little memory leaves the two in agreement.
+        # One assignment, so that neither changes if the CPU has too little memory.
         self._model, self._device = self._load("cpu"), "cpu"
         self.prompt_tokens = min(self.prompt_tokens, _CPU_PROMPT_TOKENS)
 
@@ -174,11 +193,6 @@ class LocalModel:
         return model.to(device)
 
     @contextmanager
-    def _step(self) -> Iterator[None]:
-        with self._lock, self._failing_as("failed"):
-            yield
-
-    @contextmanager
     def _failing_as(self, failure: str) -> Iterator[None]:
         try:
             yield
@@ -201,7 +215,7 @@ class LocalModel:
     def _too_large(self, cause: str) -> RagError:
         return RagError(
             f"The language model {self._name} {cause}. "
-            "Free some, or name a smaller model with --llm."
+            "Free some memory, or name a smaller model with --llm."
         )
 
 

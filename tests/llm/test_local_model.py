@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import huggingface_hub
@@ -43,7 +44,9 @@ def folder(tmp_path):
 def passes_of(model):
     """Gathers the tokens of each forward pass from now on."""
     passes = []
-    model._model.register_forward_pre_hook(lambda _, inputs: passes.append(inputs[0][0].tolist()))
+    model._model.register_forward_pre_hook(
+        lambda _, __, named: passes.append(named["input_ids"][0].tolist()), with_kwargs=True
+    )
     return passes
 
 
@@ -72,12 +75,27 @@ def test_the_reply_streams_quietly_and_equals_greedy_generation(model, capfd):
     assert model.prompt_tokens == 450
 
 
-def test_nothing_is_computed_beyond_what_was_read(model):
-    passes = passes_of(model)
-    pieces = model.stream(QUESTION, 50)
-    next(pieces), next(pieces)
+def test_closing_a_reply_stops_the_model(folder):
+    model = LocalModel(str(folder), "cpu")
+    passes, closed = passes_of(model), threading.Event()
+    model._model.register_forward_hook(lambda *_: (len(passes) < 10 or closed.wait(30)) and None)
+    pieces = model.stream(QUESTION, 30)
+    next(pieces)
     pieces.close()
-    assert [len(tokens) for tokens in passes[1:]] == [1]
+    closed.set()
+    model._generator.shutdown()
+    assert len(passes) <= 10
+
+
+def test_a_models_own_generation_settings_are_ignored_but_for_its_end(folder):
+    model = LocalModel(str(folder), "cpu")
+    passes = passes_of(model)
+    expected = "".join(model.stream(QUESTION, 6))
+    path = folder / "generation_config.json"
+    path.write_text(json.dumps({"do_sample": True, "repetition_penalty": 9.0, "num_beams": 2}))
+    assert "".join(LocalModel(str(folder), "cpu").stream(QUESTION, 6)) == expected != ""
+    path.write_text(json.dumps({"eos_token_id": passes[1]}))
+    assert list(LocalModel(str(folder), "cpu").stream(QUESTION, 6)) == []
 
 
 def test_threads_and_an_abandoned_reply_do_not_disturb_each_other(model):
@@ -119,7 +137,7 @@ def test_the_context_is_never_exceeded(folder):
     passes = passes_of(model)
     list(model.stream(QUESTION, 500))
     assert sum(map(len, passes)) == 63
-    with pytest.raises(RagError, match="reads 64"):
+    with pytest.raises(RagError, match="at most 64"):
         list(model.stream([{"role": "user", "content": "word " * 70}], 1))
 
 
