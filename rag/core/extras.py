@@ -9,7 +9,7 @@ _MODULES = {
     "torch": ("sentence_transformers", "transformers", "torch"),
     "serve": ("fastapi", "uvicorn"),
     "mcp": ("mcp",),
-    "ray": ("ray", "pyarrow", "pandas"),
+    "ray": ("ray",),
 }
 
 

@@ -4,9 +4,9 @@ import logging
 import os
 import socket
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,13 +32,37 @@ def _worker_embedder(spec: ModelSpec, device: str, backend: Backend) -> Embedder
 
 
 def _embed_block(
-    block: dict[str, Any], role: TextRole, spec: ModelSpec, device: str, backend: Backend
-) -> dict[str, Any]:
-    vectors = _worker_embedder(spec, device, backend).embed(list(map(str, block["text"])), role)
-    return {"position": block["position"], "vector": vectors}
+    spec: ModelSpec, device: str, backend: Backend, role: TextRole, texts: Sequence[str]
+) -> Vectors:
+    return _worker_embedder(spec, device, backend).embed(texts, role)
 
 
-class ClusterEmbedder:
+def cluster_task(
+    function: Callable[[Any], Any], name: str, gpus: int = 0
+) -> Callable[[Any], Callable[[], Any]]:
+    """Calling the task starts a job on the cluster, and returns a function that awaits its result.
+
+    Tasks, not actors: any node can redo a lost task, while an actor must first be replaced.
+    """
+    import ray
+
+    def result(reference: Any) -> Any:
+        try:
+            return ray.get(reference)
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().rpartition("\n")[2][:200] or first_line(error)
+            raise RagError(
+                f"{name} on the cluster failed ({cause}). "
+                "Check that every node has this release of rag and can load the model."
+            ) from error
+
+    # max_calls=0 keeps a GPU's process, and so its loaded model, from one job to the next.
+    task = ray.remote(num_gpus=gpus, max_calls=0)(lambda function, job: function(job))
+    shared = ray.put(function)
+    return lambda job: partial(result, task.options(name=name).remote(shared, job))
+
+
+class ClusterEmbedder(Embedder):
     def __init__(self, local: Embedder, device: str, backend: Backend, workers: int) -> None:
         self.spec = local.spec
         self.tokenizer = local.tokenizer
@@ -48,48 +72,21 @@ class ClusterEmbedder:
         self._device = device
         self._backend = backend
 
-    def count_tokens(self, text: str) -> int:
-        return self._local.count_tokens(text)
-
     def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         if len(texts) <= _TEXTS_PER_BLOCK["cpu"]:
             return self._local.embed(texts, role)
         (expected,) = self._local.embed(texts[:1], role)
-        vectors = np.full((len(texts), len(expected)), np.nan, np.float32)
-        try:
-            for block in self._embedded(texts, role).iter_batches(batch_size=None):
-                vectors[block["position"]] = block["vector"]
-        except Exception as error:  # Ray wraps whatever a worker raised.
-            cause = str(error).strip().rpartition("\n")[2][:200] or first_line(error)
+        embed = partial(_embed_block, self.spec, self._device, self._backend, role)
+        start = cluster_task(embed, "Embedding", gpus=int(self._device == "cuda"))
+        size = _TEXTS_PER_BLOCK[self._device]
+        jobs = [start(texts[at : at + size]) for at in range(0, len(texts), size)]
+        vectors: Vectors = np.concatenate([wait() for wait in jobs])
+        if vectors[0].shape != expected.shape or vectors[0] @ expected < _SAME_MODEL_COSINE:
             raise RagError(
-                f"Embedding on the cluster failed ({cause}). "
-                "Check that every node has this release of rag and can load the model."
-            ) from error
-        if np.isnan(vectors).any() or vectors[0] @ expected < _SAME_MODEL_COSINE:
-            raise RagError(
-                f"The cluster's {self.spec.name} is not this machine's. "
-                "Check RAG_MODEL_DIR on its nodes."
+                f"The cluster and this machine have different models named {self.spec.name}. "
+                "Check RAG_MODEL_DIR on every node."
             )
         return vectors
-
-    def _embedded(self, texts: Sequence[str], role: TextRole) -> Any:
-        import pyarrow
-        import ray
-
-        size = _TEXTS_PER_BLOCK[self._device]
-        table = pyarrow.table({"position": np.arange(len(texts)), "text": list(texts)})
-        starts = range(0, len(texts), size)
-        blocks = [table.take(np.arange(start, min(start + size, len(texts)))) for start in starts]
-        # Tasks, not actors: any node can redo a lost task, while an actor must first be replaced.
-        return ray.data.from_arrow(blocks).map_batches(
-            _embed_block,
-            fn_args=(role, self.spec, self._device, self._backend),
-            batch_size=size,
-            # Keeps a GPU's process, and so its loaded model, from one task to the next.
-            max_calls=0,
-            num_cpus=1,
-            num_gpus=int(self._device == "cuda"),
-        )
 
 
 @contextmanager
@@ -100,7 +97,6 @@ def cluster_embedder(
     log.info("Joining the Ray cluster...")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
-    import ray.data
 
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -110,8 +106,6 @@ def cluster_embedder(
             "Run the build on one of its nodes, with the same releases of Ray and Python."
         ) from error
     try:
-        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-        ray.data.DataContext.get_current().enable_progress_bars = False
         # Ray announces a lost node on standard output, which is for results.
         with redirect_stdout(sys.stderr):
             yield ClusterEmbedder(local, *_placement(ray.cluster_resources(), device, backend))

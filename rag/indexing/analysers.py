@@ -1,4 +1,4 @@
-"""Threads to entries, in their order: here at first, and in workers once there is much to do."""
+"""Turns threads into entries, in order. Workers start only once there is much to do."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 from rag.analysis.thread import analyse
 from rag.core.settings import Coverage
 from rag.embedding.base import cpu_count
+from rag.embedding.cluster import cluster_task
 from rag.embedding.spec import ModelSpec
 from rag.indexing.vector_cache import vector_key
-from rag.indexing.workers import Workers, local_workers, ray_workers
+from rag.indexing.workers import Workers, local_workers
 from rag.store.durable import from_record
 from rag.store.entries import Entry
 
 _BATCH = 128
-# A worker takes as long to start as some hundred threads take to analyse.
+# Starting a worker takes as long as analysing a few hundred threads.
 _THREADS_A_WORKER = 1000
 # One process writes what the workers make, and keeps up with about this many.
 _MOST_WORKERS = 8
@@ -25,7 +26,7 @@ _MOST_WORKERS = 8
 
 class Item(NamedTuple):
     record: bytes
-    # The previous build's, if it still holds.
+    # The previous build's entry, if it is still valid.
     entry: Entry | None
 
 
@@ -66,9 +67,12 @@ def analysed(
     with ExitStack() as stack:
         while batch := list(islice(items, _BATCH)):
             records = [item.record for item in batch if item.entry is None]
-            if not workers and (count := _workers_repaid(seen, new, total, on_ray)) > 1:
-                start = ray_workers if on_ray else local_workers
-                workers = stack.enter_context(start(analyser, count))
+            if not workers and (count := _workers_worth_starting(seen, new, total, on_ray)) > 1:
+                workers = (
+                    Workers(count, cluster_task(analyser, "Parsing"))
+                    if on_ray
+                    else stack.enter_context(local_workers(analyser, count))
+                )
             seen, new = seen + len(batch), new + len(records)
             result = workers.submit(records) if workers and records else analyser(records).copy
             waiting.append((batch, result))
@@ -79,8 +83,8 @@ def analysed(
             yield from _merged(*waiting.popleft())
 
 
-def _workers_repaid(seen: int, new: int, total: int, on_ray: bool) -> int:
-    """Expects the threads that are left to be new as often as those seen."""
+def _workers_worth_starting(seen: int, new: int, total: int, on_ray: bool) -> int:
+    """Assumes that the share of new threads stays as it has been so far."""
     if new < _BATCH:
         return 0
     most = _MOST_WORKERS if on_ray else min(_MOST_WORKERS, cpu_count())

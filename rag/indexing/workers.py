@@ -1,4 +1,4 @@
-"""One function, run in other processes: this machine's, or a Ray cluster's.
+"""The pool of processes that a build parses in, unless it runs on a Ray cluster.
 
 `multiprocessing` would not do. Forking is unsafe beside the model's threads, spawning runs the
 caller's script again, and its pools outlive a build that is killed. These workers read jobs from a
@@ -17,8 +17,6 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from rag.errors import RagError, first_line
-
 Job = TypeVar("Job")
 JobResult = TypeVar("JobResult")
 # Ctrl-C is for the build, which then ends its workers. They import from where it does.
@@ -31,7 +29,7 @@ _START = (
 @dataclass(frozen=True, slots=True)
 class Workers(Generic[Job, JobResult]):
     count: int
-    # Starts a job, and returns what waits for its result.
+    # Starts a job, and returns a function that awaits its result.
     submit: Callable[[Job], Callable[[], JobResult]]
 
 
@@ -52,7 +50,7 @@ def local_workers(
         try:
             return future.result()
         except (OSError, EOFError, pickle.UnpicklingError):
-            # The worker was killed, or the job raised, as it now will where the caller sees it.
+            # The worker was killed or the job raised. Run it here, so the caller sees any error.
             return function(job)
 
     pickled = pickle.dumps(function)
@@ -63,27 +61,6 @@ def local_workers(
             processes.callback(process.end)
             idle.put(process)
         yield Workers(count, lambda job: partial(result, job, threads.submit(run, job)))
-
-
-@contextmanager
-def ray_workers(
-    function: Callable[[Job], JobResult], count: int
-) -> Iterator[Workers[Job, JobResult]]:
-    """On the cluster that this process has joined. Ray does a lost node's jobs again."""
-    import ray
-
-    def result(reference: object) -> Any:
-        try:
-            return ray.get(reference)
-        except ray.exceptions.RayError as error:
-            cause = str(error).strip().rpartition("\n")[2][:200] or first_line(error)
-            raise RagError(
-                f"Parsing on the cluster failed ({cause}). "
-                "Check that every node has this release of rag."
-            ) from error
-
-    task, shared = ray.remote(lambda function, job: function(job)), ray.put(function)
-    yield Workers(count, lambda job: partial(result, task.remote(shared, job)))
 
 
 def serve() -> None:

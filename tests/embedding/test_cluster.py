@@ -23,7 +23,7 @@ WORDS = "layer batch tensor shape model loss device memory weight image token gr
 def is_embedding(node):
     for process in psutil.Process(node.pid).children(recursive=True):
         with suppress(psutil.Error):
-            if "_embed_block" in " ".join(process.cmdline()):
+            if "ray::Embedding" in " ".join(process.cmdline()):
                 return True
     return False
 
