@@ -12,9 +12,9 @@ _SPELLINGS = lazy(
     r"|(?P<bool>\bbool)",
     re.IGNORECASE,
 )
-# More than this is a list of what is supported.
+# A message that names more dtypes than this is listing the supported ones.
 _MOST = 4
-# The other party to nearly every mismatch, so it tells none apart.
+# Nearly every mismatch involves this dtype, so it does not tell them apart.
 _USUAL = {"float32"}
 
 

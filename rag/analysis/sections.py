@@ -43,7 +43,7 @@ def section(whole: Thread, section_id: str) -> Thread | None:
 
 
 def _is_faq(parts: list[tuple[str, str]], deeper: list[re.Match[str]]) -> bool:
-    # Chapters that hold the questions are not the questions.
+    # A heading that only groups questions is not itself a question.
     if len(parts) < 2 or sum(_is_question(each[3], "") for each in deeper) > 1:
         return False
     return len(parts) >= _MANY or sum(_is_question(*part) for part in parts) > 1

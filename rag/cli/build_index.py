@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--model", metavar="NAME", help="A sentence-transformers model: name or folder.")
 @click.option("--device", type=click.Choice(get_args(Device)), help="Where to embed.")
 @click.option("--backend", type=click.Choice(get_args(Backend)), help="auto: torch on a GPU only.")
-@click.option("--until", metavar="DATE", help="Leave out posts from this day on; 'none' lifts it.")
+@click.option("--until", metavar="DATE", help="Index only earlier posts; 'none' for all posts.")
 @click.option("--remove", multiple=True, metavar="SOURCE", help="Drop a source and its threads.")
 @click.option("--fresh", is_flag=True, help="Start over.")
 @click.option("--strict", is_flag=True, help="Fail on a broken record.")

@@ -25,7 +25,7 @@ _COUNT = click.IntRange(min=1)
 @click.argument("url")
 @click.option("--out", required=True, type=options.PATH, metavar="DIR", help="The dump's folder.")
 @click.option("--limit", type=_COUNT, metavar="N", help="Only the first N threads.")
-@click.option("--all", "everything", is_flag=True, help="Go on to the threads that are not solved.")
+@click.option("--all", "everything", is_flag=True, help="Also fetch unsolved threads.")
 @click.option("--category", multiple=True, metavar="NAME", help="A forum's slug or id. Repeatable.")
 @click.option("--since", metavar="DATE", help="Only threads started on this day or later.")
 @click.option("--until", metavar="DATE", help="Only threads started before this day.")
@@ -60,10 +60,10 @@ def fetch(
     since = None if since is None else parse_date(since, "--since")
     until = None if until is None else parse_date(until, "--until")
     if since and until and since >= until:
-        raise RagError("No day is both from --since and before --until. Give an earlier --since.")
+        raise RagError("--since must be earlier than --until. Correct one of the dates.")
     out = Path(os.path.expanduser(out))  # noqa: PTH111 (Path's raises on "~unknown")
     selection = Selection(everything, limit, category, since, until)
-    # The config matters only to a key, so without one a mistake in it stops nothing.
+    # The config only decides which forum gets the key, so without a key it is not read.
     remotes = load_settings().remotes if os.environ.get("RAG_DISCOURSE_API_KEY") else None
     sites = sites_like(url, remotes or ())
     try:

@@ -19,7 +19,7 @@ from rag.errors import RagError
 
 
 @click.command()
-@click.option("--python", type=options.PATH, metavar="PATH", help="Whose libraries to offer.")
+@click.option("--python", type=options.PATH, metavar="PATH", help="Offer this Python's libraries.")
 @options.index_and_config
 def sync(python: Path | None, index: Path | None, config: Path | None) -> int:
     """Fetch every remote in the config, and update the index.
@@ -82,11 +82,11 @@ def _estimate(remotes: Sequence[Remote]) -> str:
     from rag.sources.registry import fetcher_of
 
     if not all(each.limit for each in remotes):
-        return "The first fetch of a site with no limit can take hours. You may stop it and go on."
+        return "With no limit, a first fetch can take hours. You can stop it and resume later."
     minutes = sum(
         (each.limit or 0) / fetcher_of(each.url).threads_a_minute(each.url) for each in remotes
     )
-    return f"The first fetch takes about {math.ceil(minutes)} min; later ones take only changes."
+    return f"The first fetch takes about {math.ceil(minutes)} min; later ones get only changes."
 
 
 def _fetch(remote: Remote, remotes: Sequence[Remote]) -> str:

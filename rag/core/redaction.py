@@ -149,7 +149,7 @@ def _fits_label(found: re.Match[str], value: str) -> bool:
     if found["scheme"]:
         return _is_no_word(value)
     is_shell = (name.startswith("--") and not sign[1:]) or (name.isupper() and sign == "=")
-    # In a shell, a word is itself. In Python and in prose, only a quoted one is.
+    # In a shell, a bare word is a literal value. In Python and prose, only a quoted one is.
     is_literal = is_shell or bool(found["quote"])
     if not found["quote"] and not (is_shell and is_password):
         if _CALL.fullmatch(value):

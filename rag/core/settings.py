@@ -40,7 +40,7 @@ class Settings:
     status: LeastStatus = "likely"
     inspect: bool = False
     notes: tuple[str, ...] = ()
-    # For the commands that a person runs to pass on. `Assistant.ask` never reads it.
+    # The default of the command line's `--online`. `Assistant.ask` never reads it.
     online: bool = False
     # Whether the threads that `--online` kept are searched. An evaluation leaves them out.
     use_kept: bool = True
@@ -128,7 +128,7 @@ _KEYS: dict[str, _Check] = {
     "remotes": (remotes.EXPECTED, remotes.are_remotes),
     "llm": _TEXT,
     "llm_url": _TEXT,
-    "llm_url_gets_paste": ("true or false", lambda value: isinstance(value, bool)),
+    "llm_url_gets_paste": _SWITCH,
 }
 
 

@@ -48,7 +48,7 @@ class Thread:
     # From an issue tracker, where posts follow templates and closing need not mean solving.
     is_issue: bool = False
     closed_at: str | None = None
-    # Of an issue that was closed: "completed", "not_planned", "duplicate" or "unknown".
+    # Why an issue was closed: "completed", "not_planned", "duplicate" or "unknown".
     close_reason: str | None = None
     # The address of the thread that this one was closed in favour of.
     duplicate_of: str | None = None

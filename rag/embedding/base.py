@@ -19,15 +19,15 @@ class Embedder(Protocol):
     texts_per_job: int
     # A `tokenizers.Tokenizer` that stops at the model's limit, to count tokens in other processes.
     tokenizer: Any
-
-    @property
-    def description(self) -> str:
-        """The back end and the device, for a build's report."""
+    # The back end and the device, for a build's report.
+    description: str
 
     def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         """One unit vector per text, in order. Text past the model's limit is ignored."""
 
-    def count_tokens(self, text: str) -> int: ...
+    def count_tokens(self, text: str) -> int:
+        """Stops counting at the model's limit."""
+        return len(self.tokenizer.encode(text, add_special_tokens=False))
 
 
 def normalised(vectors: Vectors) -> Vectors:

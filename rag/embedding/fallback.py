@@ -10,10 +10,10 @@ from rag.errors import first_line
 log = logging.getLogger(__name__)
 
 
-class GpuOrCpuEmbedder:
-    """Drivers and libraries fail with exceptions of every type, so any counts as the GPU's.
+class GpuOrCpuEmbedder(Embedder):
+    """Drivers and libraries fail with exceptions of every type, so any is blamed on the GPU.
 
-    A fault of another kind comes again on the CPU, and is reported from there.
+    If it has another cause, the CPU raises it again, and that is reported.
     """
 
     def __init__(self, on_gpu: Callable[[], Embedder], on_cpu: Callable[[], Embedder]) -> None:
@@ -22,9 +22,6 @@ class GpuOrCpuEmbedder:
             self._use(on_gpu())
         except Exception as error:
             self._leave_gpu(error)
-
-    def count_tokens(self, text: str) -> int:
-        return self._current.count_tokens(text)
 
     def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         try:
@@ -46,4 +43,4 @@ class GpuOrCpuEmbedder:
         self.spec = embedder.spec
         self.tokenizer = embedder.tokenizer
         self.texts_per_job = embedder.texts_per_job
-        self.description: str = embedder.description
+        self.description = embedder.description

@@ -12,7 +12,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from rag.embedding import hub
-from rag.embedding.base import Vectors, cpu_count, normalised
+from rag.embedding.base import Embedder, Vectors, cpu_count, normalised
 from rag.embedding.models import DEFAULT_MODEL, supplied_folder
 from rag.embedding.spec import ModelSpec, OnnxExport, TextRole
 from rag.errors import RagError, first_line
@@ -28,7 +28,7 @@ _MAX_QUERY_THREADS = 4
 _WEIGHTS_LOCATION = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
 
 
-class OnnxEmbedder:
+class OnnxEmbedder(Embedder):
     """`workers` single-core threads give throughput. With 0, one run uses several cores."""
 
     description = "ONNX Runtime on cpu"
@@ -58,10 +58,6 @@ class OnnxEmbedder:
             self.tokenizer = Tokenizer.from_file(str(vocabulary))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(spec.max_tokens)
-
-    def count_tokens(self, text: str) -> int:
-        """Stops counting at the model's limit."""
-        return len(self.tokenizer.encode(text, add_special_tokens=False))
 
     def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         tokens = [self.tokenizer.encode(text).ids for text in self.spec.prefixed(texts, role)]

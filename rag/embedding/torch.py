@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from rag.embedding.base import Vectors, normalised
+from rag.embedding.base import Embedder, Vectors, normalised
 from rag.embedding.models import supplied_folder
 from rag.embedding.spec import ModelSpec, TextRole
 from rag.embedding.torch_libraries import sentence_transformer, silence_transformers, torch
@@ -19,7 +19,7 @@ _CPU_BATCH = 32
 _GPU_BATCH = 512
 
 
-class TorchEmbedder:
+class TorchEmbedder(Embedder):
     def __init__(self, spec: ModelSpec, device: str) -> None:
         self.spec = spec
         self.description = f"sentence-transformers on {device}"
@@ -35,9 +35,6 @@ class TorchEmbedder:
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(spec.max_tokens)
         self._lock = threading.Lock()
-
-    def count_tokens(self, text: str) -> int:
-        return len(self.tokenizer.encode(text, add_special_tokens=False))
 
     def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         prefixed = self.spec.prefixed(texts, role)
@@ -63,7 +60,7 @@ class TorchEmbedder:
                 if "out of memory" not in str(error):
                     raise
                 if self._batch_size == 1:
-                    raise RagError("There is too little free memory for one text.") from error
+                    raise RagError("Too little memory is free to embed even one text.") from error
             self._batch_size //= 2
             torch.cuda.empty_cache()
             log.info("The GPU ran out of memory; going on in batches of %d.", self._batch_size)

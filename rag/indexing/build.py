@@ -93,7 +93,7 @@ def refresh(settings: Settings, progress: Progress = silent) -> None:
     """Derives everything again from the stored threads. It needs none of the sources."""
     folder = settings.index
     log.warning(
-        "The index in %s was made by another release's parser or keyword engine. "
+        "The index in %s was built by another release. "
         "Refreshing it from its stored threads; this happens once.",
         folder,
     )
@@ -136,7 +136,7 @@ def _recipe(settings: Settings, until: str | None, previous: Manifest | None) ->
     if previous and model != old.model:
         log.warning("The model changes to %s, so every thread is embedded again.", model.name)
     if previous and is_stale(previous):
-        log.warning("The index is from another release's parser or keyword engine; refreshing it.")
+        log.warning("The index was built by another release; refreshing it.")
     if model.onnx is None:
         log.warning("%s has no ONNX export: asking will need the `torch` extra too.", model.name)
     limit = None if until == NO_LIMIT else until or old.until

@@ -29,7 +29,7 @@ _STATUSES = ("unresolved", "likely", "accepted")
 
 @dataclass(frozen=True, slots=True)
 class Reusable:
-    """The previous entries say what changed; they are carried over only if `current`."""
+    """The last build's entries show what changed. They are reused only if `current`."""
 
     entries: Entries | None = None
     current: bool = False

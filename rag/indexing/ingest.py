@@ -126,7 +126,7 @@ class _Run:
             self._store.remember(source)
         elif source.path in self._remembered:
             log.warning(
-                "%s has moved or holds no thread now. Its threads stay; --remove drops them.",
+                "%s has moved or holds no thread now. Its threads stay until you pass --remove.",
                 source.path,
             )
         return self.intake.threads > before
@@ -148,7 +148,7 @@ class _Run:
     def _thread_id(self, thread: Thread) -> str:
         """Two forums on one host may each have a topic 12. The later one goes by its address.
 
-        The first keeps its id, so that no id which an index has given out changes its meaning.
+        The first keeps its id, so that an id always means the same thread.
         """
         link = parse_link(thread.url or "")
         if link is None or link.shared_id != thread.id:

@@ -1,18 +1,22 @@
 """Vectors already made: those of the previous index, and those of builds that did not finish."""
 
 import hashlib
-import sqlite3
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from rag.core.scratch_database import delete_database, open_or_replace
 from rag.embedding.base import Vectors
 from rag.embedding.spec import ModelSpec
 from rag.store.vectors import Positions, VectorIndex
 
 PENDING_FILE = "pending-vectors.sqlite"
+# The build already holds the folder's lock, and SQLite's own would take most of each lookup's time.
+_SETUP = """
+PRAGMA locking_mode = EXCLUSIVE;
+CREATE TABLE IF NOT EXISTS vectors (key INTEGER UNIQUE, vector BLOB NOT NULL);
+"""
 
 
 def vector_key(model: ModelSpec, text: str) -> int:
@@ -28,11 +32,7 @@ class VectorCache:
         self._previous = previous
         keys = previous.passages["key"] if previous else np.empty(0, np.int64)
         self._previous_keys, self._previous_positions = np.unique(keys, return_index=True)
-        try:
-            self._open()
-        except sqlite3.DatabaseError:  # Only a cache: a damaged one is worth no complaint.
-            self.discard()
-            self._open()
+        self._database = open_or_replace(self._path, _SETUP)
 
     def key(self, text: str) -> int:
         return vector_key(self._model, text)
@@ -61,23 +61,11 @@ class VectorCache:
         return vectors
 
     def close(self) -> None:
-        with suppress(AttributeError):
-            self._database.close()
+        self._database.close()
 
     def discard(self) -> None:
         self.close()
-        for suffix in ("", "-journal"):
-            self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
-
-    def _open(self) -> None:
-        self._database = sqlite3.connect(self._path)
-        # The build holds the folder already, and taking a lock would be most of each lookup.
-        self._database.execute("PRAGMA locking_mode = EXCLUSIVE")
-        self._database.execute(
-            "CREATE TABLE IF NOT EXISTS vectors (key INTEGER UNIQUE, vector BLOB NOT NULL)"
-        )
-        if self._database.execute("PRAGMA quick_check").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("damaged")
+        delete_database(self._path)
 
     def _pending(self, key: int) -> bytes | None:
         row = self._database.execute("SELECT vector FROM vectors WHERE key = ?", (key,)).fetchone()

@@ -1,4 +1,4 @@
-"""A transformers model's name to a folder that holds it, downloading as little as possible."""
+"""Finds the folder of a transformers model, downloading as little as possible."""
 
 import json
 import logging

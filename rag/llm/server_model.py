@@ -18,14 +18,14 @@ from rag.llm.language_model import ChatMessage, without_system_role
 from rag.llm.reasoning import CLOSING, OPENING, without_reasoning
 
 _KEY_VARIABLE = "RAG_LLM_API_KEY"
-# Reads wait long, because a server may load its model before the first byte.
+# The read timeout is long, because a server may load its model before the first byte.
 LIMITS = http.Limits(connect_seconds=5, read_seconds=90, overall_seconds=180, reply_bytes=2_000_000)
 # An estimate: one token for up to four letters, and one for each digit or punctuation mark.
 _TOKEN = re.compile(rb"[A-Z]?[a-z]{1,3}|[^ ]| (?![A-Za-z])")
 _VISIBLE_ASCII = re.compile(r"[!-~]*")
 # Ollama forwards a model with such a tag to its own servers.
 _UNFIT_NAME = re.compile(r"embed|rerank|:(?:.*-)?cloud$", re.IGNORECASE)
-# How a refusal names the part of a request that can be left out.
+# A refusal with these words objects to a part of the request that can be left out.
 _ABOUT_REASONING = re.compile(r"reasoning|think", re.IGNORECASE)
 _ABOUT_ROLES = re.compile(r"\bsystem\b|\broles?\b", re.IGNORECASE)
 _CHECK_ADDRESS = "Check that --llm-url names an OpenAI-compatible server."
@@ -48,13 +48,9 @@ class _ReportedError(Exception):
 class _RefusalError(RagError):
     """The server turned a request down. `said` is all that it gave as the reason."""
 
-    said = ""
-
-    @classmethod
-    def of(cls, failure: RagError, said: str) -> "_RefusalError":
-        refusal = cls(str(failure))
-        refusal.said = said
-        return refusal
+    def __init__(self, failure: RagError, said: str) -> None:
+        super().__init__(str(failure))
+        self.said = said
 
 
 class ServerModel:
@@ -68,7 +64,7 @@ class ServerModel:
         self._takes_effort = self._takes_system_role = True
         self._key = os.environ.get(_KEY_VARIABLE, "").strip()
         if not _VISIBLE_ASCII.fullmatch(self._key):
-            raise RagError(f"{_KEY_VARIABLE} holds characters that no key has. Set it again.")
+            raise RagError(f"{_KEY_VARIABLE} has an invalid character. Set it again.")
 
     def count_tokens(self, text: str) -> int:
         """On the high side, since the server's tokenizer is unknown."""
@@ -122,7 +118,7 @@ class ServerModel:
         raise self._failure(f"lists no model{which}", "Load one there, or name one with --llm.")
 
     def _chats_here(self, name: str) -> bool:
-        """Only Ollama can tell. A model that another server lists is taken to."""
+        """Only Ollama can tell. Any model that another server lists is assumed to chat."""
         try:
             route = f"{self._url.removesuffix('/v1')}/api/show"
             with self._reply_to(route, {"model": name}) as lines:
@@ -152,7 +148,7 @@ class ServerModel:
                 yield _lines(chunks)
         except _ReportedError as error:
             failure = self._failure("reported an error", _SEE_LOG, str(error))
-            raise _RefusalError.of(failure, str(error)) from None
+            raise _RefusalError(failure, str(error)) from None
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
             raise self._failure(
                 "cannot be reached", "Start it, or check --llm-url.", str(error)
@@ -179,7 +175,7 @@ class ServerModel:
         except ValueError:
             said = ""
         failure = self._failure(f"answered HTTP {status}", _REMEDIES.get(status, _SEE_LOG), said)
-        return _RefusalError.of(failure, said or body.decode(errors="replace"))
+        return _RefusalError(failure, said or body.decode(errors="replace"))
 
     def _failure(self, what: str, remedy: str, said: str = "") -> RagError:
         if self._key:  # Servers quote the key that they refuse.

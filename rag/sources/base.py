@@ -23,7 +23,7 @@ class ThreadAddress(NamedTuple):
     key: str
     # The number of the post that the address singles out.
     post: int | None = None
-    # The thread's usual id, if a thread at another address may want the same one.
+    # The thread's usual id, if a thread at another address could have the same id.
     shared_id: str | None = None
 
 

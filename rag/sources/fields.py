@@ -66,6 +66,10 @@ def flag(value: object) -> bool:
     return value.strip().lower() in ("true", "1") if isinstance(value, str) else value == 1
 
 
+def object_or_empty(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
 def objects(value: object) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 

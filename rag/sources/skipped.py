@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 OTHER_FILE = "not a thread file"
-# The reasons for which a thread was read, and has nothing to index any more.
+# These reasons mean that the thread was read correctly, but has nothing left to index.
 WITHDRAWN = ("no readable post", "private message")
 
 

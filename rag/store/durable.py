@@ -10,7 +10,7 @@ from typing import Any
 from rag.core.threads import Post, Thread
 
 DURABLE_FILE = "threads.sqlite"
-# A thread is a large part of a usual page, and a row that does not fit leaves the rest unused.
+# Threads are large rows, which would leave much of each default-sized page unused.
 _SCHEMA = """
 PRAGMA page_size = 16384;
 CREATE TABLE IF NOT EXISTS sources (path TEXT PRIMARY KEY, base_url TEXT);
@@ -100,7 +100,7 @@ class ThreadStore:
 
 
 def _fields(record: Thread | Post) -> dict[str, Any]:
-    """Without those at their default, so that a new field with one needs no new format."""
+    """Leaves out default values, so that adding a field with a default needs no new format."""
     values = ((name, getattr(record, name), default) for name, default in _DEFAULTS[type(record)])
     return {name: value for name, value, default in values if value != default and value != {}}
 

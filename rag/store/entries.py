@@ -134,7 +134,7 @@ class Entries:
         ).fetchone()
         if not found:
             return None
-        # The column may hold the status that a duplicate took from a thread which has since left.
+        # A duplicate's column holds its original's status, and that thread may be gone now.
         entry = Entry(*found)
         own_status = STATUS_RANKS[_unpack(entry.card)["status"]] if entry.pointer else entry.status
         return entry._replace(status=own_status)

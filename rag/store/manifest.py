@@ -11,9 +11,9 @@ from rag.errors import RagError, first_line
 
 MANIFEST = "manifest.json"
 FORMAT = "rag-index"
-# Of the folder and the durable layer. Raising it takes a migration.
+# The version of the folder's layout and the stored threads. Raising it needs a migration.
 FORMAT_VERSION = 2
-# Of everything derived but the parser: cleaning, chunking, statuses, keywords, file layout.
+# Raise this when cleaning, chunking, statuses, keywords or the derived files' layout change.
 DERIVED_VERSION = 12
 
 
@@ -45,7 +45,7 @@ class Manifest:
     counts: dict[str, int]
     # Each file of the generation: its size and CRC-32.
     files: dict[str, list[int]]
-    # The start of a fixed text's vector. It shows a swapped model whatever the model is called.
+    # The start of a fixed text's vector. It reveals a different model under the same name.
     probe: list[float]
     format_version: int = FORMAT_VERSION
 

@@ -15,14 +15,14 @@ from rag.embedding.base import Vectors
 from rag.store.gpu_search import GpuSearch, has_gpu
 
 VECTORS_FILE = "vectors.faiss"
-# In place of that file where there is a sketch: a byte a dimension, never scanned on a CPU.
+# Replaces VECTORS_FILE in an index with a sketch. One byte per dimension; a CPU never scans it.
 BYTES_FILE = "vectors.npy"
 SKETCH_FILE = "sketch.faiss"
 PASSAGES_FILE = "passages.npy"
 # One record a vector, ordered by thread row. `key` is a hash of the model and the text.
 PASSAGE = np.dtype([("key", "<i8"), ("row", "<i4"), ("part", "u1"), ("status", "u1")])
 Positions = NDArray[np.int64]
-# From here on, a 4-bit sketch of the vectors is scanned, and its best are checked against them.
+# From this many vectors, a search scans a 4-bit sketch and rescores its best hits exactly.
 SKETCH_FROM = 10_000
 _DIMENSIONS_A_CODE = 2
 _TRAINING_VECTORS = 4096
@@ -115,7 +115,7 @@ class VectorIndex:
 
     @cached_property
     def _exact(self) -> Any:
-        """Of vectors stored as bytes, a copy that FAISS can scan."""
+        """A copy that FAISS can scan, for vectors that are stored as bytes."""
         count, dimensions = self._codes.shape
         return _flat_index(map(self.at, _blocks(np.arange(count))), dimensions)
 
@@ -140,7 +140,7 @@ class VectorIndex:
                 allowed = self.passages["status"] >= least
                 self._bitmaps[least] = np.packbits(allowed, bitorder="little")
             bitmap = self._bitmaps[least]
-            # Named, because the parameters do not keep it alive.
+            # Held in a variable, because `parameters` does not keep it alive.
             selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
             parameters = faiss.SearchParameters()
             parameters.sel = selector

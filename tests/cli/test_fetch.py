@@ -88,7 +88,7 @@ def test_a_wait_is_named_while_it_lasts(tmp_path, path, notice):
         ((200, "<html>A blog</html>"), [], "did not answer as Discourse"),
         (HANG_UP, [], "Cannot reach"),
         (None, ["--since", "May"], "not a date"),
-        (None, ["--since", "2024-01-01", "--until", "2023-01-01"], "earlier --since"),
+        (None, ["--since", "2024-01-01", "--until", "2023-01-01"], "earlier than --until"),
     ],
 )
 def test_a_failure_is_one_clear_line(tmp_path, reply, flags, phrase):

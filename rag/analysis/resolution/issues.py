@@ -64,7 +64,7 @@ class _Comment:
 
 def find_fix(thread: Thread, documents: Sequence[Document]) -> int | None:
     scores = {at: _score(found) for at, found in candidates(thread, documents).items()}
-    # Of two equal comments, the later one knew more.
+    # Break a tie for the later comment, whose author knew more.
     best = max(reversed(scores), key=scores.__getitem__, default=None)
     return best if best is not None and scores[best] >= SOLVED_FROM else None
 
@@ -81,7 +81,7 @@ def duplicated_issue(thread: Thread, documents: Sequence[Document]) -> str | Non
         return thread.duplicate_of
     for post, document in zip(thread.posts[:0:-1], documents[:0:-1], strict=True):
         prose = "\n".join(block.text for block in document.blocks if block.kind == "prose")
-        # Bots list possible duplicates, which only the closing reason bears out.
+        # A bot's list of possible duplicates counts only if the closing reason agrees.
         is_trusted = post.role != "bot" or thread.close_reason == "duplicate"
         if is_trusted and (named := cues.DUPLICATE.search(prose)):
             return named["url"] or f"{thread.url.rpartition('/')[0]}/{named['number']}"
@@ -202,7 +202,7 @@ def _response(comment: _Comment) -> Features:
     if comment.by_asker is False:
         return {"acknowledged": True} if report.evidence is EvidenceStrength.EXPLICIT else {}
     if report.fails and not comment.content["advises"]:
-        # Without authors, it may be anybody's trouble.
+        # Without authors, the failure may be someone else's.
         return {"refuted": 1 if comment.by_asker else 0.5}
     if report.evidence is EvidenceStrength.EXPLICIT:
         return {"confirmed": True}

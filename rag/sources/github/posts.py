@@ -47,7 +47,7 @@ def nodes(value: object) -> list[Json]:
 def read_posts(issue: Json, url: str, repository: Repository) -> tuple[Post, ...]:
     """A comment's number is its id if its link gives one, and else its place in the thread."""
     posts = {1: _post(issue, 1, url, repository)}
-    answer = next(iter(fields.objects([issue.get("answer")])), {})
+    answer = fields.object_or_empty(issue.get("answer"))
     comments = list(_with_replies(nodes(either(issue, "comment_data", "comments"))))
     if answer and not any(_is_answer(comment, answer) for comment, _ in comments):
         comments.append((answer, None))
@@ -79,7 +79,7 @@ def _is_answer(comment: Json, answer: Json) -> bool:
 
 def _is_hidden(comment: Json) -> bool:
     """Maintainers fold away spam and outdated advice, but also what is merely settled."""
-    folded = next(iter(fields.objects([comment.get("minimized")])), {})
+    folded = fields.object_or_empty(comment.get("minimized"))
     reason = fields.one_line(folded.get("reason") or comment.get("minimizedReason")) or ""
     return bool(folded or fields.flag(comment.get("isMinimized"))) and reason.lower() != "resolved"
 

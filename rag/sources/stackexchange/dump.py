@@ -77,7 +77,7 @@ class SiteDump:
             yield Skipped(path, position, reason, detail, broken=True)
 
     def threads(self, path: Path, site: str) -> Iterator[Thread | Skipped]:
-        """Those whose question is in the file."""
+        """The threads whose question is in the file."""
         is_damaged = bool(self._sql("SELECT 1 FROM faults").fetchone())
         query = (
             "SELECT id, row, original FROM questions LEFT JOIN duplicates ON question = id "
@@ -87,7 +87,7 @@ class SiteDump:
             rows = self._sql("SELECT row FROM answers WHERE question = ? ORDER BY id", (number,))
             question, answers = self._unpacked(packed), [self._unpacked(row) for (row,) in rows]
             if is_damaged and _lacks_answers(question, answers):
-                # Or it would replace a whole copy in the index.
+                # Skipped, so that it cannot replace a complete copy in the index.
                 cause = f"Question {number} lost answers to the damage in this dump"
                 yield broken_record(cause).at(path)
             else:

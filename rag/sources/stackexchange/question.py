@@ -54,7 +54,7 @@ def _post(site: str, row: Row, number: int, url: str, *, accepted: bool) -> Post
         url=url,
         body=fields.storable(row.get("body", "")),
         markup="html",
-        # As the sites name an account that has no name.
+        # The sites use this form for an account that has no name.
         author=name or (f"user{user}" if user else None),
         author_url=f"{site}/users/{user}" if user else None,
         created_at=fields.timestamp(row.get("creationdate")),

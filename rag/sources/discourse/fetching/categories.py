@@ -11,7 +11,7 @@ def all_categories(client: ForumClient) -> dict[int, Json]:
     reply = client.get("/site.json")
     if not fields.flag((reply.json() or {}).get("lazy_load_categories")):
         return _by_id(client.expect_json("/site.json", reply, "categories"))
-    # Such a forum's /site.json has few categories or none, and its list shows few subcategories.
+    # With lazy loading, /site.json lacks most categories, and the list lacks most subcategories.
     found = _listed(client, "")
     waiting = list(found)
     while waiting:

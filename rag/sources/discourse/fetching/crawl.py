@@ -92,7 +92,7 @@ class _ForumCrawl(Crawl):
                 ListedTopic(stored.id, "", stored.solved, stored.created_at, stored.category)
             ):
                 continue
-            # Solved topics are listed first, so once the others are begun, none was cut off.
+            # Solved topics are listed first, so if the others were listed, no solved one was cut.
             reached = (stored.solved and all_were_listed) or (
                 stored.created_at or ""
             ) >= oldest_listed

@@ -1,20 +1,22 @@
 """A forum's fetched folder, and the table of topics that a fetch resumes from."""
 
-import logging
-import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Self
 
+from rag.core.scratch_database import open_or_replace
 from rag.sources.discourse.address import MARKER, forum_at
 from rag.sources.fetched_folder import FetchedFolder
 
-log = logging.getLogger(__name__)
-
 SECTION = "topics"
 _STATE = ".fetch-state-1.sqlite"
+_SETUP = """
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS topics
+    (id INTEGER PRIMARY KEY, stamp, solved, created_at, category, fetched_at, with_key);
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +40,8 @@ class ForumDump(FetchedFolder):
 
     @contextmanager
     def claimed(self) -> Iterator[Self]:
-        with super().claimed(), closing(_open_state(self.path / _STATE)) as self._state:
+        with super().claimed(), closing(open_or_replace(self.path / _STATE, _SETUP)) as self._state:
+            self._state.isolation_level = None  # Commits each statement.
             rows = self._state.execute("SELECT * FROM topics")
             known = {row[0]: StoredTopic(*row) for row in rows}
             self.topics = {id_: known.get(id_) or StoredTopic(id_) for id_ in self.numbers(SECTION)}
@@ -52,30 +55,3 @@ class ForumDump(FetchedFolder):
         super().remove(section, number)
         self._state.execute("DELETE FROM topics WHERE id = ?", (number,))
         del self.topics[number]
-
-
-def _open_state(path: Path) -> sqlite3.Connection:
-    try:
-        return _connect(path)
-    except sqlite3.OperationalError:
-        raise
-    except sqlite3.DatabaseError:
-        log.warning("%s is damaged, so the topics will be fetched again.", path)
-        path.unlink()
-        return _connect(path)
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    state = sqlite3.connect(path, isolation_level=None)
-    try:
-        state.execute("PRAGMA synchronous = OFF")
-        state.execute(
-            "CREATE TABLE IF NOT EXISTS topics "
-            "(id INTEGER PRIMARY KEY, stamp, solved, created_at, category, fetched_at, with_key)"
-        )
-        if state.execute("PRAGMA quick_check").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError
-    except sqlite3.Error:
-        state.close()
-        raise
-    return state

@@ -91,8 +91,8 @@ class GraphThreads:
             # The field is unknown here, or the original is in a repository that we may not read.
             self._knows_duplicates = any("type" in each for each in errors)
             return self._ask(query.replace(queries.DUPLICATE_OF, ""), variables, retry=retry)
-        roots = fields.objects([(reply.json() or {}).get("data")])
-        found = fields.objects(list(roots[0].values())) if roots else []
+        data = fields.object_or_empty((reply.json() or {}).get("data"))
+        found = fields.objects(list(data.values()))
         if reply.status != 200 or errors or not found:
             raise self._client.refusal(reply)
         return found[0]
@@ -109,5 +109,5 @@ def _is_missing_thread(error: Json) -> bool:
 
 
 def _next_cursor(connection: Json) -> str | None:
-    more = next(iter(fields.objects([connection.get("pageInfo")])), {})
+    more = fields.object_or_empty(connection.get("pageInfo"))
     return fields.one_line(more.get("endCursor")) if more.get("hasNextPage") else None

@@ -25,7 +25,7 @@ class ListedThread:
 class Page:
     entries: list[ListedThread]
     next_cursor: str | None
-    # Of the whole list, where the API tells.
+    # The length of the whole list, if the API gives it.
     total: int | None = None
 
 

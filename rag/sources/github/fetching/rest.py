@@ -26,7 +26,7 @@ class RestIssues:
         self._client = client
         self._name = repository.name
         self._url = f"{client.site.rest}/repos/{repository.name}/issues"
-        # The last page's issues are whole but for their comments, which saves a request each.
+        # A listed issue lacks only its comments, so keeping the last page saves requests.
         self._listed: dict[object, Json] = {}
 
     def page(self, cursor: str | None, *, only_settled: bool, since: str) -> Page:

@@ -89,7 +89,7 @@ class _Search(threading.Thread):
             try:
                 found[name] = self._issues(client, name, self._words)
             except RagError as error:
-                # One repository may be unavailable alone: a renamed one cannot be searched.
+                # One repository can fail while others work: a renamed one cannot be searched.
                 if not (isinstance(error, UnavailableError) or any(found.values())):
                     raise
                 self.failure = error
