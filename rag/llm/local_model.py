@@ -27,7 +27,7 @@ _ALLOCATION_FAILURES = ("out of memory", "allocate memory", "not enough memory",
 _LOAD_OPTIONS = {"local_files_only": True, "trust_remote_code": False}
 
 
-class _ReplyStreamer(transformers.TextIteratorStreamer):
+class _ReplyStreamer(transformers.TextIteratorStreamer):  # type: ignore[misc]
     """Also keeps the tokens, so that the CPU can go on from where a GPU failed."""
 
     def __init__(self, tokenizer: Any, prompt: list[int], ends: list[int]) -> None:
@@ -47,7 +47,7 @@ class _ReplyStreamer(transformers.TextIteratorStreamer):
             if value.item() in self._ends:
                 return
             self.tokens.append(value.item())
-        super().put(value)  # type: ignore[no-untyped-call]
+        super().put(value)
 
 
 class LocalModel:
