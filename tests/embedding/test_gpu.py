@@ -53,7 +53,7 @@ def test_the_batch_is_halved_until_it_fits():
     assert np.allclose(embedder.embed(TEXTS, "passage"), expected, atol=1e-4)
     assert embedder._batch_size == 4
     room = 0
-    with pytest.raises(RagError, match="too little free memory"):
+    with pytest.raises(RagError, match="Too little memory"):
         embedder.embed(TEXTS, "passage")
 
 
