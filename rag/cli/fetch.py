@@ -54,7 +54,7 @@ def fetch(
       rag fetch https://discourse.slicer.org --out slicer --all --category support
       rag fetch https://github.com/huggingface/peft --out dumps/peft
     """
-    from rag.sources.fetch import Selection
+    from rag.sources.fetch import FetchRequest, Selection
     from rag.sources.registry import fetcher_of, sites_like
 
     since = None if since is None else parse_date(since, "--since")
@@ -65,9 +65,9 @@ def fetch(
     selection = Selection(everything, limit, category, since, until)
     # The config only decides which forum gets the key, so without a key it is not read.
     remotes = load_settings().remotes if os.environ.get("RAG_DISCOURSE_API_KEY") else None
-    sites = sites_like(url, remotes or ())
+    request = FetchRequest(url, out, selection, rate, sites_like(url, remotes or ()))
     try:
-        report = fetcher_of(url).fetch(url, out, selection, rate, progress, sites)
+        report = fetcher_of(url).fetch(request, progress)
     except KeyboardInterrupt:
         say(STOPPED)
         raise

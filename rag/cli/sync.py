@@ -90,13 +90,14 @@ def _estimate(remotes: Sequence[Remote]) -> str:
 
 
 def _fetch(remote: Remote, remotes: Sequence[Remote]) -> str:
-    from rag.sources.fetch import Selection
+    from rag.sources.fetch import FetchRequest, Selection
     from rag.sources.registry import fetcher_of, sites_like
 
     since = remote.since and parse_date(remote.since, "since")
     selection = Selection(remote.all, remote.limit, remote.categories, since)
-    fetch, sites = fetcher_of(remote.url).fetch, sites_like(remote.url, remotes)
-    return changes(fetch(remote.url, _folder(remote), selection, remote.rate, progress, sites))
+    sites = sites_like(remote.url, remotes)
+    request = FetchRequest(remote.url, _folder(remote), selection, remote.rate, sites)
+    return changes(fetcher_of(remote.url).fetch(request, progress))
 
 
 def _folder(remote: Remote) -> Path:

@@ -24,7 +24,7 @@ _THREADS_A_WORKER = 1000
 _MOST_WORKERS = 8
 
 
-class Item(NamedTuple):
+class IndexedThread(NamedTuple):
     record: bytes
     # The previous build's entry, if it is still valid.
     entry: Entry | None
@@ -58,11 +58,11 @@ class Analyser:
 
 
 def analysed(
-    items: Iterator[Item], total: int, analyser: Analyser, *, on_ray: bool
+    items: Iterator[IndexedThread], total: int, analyser: Analyser, *, on_ray: bool
 ) -> Generator[tuple[bytes, Entry, list[str]], None, None]:
     """Each item's record and entry, with the texts to embed. Closing this ends the workers."""
     workers: Workers[list[bytes], list[Analysed]] | None = None
-    waiting: deque[tuple[list[Item], Callable[[], list[Analysed]]]] = deque()
+    waiting: deque[tuple[list[IndexedThread], Callable[[], list[Analysed]]]] = deque()
     seen = new = 0
     with ExitStack() as stack:
         while batch := list(islice(items, _BATCH)):
@@ -92,7 +92,7 @@ def _workers_worth_starting(seen: int, new: int, total: int, on_ray: bool) -> in
 
 
 def _merged(
-    batch: list[Item], result: Callable[[], list[Analysed]]
+    batch: list[IndexedThread], result: Callable[[], list[Analysed]]
 ) -> Iterator[tuple[bytes, Entry, list[str]]]:
     made = iter(result())
     for record, entry in batch:

@@ -13,7 +13,7 @@ from rag.analysis.sections import sections
 from rag.core.progress import Advance, Progress
 from rag.embedding.base import Embedder
 from rag.errors import RagError
-from rag.indexing.analysers import Analyser, Item, analysed
+from rag.indexing.analysers import Analyser, IndexedThread, analysed
 from rag.indexing.embedding_queue import EmbeddingQueue
 from rag.indexing.vector_cache import VectorCache
 from rag.store.cutoff import cut
@@ -100,7 +100,7 @@ def _items(
     previous: Reusable,
     counts: Counter[str],
     advance: Advance,
-) -> Iterator[Item]:
+) -> Iterator[IndexedThread]:
     for thread_id, record in _records(store, until):
         if record is None:
             counts["after_until"] += 1
@@ -109,4 +109,4 @@ def _items(
         entry = previous.entries.entry(thread_id) if previous.entries else None
         same = entry is not None and entry.digest == digest(record)
         counts["unchanged" if same else "changed" if entry else "added"] += 1
-        yield Item(record, entry if same and previous.current else None)
+        yield IndexedThread(record, entry if same and previous.current else None)

@@ -12,7 +12,7 @@ from urllib.parse import SplitResult
 if TYPE_CHECKING:
     from rag.core.progress import Progress
     from rag.core.threads import Thread
-    from rag.sources.fetch import FetchReport, Selection
+    from rag.sources.fetch import FetchReport, FetchRequest
     from rag.sources.fields import Json
     from rag.sources.markup.html import HtmlRule
     from rag.sources.skipped import Skipped
@@ -83,17 +83,6 @@ class SourceType:
         """Roughly, for telling how long a first fetch will take."""
         raise NotImplementedError
 
-    def fetch(
-        self,
-        url: str,
-        folder: Path,
-        selection: "Selection",
-        rate: int | None,
-        progress: "Progress",
-        remotes: Sequence[str],
-    ) -> "FetchReport":
-        """Downloads into a folder that `reader` can read. `rate` is in requests a minute.
-
-        `remotes` are the config's sites of this type. A key may be for any one of them.
-        """
+    def fetch(self, request: "FetchRequest", progress: "Progress") -> "FetchReport":
+        """Downloads into a folder that `reader` can read."""
         raise NotImplementedError

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,17 @@ class Selection:
 
     def covers_date(self, created_at: str | None) -> bool:
         return not created_at or (self.since or "") <= created_at < (self.until or "9999")
+
+
+@dataclass(frozen=True, slots=True)
+class FetchRequest:
+    url: str
+    folder: Path
+    selection: Selection
+    # Requests a minute; None for the most that is allowed.
+    rate: int | None
+    # The config's sites of the same type. A key may be for any one of them.
+    sites: Sequence[str]
 
 
 @dataclass(slots=True)

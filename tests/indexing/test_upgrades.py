@@ -86,7 +86,7 @@ def test_an_index_made_by_an_older_parser_is_refreshed_once_and_says_so(tmp_path
     assert is_stale(before)
 
     answer = Assistant.open(index).ask(forum.SHAPES)
-    assert (ids(answer)[0], answer.confidence) == ("1", "high")
+    assert (ids(answer)[0], answer.results[0].confidence) == ("1", "high")
     assert read_manifest(index).counts["vectors"] > before.counts["vectors"]
     Assistant.open(index)
     assert caplog.text.count("Refreshing") == 1

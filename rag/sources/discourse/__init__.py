@@ -1,7 +1,5 @@
 """Discourse forums: saved topics, and the fetcher that downloads them."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult
 
@@ -10,7 +8,7 @@ from rag.sources.discourse.links import topic_link
 
 if TYPE_CHECKING:
     from rag.core.progress import Progress
-    from rag.sources.fetch import FetchReport, Selection
+    from rag.sources.fetch import FetchReport, FetchRequest
     from rag.sources.markup.html import HtmlRule
 
 
@@ -39,18 +37,10 @@ class Discourse(SourceType):
         # Most topics take one request. The lists and the long topics take a tenth more.
         return RATE / 1.1
 
-    def fetch(
-        self,
-        url: str,
-        folder: Path,
-        selection: "Selection",
-        rate: int | None,
-        progress: "Progress",
-        remotes: Sequence[str],
-    ) -> "FetchReport":
+    def fetch(self, request: "FetchRequest", progress: "Progress") -> "FetchReport":
         from rag.sources.discourse.address import normalise_base_url
         from rag.sources.discourse.fetching import crawl
         from rag.sources.discourse.fetching.client import ForumClient
 
-        client = ForumClient(normalise_base_url(url), rate, forums=remotes)
-        return crawl.fetch(client, folder, selection, progress)
+        client = ForumClient(normalise_base_url(request.url), request.rate, forums=request.sites)
+        return crawl.fetch(client, request.folder, request.selection, progress)

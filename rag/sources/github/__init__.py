@@ -1,8 +1,6 @@
 """GitHub's issues and discussions, on github.com or an Enterprise Server."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult
 
@@ -12,7 +10,7 @@ from rag.sources.github.links import issue_link
 
 if TYPE_CHECKING:
     from rag.core.progress import Progress
-    from rag.sources.fetch import FetchReport, Selection
+    from rag.sources.fetch import FetchReport, FetchRequest
 
 
 class GitHub(SourceType):
@@ -43,20 +41,12 @@ class GitHub(SourceType):
                 return 20 * LARGEST_BATCH  # A batch is taken to need 3 seconds.
         return RATE
 
-    def fetch(
-        self,
-        url: str,
-        folder: Path,
-        selection: "Selection",
-        rate: int | None,
-        progress: "Progress",
-        remotes: Sequence[str],
-    ) -> "FetchReport":
+    def fetch(self, request: "FetchRequest", progress: "Progress") -> "FetchReport":
         from rag.sources.github.fetching import crawl
         from rag.sources.github.fetching.client import GitHubClient
         from rag.sources.github.fetching.site import Site
 
-        site = Site.at(url)
+        site = Site.at(request.url)
         assert site
-        repository = site.repository_in(url)
-        return crawl.fetch(GitHubClient(site, rate), repository, folder, selection, progress)
+        repository, client = site.repository_in(request.url), GitHubClient(site, request.rate)
+        return crawl.fetch(client, repository, request.folder, request.selection, progress)

@@ -1,1 +1,1 @@
-"""Downloading a Discourse forum into a folder that a build reads. `crawl.fetch` tells the story."""
+"""Downloading a Discourse forum into a folder that a build reads. Start at `crawl.fetch`."""
