@@ -9,10 +9,11 @@ from rag.core.patterns import lazy
 from rag.results import Cause, Change
 
 if TYPE_CHECKING:
+    from rag.environment.commands import Plan
     from rag.environment.setup import Setup
 
 # What stands before a command that is a second choice, or right only in some cases.
-_NOT_FIRST = lazy(r"(?i)\b(?:or|otherwise|if|instead|unless)\b")
+_NOT_FIRST = lazy(r"(?i)\b(?:or(?! later| newer)|otherwise|if|instead|unless)\b")
 
 
 def with_command(cause: Cause, setup: "Callable[[], Setup]") -> Cause:
@@ -22,7 +23,7 @@ def with_command(cause: Cause, setup: "Callable[[], Setup]") -> Cause:
     shown = [
         (found.start(), plan.commands[0])
         for plan in setup().plans
-        if len(plan.commands) == 1 and "install" in plan.commands[0]
+        if _can_run(plan)
         if (found := re.search(_alone(plan.lines[0]), cause.advice))
     ]
     if not shown:
@@ -34,6 +35,12 @@ def with_command(cause: Cause, setup: "Callable[[], Setup]") -> Cause:
     if _NOT_FIRST.search(lead) or "```" in before or (cause.note and earlier):
         return cause
     return replace(cause, change=Change(command=list(command)))
+
+
+def _can_run(plan: "Plan") -> bool:
+    """One install command, with no version left for the user to fill in."""
+    words = plan.commands[0] if len(plan.commands) == 1 else ()
+    return "install" in words and not any(word.endswith("==VERSION") for word in words)
 
 
 def _alone(line: str) -> str:

@@ -45,10 +45,13 @@ class Program:
         return "\n".join(each.text for each in self._statements or [*self.stack, *self._pasted])
 
     def places(self) -> list[PlaceRecord]:
-        return [
-            _place(statement, max((frame.line or 0) - statement.line, 0), self._running(frame))
-            for frame, statement in zip(self._frames, self.stack, strict=True)
-        ]
+        places = []
+        for frame, statement in zip(self._frames, self.stack, strict=True):
+            at = max((frame.line or 0) - statement.line, 0)
+            places.append(_place(statement, at, self._running(frame)))
+            if frame.code and frame.marked:
+                places[-1]["marked"] = frame.code[slice(*frame.marked)]
+        return places
 
     def flow(self, pattern: str, name: str | None = None) -> PlaceRecord | None:
         """The nearest matching line that feeds the failing one, or feeds one name in it."""

@@ -60,7 +60,7 @@ def _looped_over(frames: list[LiveFrame]) -> Iterator[Any]:
 
 def _origins(variables: list[Variable]) -> Record:
     """The scopes in which to look for the line that builds it."""
-    origins = [
+    origins: list[Record] = [
         {
             "name": name,
             "path": [],

@@ -99,6 +99,7 @@ class Place(TypedDict, total=False):
     line: Annotated[int, "Its number"]
     code: Annotated[str, "Its text"]
     statement: Annotated[str, "The whole statement, on one line"]
+    marked: Annotated[str, "The part that the traceback's carets stand under"]
     span: Annotated[list[int], "Where the exact code starts and ends in the file, if that is known"]
     function: Annotated[str | None, "The function that holds it"]
     in_loop: Annotated[bool, "Whether it is in a loop. Needs the source file"]

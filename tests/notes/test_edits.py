@@ -6,7 +6,9 @@ from rag.core.source import Source
 from rag.diagnosis.diagnose import diagnose
 from rag.evidence.failure import gather_evidence
 from rag.evidence.source_files import Access
+from rag.results import Answer
 from rag.rules.notes import read_note
+from rag.summary.diagnosed import diagnosed
 from support.reproduce import Example, findings, preload, run
 
 HEAD = "import torch\nfrom torch import nn\nfrom torch.utils.data import DataLoader\n"
@@ -110,3 +112,18 @@ def test_an_install_command_is_data_only_if_it_is_the_first_remedy():
     assert command(block + 'Mount the disk. Then run `{{install("einops")}}`.') is None
     assert command(block + 'Mount the disk, or run `{{install("einops")}}`.') is None
     assert command(block + "Run `pip install einops`.") is None
+
+
+def test_a_command_with_a_version_to_fill_in_is_no_change():
+    body = '```cause\nweight: 1\n```\nRun `{{install("torchcodec")}}`.'
+    note = read_note("note/x", {"errors": ["ValueError: the shards are gone"]}, body)
+    cause = diagnose(gather_evidence("ValueError: the shards are gone"), [note])[0].cause
+    assert "==VERSION" in cause.advice and cause.change is None
+
+
+def test_the_carets_name_the_tensor_in_a_paste_and_the_summary_states_the_change(tmp_path):
+    failed = run(HEAD + VIEWS, tmp_path / "fails")
+    assert "`b.reshape(...)`" in findings(failed.output)[0].cause.advice
+    cause = findings(failed.output, read_files=True)[0].cause
+    told = diagnosed(cause, Answer(error=None, causes=[cause], results=[])).text
+    assert "+print(a.view(-1), b.reshape(-1), a.view(6))" in told
