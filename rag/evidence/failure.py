@@ -76,7 +76,9 @@ def gather_evidence(
     facts |= derived_facts(facts)
     setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
     facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
-    return Failure(paste, facts, environment, list(map(Path, sources)), setup, sources)
+    # A layer may have been built in a cell that is not on the stack.
+    cells = {name: Source(name, text) for name, text in (inspection or {}).get("cells", {}).items()}
+    return Failure(paste, facts, environment, list(map(Path, sources)), setup, cells | sources)
 
 
 def _setup(

@@ -27,7 +27,11 @@ def with_cell_names(answer: Answer, shell: Any) -> Answer:
         place = cause.location
         if place is None or place.file not in counts:
             return cause
-        return replace(cause, location=replace(place, file=f"In[{counts[place.file]}]"))
+        name, change = f"In[{counts[place.file]}]", cause.change
+        if change and change.diff:
+            _, _, hunks = change.diff.split("\n", 2)
+            change = replace(change, diff=f"--- a/{name}\n+++ b/{name}\n{hunks}")
+        return replace(cause, location=replace(place, file=name), change=change)
 
     return replace(answer, causes=list(map(named, answer.causes)))
 

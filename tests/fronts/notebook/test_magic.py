@@ -110,6 +110,16 @@ def test_the_line_to_change_is_found_in_its_cell(kernel):
     assert (place["file"][:3], place["line"], place["code"]) == ("In[", 2, "h = torch.flatten(x)")
 
 
+def test_the_change_is_of_the_earlier_cell_that_built_the_layer(kernel):
+    kernel(
+        "import torch\nfrom torch import nn\npair = nn.Sequential(nn.Linear(8, 4), nn.Linear(8, 3))"
+    )
+    kernel("pair(torch.ones(2, 8))")
+    diff = json.loads(printed(kernel("%rag --json")))["causes"][0]["change"]["diff"]
+    assert diff.startswith("--- a/In[")
+    assert "+pair = nn.Sequential(nn.Linear(8, 4), nn.Linear(4, 3))" in diff
+
+
 def test_options_apply_to_the_last_exception_which_has_the_kernels_versions(kernel):
     kernel(FAILING)
     answer = json.loads(printed(kernel("%rag -k 1 --json")))
