@@ -27,6 +27,10 @@ class Basis(Enum):
     VERSION_GUESS = auto()
     # Installed packages do not fit together, and the error involves one of them.
     CONFLICT = auto()
+    # A general rule, from the program's values, its source or the installed libraries.
+    RULE = auto()
+    # Seen in the running job.
+    WATCH = auto()
     # The message says what to do.
     STATED = auto()
     # The fix of a solved thread.
