@@ -1,4 +1,4 @@
-"""What `rag run --inspect` costs a job that does not fail.
+"""What `rag run` costs a job that does not fail.
 
     python eval/probe_overhead.py [--rounds N] [--python PATH]
 

@@ -76,7 +76,7 @@ class Assistant:
 
         `read_files` allows the source files and package metadata that the traceback names to be
         read: anywhere, or under one folder. `python` is the failed program's interpreter, and
-        `inspection` is what the probe of `rag run --inspect` recorded. `online` sends the error's
+        `inspection` is what the probe of `rag run` recorded. `online` sends the error's
         known words to GitHub's search, and keeps the best issues for this and later questions.
         """
         k, status = self._settings.k if k is None else k, status or self._settings.status

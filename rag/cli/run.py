@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @click.option(
-    "--inspect/--no-inspect", default=None, help="Look at the tensors and layers if it fails."
+    "--inspect/--no-inspect",
+    default=None,
+    help="Look at the job's values if it fails. On by default.",
 )
 @click.option("--report", type=options.PATH, metavar="FILE", help="Write the answer as JSON.")
 @options.k
@@ -47,8 +49,8 @@ def run(
 
     \b
       rag run -- python train.py
-      rag run --inspect -- torchrun --nproc-per-node 4 train.py
-      rag run --inspect --report why.json -- pytest
+      rag run -- torchrun --nproc-per-node 4 train.py
+      rag run --report why.json -- pytest
 
     The output and the exit status are the command's. The answer goes to standard error.
     """
@@ -58,6 +60,7 @@ def run(
     from rag.rules.team.last_error import forget_last
 
     if inspect is None:
+        inspect = True
         with suppress(RagError):  # A bad config is reported if the job fails, and does not stop it.
             inspect = load_settings(index, config).inspect
     kept = Report(report)

@@ -38,7 +38,7 @@ class Settings:
     embed: Coverage | None = None
     k: int = 5
     status: LeastStatus = "likely"
-    inspect: bool = False
+    inspect: bool = True
     notes: tuple[str, ...] = ()
     # The default of the command line's `--online`. `Assistant.ask` never reads it.
     online: bool = False

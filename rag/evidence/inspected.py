@@ -8,7 +8,7 @@ from rag.evidence.construction import ConstructionSites
 _AS_RECORDED = (
     "operands",
     "line_values",
-    "inner",
+    "frames",
     "loader",
     "batch",
     "optimizers",
@@ -29,6 +29,9 @@ _AS_RECORDED = (
 def inspected_facts(inspection: Mapping[str, Any]) -> dict[str, Any]:
     """The facts of docs/notes.md. One that is unknown is left out."""
     facts = {name: inspection[name] for name in _AS_RECORDED if name in inspection}
+    if "frames" in inspection:
+        library = [frame for frame in inspection["frames"] if not frame["is_user"]]
+        facts["inner"] = {n: value for frame in library for n, value in frame["variables"].items()}
     if "variables" in inspection:
         innermost_first = inspection["variables"]
         facts["variables"] = {value["name"]: value for value in reversed(innermost_first)}

@@ -31,6 +31,7 @@ from .versions import loaded_versions
 
 _SECONDS = 3.0
 _MAX_CHAIN = 4
+_MAX_FRAMES = 24
 _GPU_FAULTS = ("cuda error", "cublas", "cudnn", "nccl", "hip error", "out of memory")
 
 
@@ -92,7 +93,7 @@ def _collect(error: BaseException) -> Record:
     record("line_values", lambda: expressions.line_values(own[-1], values))
     record("layers", lambda: models.layers())
     record("batch", lambda: training.batch(frames, values))
-    record("inner", lambda: _innermost([v for f in below for v in locals_of(f)], values))
+    record("frames", lambda: [_frame(frame, values) for frame in _telling(own, below)])
     record("variables", lambda: _described(variables, values))
     record("state_dict", lambda: training.state_dict(frames, values))
     record("graph", lambda: autograd.graph(frames))
@@ -124,9 +125,22 @@ def _attempt(part: Callable[[], Any]) -> Any:
         return None
 
 
-def _innermost(variables: list[Variable], values: Values) -> Record:
-    visible = {variable.name: variable.value for variable in variables}
-    return {name: values.describe(value, name) for name, value in reversed(visible.items())}
+def _telling(own: list[LiveFrame], below: list[LiveFrame]) -> list[LiveFrame]:
+    """The user's innermost frames, then both ends of the library's frames below them."""
+    half = _MAX_FRAMES // 2
+    return own[-half:] + below[:half] + below[half:][-half:]
+
+
+def _frame(frame: LiveFrame, values: Values) -> Record:
+    code = frame.code
+    return {
+        **_place(frame),
+        "module": frame.package,
+        "is_user": frame.is_user,
+        "parameters": list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]),
+        "operands": _attempt(lambda: expressions.operands(frame, values)) or [],
+        "variables": {v.name: values.describe(v.value, v.name) for v in locals_of(frame)},
+    }
 
 
 def _described(variables: list[Variable], values: Values) -> list[Record]:

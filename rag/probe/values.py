@@ -26,7 +26,7 @@ _MAX_ITEMS = 8
 _MAX_KEYS = 50
 _MAX_COMPARED = 512
 # Past this many values in one snapshot, containers are no longer opened.
-_MAX_VALUES = 4000
+_MAX_VALUES = 8000
 
 
 class Values:

@@ -47,7 +47,7 @@ class FailureFacts(TypedDict, total=False):
 
 
 class InspectedFacts(FailureFacts, total=False):
-    """`rag run --inspect` and `%rag` add these."""
+    """`rag run` and `%rag` add these."""
 
     inspected: Annotated[bool, "True if the failed process was looked into"]
     operands: Annotated[
@@ -66,6 +66,11 @@ class InspectedFacts(FailureFacts, total=False):
     variables: Annotated[dict[str, Value], "Those of the user's frames. The innermost wins"]
     tensors: Annotated[
         list[Value], "The user's tensors and arrays, innermost first, then those in containers"
+    ]
+    frames: Annotated[
+        list[FrameValues],
+        "The user's innermost 12 frames, then the first and last 12 of the library frames below "
+        "them. Outermost first",
     ]
     inner: Annotated[
         dict[str, Value], "The variables of the library frames below the user's: `inner.target`"
@@ -104,6 +109,20 @@ class Place(TypedDict, total=False):
     function: Annotated[str | None, "The function that holds it"]
     in_loop: Annotated[bool, "Whether it is in a loop. Needs the source file"]
     inside: Annotated[list[str], "The headers of the blocks around it. Needs the source file"]
+
+
+class FrameValues(TypedDict, total=False):
+    """One frame of the failed process."""
+
+    file: Annotated[str, "Its path"]
+    line: Annotated[int, "The line that was running"]
+    node: Annotated[list[int], "In the user's code, the `ast` position of the running expression"]
+    function: Annotated[str, "Its function"]
+    module: Annotated[str, "Its module, such as `torch.nn.functional`"]
+    is_user: Annotated[bool, "Whether it is the user's code"]
+    parameters: Annotated[list[str], "The names of its function's parameters, in order"]
+    operands: Annotated[list[Value], "The values in its running expression"]
+    variables: Annotated[dict[str, Value], "Its local variables. None at the top level of a file"]
 
 
 class Value(TypedDict, total=False):

@@ -16,7 +16,7 @@ UNDECIDED = """
 import torchvision
 raise RuntimeError("mat1 and mat2 shapes cannot be multiplied (308x24 and 7x32)")
 """
-NOT_INSPECTED, HINT = "Could not inspect", "again with `rag run --inspect`"
+NOT_INSPECTED = "Could not inspect"
 
 
 @pytest.fixture
@@ -43,21 +43,22 @@ def versions(finished):
 
 
 def test_a_plain_run_asks_the_jobs_python_and_reports_as_ask_does(job):
-    finished = job("--", "PYTHON", "job.py")
+    finished = job("--no-inspect", "--", "PYTHON", "job.py")
     assert (finished.returncode, versions(finished)["torchvision"]) == (1, "4.2")
     assert finished.report.keys() == json.loads(rag("ask", "--json", "Killed").stdout).keys()
-    assert len(finished.report["causes"]) > 1 and HINT in finished.said
+    assert len(finished.report["causes"]) > 1
 
 
-def test_inspection_reaches_through_a_shell_by_flag_or_by_config(job, tmp_path):
+def test_inspection_reaches_through_a_shell_unless_turned_off(job, tmp_path):
     command = ("--", "sh", "-c", "PYTHON job.py")
-    (tmp_path / "rag.toml").write_text("inspect = true")
-    for options in (["--inspect"], ["--config", "rag.toml"]):
+    (tmp_path / "rag.toml").write_text("inspect = false")
+    for options in ([], ["--config", "rag.toml", "--inspect"]):
         finished = job(*options, *command)
         assert versions(finished)["torchvision"] == "4.2"
-        assert HINT not in finished.said and NOT_INSPECTED not in finished.said
-    assert "torchvision" not in versions(job("--config", "rag.toml", "--no-inspect", *command))
-    assert "torchvision" in versions(job("--python", "PYTHON", *command))
+        assert NOT_INSPECTED not in finished.said
+    for options in (["--no-inspect"], ["--config", "rag.toml"]):
+        assert "torchvision" not in versions(job(*options, *command))
+    assert "torchvision" in versions(job("--no-inspect", "--python", "PYTHON", *command))
 
 
 def test_the_answer_points_at_the_line_that_built_the_layer(job, tmp_path):
@@ -65,14 +66,14 @@ def test_the_answer_points_at_the_line_that_built_the_layer(job, tmp_path):
         "import torch\nfrom torch import nn\n"
         "net = nn.Sequential(\n  nn.Linear(4, 6),\n  nn.Linear(5, 2),\n)\nnet(torch.ones(3, 4))"
     )
-    finished = job("--inspect", "--", sys.executable, "job.py")
+    finished = job("--", sys.executable, "job.py")
     cause = finished.report["causes"][0]
     assert (cause["confidence"], cause["location"]["line"]) == ("high", 5)
     assert "job.py:5" in finished.said
 
 
 def test_an_isolated_python_is_answered_from_its_traceback(job):
-    finished = job("--inspect", "--", "PYTHON", "-I", "job.py")
+    finished = job("--", "PYTHON", "-I", "job.py")
     assert finished.said.count(NOT_INSPECTED) == 1
     assert finished.returncode == 1 and finished.report["causes"]
 
@@ -80,7 +81,7 @@ def test_an_isolated_python_is_answered_from_its_traceback(job):
 @pytest.mark.parametrize(("program", "status"), [("true", 0), ("false", 1), ("no-such-job", 127)])
 def test_with_nothing_to_ask_an_empty_report_replaces_the_last(job, tmp_path, program, status):
     (tmp_path / "why.json").write_text("stale")
-    finished = job("--inspect", "--", program)
+    finished = job("--", program)
     assert finished.returncode == status
     assert (finished.report["error"], finished.report["causes"]) == (None, [])
 

@@ -97,7 +97,7 @@ def test_operands_are_those_of_the_failing_expression(facts):
 @pytest.mark.parametrize(("row", "one_hot"), [([0, 1, 0], True), ([0, 1, 1], False)])
 def test_one_hot_labels_are_told_from_multi_hot_ones(facts, row, one_hot):
     found = facts(f"nn.CrossEntropyLoss()(torch.rand(1, 3), torch.tensor([{row}]))")
-    assert found["inner"]["target"]["rows_sum_to_one"] is one_hot
+    assert found["frames"][-1]["variables"]["target"]["rows_sum_to_one"] is one_hot
 
 
 def test_a_loss_shows_the_range_of_its_targets_and_the_nature_of_its_input(facts):
@@ -105,7 +105,7 @@ def test_a_loss_shows_the_range_of_its_targets_and_the_nature_of_its_input(facts
         criterion = nn.CrossEntropyLoss(reduction="sum")
         criterion(torch.rand(2, 3).softmax(1), torch.tensor([1, 3]))
     """)
-    target, given = found["inner"]["target"], found["layer"]["input"]
+    target, given = found["frames"][-1]["variables"]["target"], found["layer"]["input"]
     assert (target["min"], target["max"], target["dtype"]) == (1, 3, "int64")
     assert given["rows_sum_to_one"] and not (given["negative"] or given["whole"] or given["nan"])
     assert (found["layer"]["name"], found["layer"]["reduction"]) == ("criterion", "sum")

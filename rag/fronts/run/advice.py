@@ -25,7 +25,6 @@ _NOT_INSPECTED = (
     "rag: Could not inspect the program, so this answer uses only its output. Inspecting needs "
     "Python 3.9 or later, without -I, -E or -S, and an exception that ends the program."
 )
-_TRY_INSPECTING = "rag: To tell these causes apart, run it again with `rag run --inspect`."
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,10 +89,6 @@ def advise(
 
     if summarize and answer.causes:
         terminal.summary(write_summary)
-    undecided = len(answer.causes) > 1 and answer.causes[0].confidence != "high"
-    if undecided and failure.snapshots is None and _is_from_python(error):
-        terminal.line()
-        terminal.line(_TRY_INSPECTING, "dim")
 
 
 def _is_from_python(error: Error | None) -> bool:

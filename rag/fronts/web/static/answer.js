@@ -3,7 +3,7 @@ import { causeView } from "./causes.js";
 import { byId, el, link, withCopyButtons, words } from "./dom.js";
 import { threadList } from "./threads.js";
 
-const INSPECT = "`rag run --inspect -- python train.py`";
+const RUN = "`rag run -- python train.py`";
 
 export function answerView(answer, summary) {
   const { causes, results } = answer;
@@ -23,7 +23,7 @@ export function answerView(answer, summary) {
       el("div.card.list", {}, threadList(related)),
     ],
     answer.error && causes[0]?.confidence === "low" && withCopyButtons(el("p.aside.after", {},
-      words(`To settle the cause, let rag see the failing program's values: ${INSPECT}`))),
+      words(`To settle the cause, let rag see the failing program's values: ${RUN}`))),
   ];
 }
 
