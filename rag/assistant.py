@@ -98,6 +98,7 @@ class Assistant:
         answer = Answer(
             error=_understood(failure.paste),
             causes=shown_causes(findings),
+            ranks=list(failure.paste.ranks),
             environment=failure.environment,
             results=results if explain else [replace(each, explain=None) for each in results],
         )

@@ -29,6 +29,8 @@ class Basis(Enum):
     CONFLICT = auto()
     # A general rule, from the program's values, its source or the installed libraries.
     RULE = auto()
+    # What the ranks of a job did, compared with each other.
+    RANKS = auto()
     # Seen in the running job.
     WATCH = auto()
     # The message says what to do.

@@ -8,6 +8,7 @@ from functools import partial
 from rag.core.findings import Basis, Finding
 from rag.diagnosis.notes import noted_causes, similar_note
 from rag.diagnosis.rank import is_needed, ranked
+from rag.diagnosis.ranks import rank_causes
 from rag.diagnosis.remedies import with_command
 from rag.diagnosis.stated import stated_remedy
 from rag.diagnosis.versions import api_change, related_conflicts, unknown_api_change
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 Diagnoser = Callable[[Failure], Iterable[Finding]]
 
-_DIAGNOSERS: list[Diagnoser] = [api_change, related_conflicts]
+_DIAGNOSERS: list[Diagnoser] = [api_change, related_conflicts, rank_causes]
 _LAST_RESORTS: dict[Basis, Diagnoser] = {
     Basis.STATED: stated_remedy,
     Basis.VERSION_GUESS: unknown_api_change,

@@ -15,6 +15,7 @@ _SURE, _OPEN = True, False
 _ORDER = [
     {(Basis.TEAM_NOTE, _SURE), (Basis.SEARCHED_TEAM_NOTE, _SURE)},
     {(Basis.TEAM_NOTE, _OPEN)},
+    {(Basis.RANKS, _SURE), (Basis.RANKS, _OPEN)},
     {(Basis.NOTE, _SURE), (Basis.API_CHANGE, _SURE)},
     {(Basis.RULE, _SURE), (Basis.WATCH, _SURE)},
     {(Basis.CONFLICT, _OPEN)},
@@ -49,6 +50,7 @@ _ORIGINS: dict[Basis, Origin] = {
     Basis.VERSION_GUESS: "versions",
     Basis.CONFLICT: "versions",
     Basis.RULE: "rule",
+    Basis.RANKS: "rule",
     Basis.WATCH: "watch",
     Basis.STATED: "rule",
     Basis.THREAD: "thread",

@@ -11,6 +11,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
+from rag.core.ranks import grouped
 from rag.core.settings import LeastStatus, Settings
 from rag.core.text import printable
 from rag.core.version import __version__
@@ -107,7 +108,7 @@ def _fixes(answer: Answer) -> Json:
         error=understood and understood[:_LINE_CHARS],
         confidence=answer.confidence,
         observed=answer.observed or None,
-        ranks=list(map(asdict, answer.ranks)) or None,
+        ranks=list(map(str, grouped(answer.ranks))) or None,
         causes=list(map(_cause, answer.causes)),
         results=[
             _result(result, _OTHER_FIX_CHARS if rank else _FIRST_FIX_CHARS)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote_plus
 
-from rag.results import Answer, Card, Cause, Location, Rank, Result
+from rag.results import Answer, Card, Cause, Location, Result
 from rag.retrieval.online.public_words import public_words
 
 NO_CAUSE = "No known cause fits."
@@ -44,10 +44,6 @@ def place_label(location: Location) -> str:
     path = Path(location.file)
     near = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else location.file
     return f"{near}:{location.line}"
-
-
-def rank_label(rank: Rank) -> str:
-    return f"Rank {rank.rank}" + (f" on {rank.host}" if rank.host else "")
 
 
 def related_results(answer: Answer) -> list[Result]:

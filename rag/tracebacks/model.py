@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from rag.results import Rank
+
 ErrorKind = Literal["exception", "warning", "crash", "message"]
 
 
@@ -44,6 +46,7 @@ class Paste:
     prose: str
     code: str
     text: str
+    ranks: tuple[Rank, ...] = ()
 
 
 def failing_line(frames: tuple[Frame, ...]) -> str | None:

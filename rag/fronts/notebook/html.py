@@ -4,6 +4,7 @@ import re
 from html import escape
 
 from rag.core.attribution import attribution
+from rag.core.ranks import grouped
 from rag.core.text import printable
 from rag.fronts.html_text import code_css, code_to_html, markdown_to_html, safe_url
 from rag.fronts.wording import (
@@ -12,12 +13,11 @@ from rag.fronts.wording import (
     RELATED,
     cause_label,
     has_only_notes,
-    rank_label,
     related_results,
     search_link,
     status_label,
 )
-from rag.results import Answer, Cause, Rank, Result
+from rag.results import Answer, Cause, Result
 
 _INLINE_CODE = re.compile(r"`([^`]+)`")
 # Code is dark in every theme: a cell's output cannot tell which one the notebook has.
@@ -36,7 +36,7 @@ def answer_html(answer: Answer) -> str:
     if error := answer.error:
         headline = ": ".join(filter(None, (error.type, error.message.partition("\n")[0][:300])))
         parts.append(f"<p><code>{_text(headline)}</code></p>")
-    seen = [*answer.observed, *map(_rank, answer.ranks)]
+    seen = [*answer.observed, *map(str, grouped(answer.ranks))]
     parts += [f"<p><b>Observed</b></p>{_list(seen)}"] if seen else []
     results = {each.id: each for each in answer.results}
     for cause in answer.causes:
@@ -69,12 +69,6 @@ def _list(lines: list[str]) -> str:
     """These lines quote the user's data, so only their backticks count as Markdown."""
     items = (_INLINE_CODE.sub(r"<code>\1</code>", _text(line)) for line in lines)
     return f"<ul>{''.join(f'<li>{item}</li>' for item in items)}</ul>" if lines else ""
-
-
-def _rank(rank: Rank) -> str:
-    place = rank.location
-    where = f", at {place.file}:{place.line}  `{place.code}`" if place else ""
-    return f"{rank_label(rank)}: {rank.state}{where}"
 
 
 def _link(address: str | None) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from rag.core.ranks import grouped
 from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.html_text import code_to_html, markdown_to_html, note_to_html, safe_url
 from rag.fronts.wording import cause_label, is_quoted, related_results, search_link, status_label
@@ -37,7 +38,7 @@ def answer_view(answer: Answer) -> View:
         "environment": answer.environment and asdict(answer.environment),
         "causes": [_cause_view(cause) for cause in answer.causes],
         "observed": answer.observed,
-        "ranks": list(map(asdict, answer.ranks)),
+        "ranks": list(map(str, grouped(answer.ranks))),
         "results": list(views.values()),
         "related": [each.id for each in related_results(answer)],
         "search_link": safe_url(search_link(answer)),

@@ -39,9 +39,7 @@ function errorView({ error, environment, causes }) {
 }
 
 function observedView({ observed, ranks }) {
-  const rankLine = ({ rank, host, state, location: at }) =>
-    `Rank ${rank}${host ? ` on ${host}` : ""}: ${state}${at ? `, at ${at.file}:${at.line}  \`${at.code}\`` : ""}`;
-  const lines = [...observed, ...ranks.map(rankLine)];
+  const lines = [...observed, ...ranks];
   return lines.length > 0 && [el("h2.label", {}, "Observed"), el("ul.evidence", {}, lines.map((line) => el("li", {}, words(line))))];
 }
 
