@@ -1,21 +1,16 @@
 """rag run"""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from rag.cli import options
 from rag.cli.output import say
-from rag.core.settings import load_settings
-from rag.errors import RagError, first_line
-
-if TYPE_CHECKING:
-    from rag.jobs.inspection import Probe
-    from rag.jobs.job import Ending
+from rag.core.settings import Settings, load_settings
+from rag.errors import RagError
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -24,6 +19,9 @@ if TYPE_CHECKING:
     "--inspect/--no-inspect",
     default=None,
     help="Look at the job's values if it fails. On by default.",
+)
+@click.option(
+    "--watch", is_flag=True, help="Check training as it runs, for faults that raise nothing."
 )
 @click.option("--report", type=options.PATH, metavar="FILE", help="Write the answer as JSON.")
 @options.k
@@ -37,6 +35,7 @@ if TYPE_CHECKING:
 def run(
     command: tuple[str, ...],
     inspect: bool | None,
+    watch: bool,
     report: Path | None,
     summarize: bool,
     everything: bool,
@@ -54,71 +53,41 @@ def run(
 
     The output and the exit status are the command's. The answer goes to standard error.
     """
+    from rag.cli.speaker import Speaker, harmless
+    from rag.fronts.run.following import Following, follow
     from rag.fronts.run.report import Report
-    from rag.jobs.cgroup import MemoryWatch
-    from rag.jobs.job import CannotStartError, exit_as, run_job
+    from rag.jobs.job import CannotStartError, Launch, exit_as
     from rag.rules.team.last_error import forget_last
 
     if inspect is None:
         inspect = True
         with suppress(RagError):  # A bad config is reported if the job fails, and does not stop it.
             inspect = load_settings(index, config).inspect
+
+    def settings() -> Settings:
+        return load_settings(index, config).overridden(**flags)
+
     kept = Report(report)
-    memory = MemoryWatch()
-    probe = _probe() if inspect else None
+    following = Following(settings=settings, python=python, inspect=inspect, watch=watch)
     try:
-        ending = run_job(command, probe.variables() if probe else None)
+        outcome = follow(Launch(command), following, Speaker(kept, everything))
     except CannotStartError as error:
         say(f"rag: {error}")
         forget_last()
         kept.write()
         sys.exit(error.status)
-    finally:
-        snapshots = probe.collect() if probe else None
-    if ending.status:  # After a good run, the last error is the one whose fix has just worked.
-        forget_last()
-    with _harmless():
-        if sys.stderr and ending.status and (asked := _question(ending, command)):
-            from rag.fronts.run.advice import FailedJob, advise
+    kept.keep(outcome.answer)
+    with harmless():
+        if sys.stderr and outcome.crash:
+            from rag.fronts.run.advice import advise
 
             advise(
-                FailedJob(command, asked, snapshots, memory.facts()),
-                load_settings(index, config).overridden(**flags),
-                kept.keep,
-                python=python,
+                outcome.crash,
+                settings(),
+                lambda summary: kept.keep(replace(outcome.answer, summary=summary)),
                 summarize=summarize or bool(flags["llm"] or flags["llm_url"]),
                 everything=everything,
             )
-    with _harmless():
+    with harmless():
         kept.write()
-    exit_as(ending.status)
-
-
-def _question(ending: "Ending", command: tuple[str, ...]) -> str | None:
-    from rag.fronts.run.question import question
-
-    return question(ending, command)
-
-
-def _probe() -> "Probe | None":
-    from rag.jobs.inspection import Probe
-
-    with _harmless():
-        return Probe()
-    return None
-
-
-@contextmanager
-def _harmless() -> Iterator[None]:
-    """Whatever happens to us, the job runs and the status is its own."""
-    try:
-        yield
-    except BaseException as error:
-        _complain(error)
-
-
-def _complain(error: BaseException) -> None:
-    if isinstance(error, RagError):
-        say(f"rag: {error}")
-    elif not isinstance(error, KeyboardInterrupt | SystemExit):
-        say(f"rag: Cannot look for fixes: {first_line(error)}. Try `rag ask` with the error.")
+    exit_as(outcome.ending.status)

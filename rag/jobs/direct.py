@@ -36,6 +36,17 @@ class Direct:
         if stat.S_ISREG(status.st_mode):
             appends = fcntl.fcntl(target, fcntl.F_GETFL) & os.O_APPEND
             self._start = status.st_size if appends else os.lseek(target, 0, os.SEEK_CUR)
+        self._read = self._start
+
+    def fresh(self) -> bytes:
+        """What the job has written since the last call, or the end of it."""
+        with suppress(OSError):
+            if self._read is not None and (end := os.fstat(self._target).st_size) != self._read:
+                start, self._read = max(self._read if self._read < end else 0, end - BLOCK), end
+                with _path_of(self._target).open("rb") as file:
+                    file.seek(start)
+                    return file.read(end - start)
+        return b""
 
     def text(self) -> str:
         if self._start is None:

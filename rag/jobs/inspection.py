@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,16 @@ from rag.errors import RagError, first_line
 # Not a temporary folder: a process that outlives the job keeps it on its path, and anyone could
 # make that folder again and put code in it.
 _STARTUP = Path(__file__).parent.with_name("probe") / "startup"
-_MAX_SNAPSHOTS = 256
+_MAX_RECORDS = 4096
+
+Record = dict[str, Any]
 
 
 class Probe:
-    """A private folder, in which the job's processes leave snapshots."""
+    """A private folder, in which the job's processes leave their records."""
 
-    def __init__(self) -> None:
+    def __init__(self, watch: bool = False) -> None:
+        self._watch = watch
         if os.pathsep in str(_STARTUP):
             raise RagError(
                 f"Cannot inspect the job: PYTHONPATH cannot hold {_STARTUP}. "
@@ -32,18 +36,27 @@ class Probe:
                 f"Cannot inspect the job: {first_line(error)}. Set TMPDIR to a writable folder."
             ) from error
 
-    def variables(self) -> dict[str, str]:
-        """What to add to the job's environment."""
-        given = os.environ.get("PYTHONPATH")
+    def variables(self, given: Mapping[str, str] = os.environ) -> dict[str, str]:
+        """What to add to the job's environment, which is otherwise as `given`."""
+        paths = given.get("PYTHONPATH")
         # The second spelling tells `sitecustomize` that the variable was empty.
-        path = f"{_STARTUP}{os.pathsep}{given}" if given else f"{_STARTUP}{os.sep}{os.curdir}"
-        return {"PYTHONPATH": path, "RAG_PROBE_FOLDER": str(self._folder)}
+        path = f"{_STARTUP}{os.pathsep}{paths}" if paths else f"{_STARTUP}{os.sep}{os.curdir}"
+        watching = {"RAG_PROBE_WATCH": "1"} if self._watch else {}
+        return {"PYTHONPATH": path, "RAG_PROBE_FOLDER": str(self._folder), **watching}
 
-    def collect(self) -> list[dict[str, Any]]:
+    def findings(self) -> list[Record]:
+        """What the watch has reported since the last call."""
+        return self._take("*.found")
+
+    def collect(self) -> list[Record]:
         """The snapshots, oldest first. The folder is removed."""
-        found = []
         with self._scratch:
-            for file in sorted(self._folder.glob("*.json"))[-_MAX_SNAPSHOTS:]:
-                with suppress(OSError, ValueError):
-                    found.append(json.loads(file.read_bytes()))
+            return self._take("*.json")
+
+    def _take(self, pattern: str) -> list[Record]:
+        found = []
+        for file in sorted(self._folder.glob(pattern))[-_MAX_RECORDS:]:
+            with suppress(OSError, ValueError):
+                found.append(json.loads(file.read_bytes()))
+                file.unlink()
         return found

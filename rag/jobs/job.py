@@ -6,20 +6,40 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 from rag.errors import RagError, first_line
 from rag.jobs.console import console_variables
 from rag.jobs.direct import Direct, is_direct
+from rag.jobs.looker import Looker
 from rag.jobs.relay import Relay
 
 # Time to save a checkpoint. A job that runs on for longer was not ended by the signal.
 _WIND_DOWN_SECONDS = 60
+
+Stream = Direct | Relay
+Look = Callable[[Sequence[Stream]], None]
+_Start = Callable[[Sequence[str], dict[str, str]], "subprocess.Popen[bytes]"]
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    command: Sequence[str]
+    # Where it runs, if not in our own working folder.
+    folder: Path | None = None
+    # Added to its environment.
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # A descriptor that takes both its streams, in place of ours.
+    output: int | None = None
+    # Set this to end the job and all its descendants.
+    stop: threading.Event | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +48,7 @@ class Ending:
     # A bounded part of standard output, then of standard error if it went elsewhere. They are
     # not read after a success.
     streams: Sequence[str]
-    cut_short: bool  # by a signal from outside, or because its reader left
+    cut_short: bool  # by a signal from outside, by `stop`, or because its reader left
 
 
 class CannotStartError(RagError):
@@ -46,25 +66,29 @@ class CannotStartError(RagError):
         self.status = 127 if missing else 126
 
 
-def run_job(command: Sequence[str], variables: Mapping[str, str] | None = None) -> Ending:
-    """`variables` are added to the job's environment."""
-    environment = {**_given_environment(), **(variables or {})}
+def run_job(launch: Launch, look: Look = lambda streams: None) -> Ending:
+    """`look` is called in another thread, a few times a second while the job runs."""
     # One stream for one destination, or lines would change their order.
-    targets = (1,) if _one_destination() else (1, 2)
+    targets = [launch.output] if launch.output else [1] if _one_destination() else [1, 2]
     streams = [Direct(target) if is_direct(target) else Relay(target) for target in targets]
     relays = [stream for stream in streams if isinstance(stream, Relay)]
+    inlets = [each.inlet if isinstance(each, Relay) else launch.output for each in streams]
+    start = partial(_start, folder=launch.folder, inlets=inlets)
+    environment = {**_given_environment(), **launch.variables}
     attend = _run_on_windows if sys.platform == "win32" else _run_on_posix
-    status, told_at = attend(command, environment, relays)
+    looker = Looker(partial(look, streams), launch.stop)
+    status, told_at = attend(launch.command, environment, start, relays, looker)
     told = told_at is not None and time.monotonic() - told_at < _WIND_DOWN_SECONDS
     for relay in relays:
         relay.job_exited()
     try:
         for relay in relays:
             relay.wait()
+        looker.finish()
     except KeyboardInterrupt:
         told = True
     texts = [stream.text() for stream in streams] if status else []
-    return Ending(status, texts, told or any(relay.broken for relay in relays))
+    return Ending(status, texts, told or looker.stopped or any(each.broken for each in relays))
 
 
 def exit_as(status: int) -> NoReturn:
@@ -79,30 +103,39 @@ def exit_as(status: int) -> NoReturn:
 
 
 def _run_on_posix(
-    command: Sequence[str], environment: dict[str, str], relays: list[Relay]
+    command: Sequence[str],
+    environment: dict[str, str],
+    start: _Start,
+    relays: list[Relay],
+    looker: Looker,
 ) -> tuple[int, float | None]:
     from rag.jobs.signals import Signals
 
     signals = Signals()
     try:
-        job = _start(command, environment, relays)
-        signals.attend(job, relays)
+        job = start(command, environment)
+        signals.attend(job, relays, looker)
     finally:
         signals.restore()
     return job.returncode, signals.told_to_end_at
 
 
 def _run_on_windows(
-    command: Sequence[str], environment: dict[str, str], relays: list[Relay]
+    command: Sequence[str],
+    environment: dict[str, str],
+    start: _Start,
+    relays: list[Relay],
+    looker: Looker,
 ) -> tuple[int, float | None]:
     told_at: list[float] = []
     environment = environment | console_variables(environment, os.device_encoding(1) is not None)
     # The console gives Ctrl-C to the job itself.
     before = signal.signal(signal.SIGINT, lambda *_: told_at.append(time.monotonic()))
     try:
-        job = _start(_found_on_path(command), environment, relays)
+        job = start(_found_on_path(command), environment)
         for relay in relays:
             relay.start()
+        looker.start(job.pid)
         job.wait()
     finally:
         signal.signal(signal.SIGINT, before)
@@ -110,21 +143,24 @@ def _run_on_windows(
 
 
 def _start(
-    command: Sequence[str], environment: dict[str, str], relays: list[Relay]
+    command: Sequence[str],
+    environment: dict[str, str],
+    folder: Path | None,
+    inlets: list[int | None],
 ) -> "subprocess.Popen[bytes]":
-    inlets = {relay.target: relay.inlet for relay in relays}
     try:
         return subprocess.Popen(
             command,
-            stdout=inlets.get(1),
-            stderr=inlets.get(1 if _one_destination() else 2),
+            stdout=inlets[0],
+            stderr=inlets[-1],
+            cwd=folder,
             env=environment,
             # Descriptors that we inherited, as from `<(...)`, are meant for the job.
             close_fds=sys.platform == "win32",
         )
     except OSError as error:
         if error.errno == errno.ENOEXEC and (script := _shell_script(command[0])):
-            return _start(["/bin/sh", script, *command[1:]], environment, relays)
+            return _start(["/bin/sh", script, *command[1:]], environment, folder, inlets)
         raise CannotStartError(command[0], error) from error
 
 

@@ -29,6 +29,7 @@ class Relay:
 
     def __init__(self, target: int) -> None:
         self._kept = Transcript()
+        self._read = 0
         self.broken = False
         self.target = target
         self._is_terminal = sys.platform != "win32" and os.isatty(target)
@@ -75,6 +76,11 @@ class Relay:
 
     def text(self) -> str:
         return self._kept.text()
+
+    def fresh(self) -> bytes:
+        """What the job has written since the last call, or the end of it."""
+        written, self._read = self._kept.since(self._read)
+        return written
 
     def _carry(self) -> None:
         with io.FileIO(self._source, closefd=False) as source:

@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rag.jobs.looker import Looker
 from rag.jobs.relay import Relay
 
 # The signals that ask a job to end.
@@ -62,7 +63,9 @@ class Signals:
             if signal.getsignal(number) not in (signal.SIG_IGN, None)
         }
 
-    def attend(self, job: "subprocess.Popen[bytes]", relays: Sequence[Relay]) -> None:
+    def attend(
+        self, job: "subprocess.Popen[bytes]", relays: Sequence[Relay], looker: Looker
+    ) -> None:
         """Until the job exits."""
 
         def wait() -> None:
@@ -85,6 +88,7 @@ class Signals:
             )
             for relay in relays:
                 relay.start()
+            looker.start(job.pid)
             threading.Thread(target=wait, daemon=True).start()
             threading.Thread(target=hear_faults, daemon=True).start()
         with witness:

@@ -46,6 +46,16 @@ class Transcript:
                 self._late.append((number, bytes(block)))
         self._keep_next = traced  # It may run on into the next block.
 
+    def since(self, offset: int) -> tuple[bytes, int]:
+        """What came after the offset, up to the last block's worth, and the next offset."""
+        end = self._size
+        at, parts = max(offset, end - BLOCK), []
+        while at < end:
+            number, used = divmod(at, BLOCK)
+            parts.append(bytes(self._ring[number % _LAST_BLOCKS][used : used + end - at]))
+            at += len(parts[-1])
+        return b"".join(parts), end
+
     def text(self) -> str:
         blocks = self._early | dict(self._late)
         for start in range(0, self._size, BLOCK)[-_LAST_BLOCKS:]:

@@ -58,7 +58,12 @@ def install(folder: str) -> None:
     def adapt_pytest(module: Any) -> None:
         _observe(module.ExceptionInfo, "getrepr", lambda info, *_, **__: watch.record(info.value))
 
-    finder.adapt({"traceback": adapt_traceback, "_pytest._code.code": adapt_pytest})
+    def adapt_torch(module: Any) -> None:
+        report = finder.load("recording").report
+        finder.load("watch").install(lambda record: _quietly(lambda: report(folder, record)))
+
+    adapters = {"traceback": adapt_traceback, "_pytest._code.code": adapt_pytest}
+    finder.adapt(adapters | ({"torch": adapt_torch} if os.environ.get("RAG_PROBE_WATCH") else {}))
 
 
 def is_ours(folder: str) -> bool:
@@ -96,12 +101,7 @@ class _Watch:
 
     def _load(self) -> Any:
         if self._recorder is None:
-            self._finder.our_threads.add(_thread.get_ident())
-            try:
-                from .recording import Recorder
-            finally:
-                self._finder.our_threads.discard(_thread.get_ident())
-            self._recorder = Recorder(self._folder)
+            self._recorder = self._finder.load("recording").Recorder(self._folder)
         return self._recorder
 
 
@@ -169,10 +169,19 @@ class _Finder:
 
     def __init__(self) -> None:
         # Those that are loading the probe. Changing `sys.path` would fail the others' imports.
-        self.our_threads: set[int] = set()
+        self._our_threads: set[int] = set()
+        self._asking: set[tuple[int, str]] = set()
         prefixes = (sys.base_prefix, sys.base_exec_prefix)
         # Without the job's folders, where a file may shadow the standard library.
         self._library = [entry for entry in sys.path if entry.startswith(prefixes)]
+
+    def load(self, name: str) -> Any:
+        """One of the probe's own modules."""
+        self._our_threads.add(_thread.get_ident())
+        try:
+            return __import__(f"{__package__}.{name}", fromlist=["_"])
+        finally:
+            self._our_threads.discard(_thread.get_ident())
 
     def adapt(self, adapters: dict[str, Callable[[Any], None]]) -> None:
         self._waiting = adapters
@@ -181,19 +190,28 @@ class _Finder:
         sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        adapt = self._waiting.pop(name, None)
-        if path is None and _thread.get_ident() in self.our_threads:
+        # It stays until the module runs: a library may first ask only whether it is installed.
+        adapt = self._waiting.get(name)
+        if path is None and _thread.get_ident() in self._our_threads:
             path = self._library
         elif adapt is None:
             return None
-        others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
-        spec: Any = next(filter(None, (other.find_spec(name, path) for other in others)), None)
+        asking = (_thread.get_ident(), name)
+        if asking in self._asking:  # Another finder may ask all the others too.
+            return None
+        self._asking.add(asking)
+        try:
+            finders = (finder for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            spec: Any = next(filter(None, (each.find_spec(name, path) for each in finders)), None)
+        finally:
+            self._asking.discard(asking)
         # Only a file's loader is this module's alone.
         if adapt and spec and getattr(spec.loader, "name", None) == name:
             execute = spec.loader.exec_module
 
             def execute_and_adapt(module: Any) -> None:
                 del spec.loader.exec_module
+                self._waiting.pop(name, None)
                 execute(module)
                 _quietly(lambda: adapt(module))
 

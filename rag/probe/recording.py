@@ -1,25 +1,29 @@
-"""Leaves snapshots in the job's private folder."""
+"""Leaves snapshots and findings in the job's private folder."""
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from .collecting import chain, snapshot
+from .hooks import is_ours
 from .stack import frames_of
 
 # A test run or a pool of workers can fail in many places and go on.
 _MAX_SURVIVED = 12
+_NUMBERS = itertools.count()
 
 
 class Recorder:
     def __init__(self, folder: str) -> None:
-        self._folder = Path(folder)
+        self._folder = folder
         self._seen: dict[object, int] = {}
 
     def record(self, error: BaseException, fatal: bool, forked: bool) -> None:
@@ -30,14 +34,30 @@ class Recorder:
             if is_news or (fatal and self._seen.get(site) != id(link)):
                 self._seen[site] = id(link)
                 with _one_thread() if forked else contextlib.nullcontext():
-                    self._write(json.dumps(snapshot(link)))
+                    leave(self._folder, ".json", snapshot(link))
 
-    def _write(self, text: str) -> None:
-        # A launcher may end this process at any moment, so the file appears whole or not at all.
-        draft = self._folder / f"{time.time_ns()}-{os.getpid()}.part"
-        draft.touch(mode=0o600)
-        draft.write_text(text, encoding="ascii")
-        draft.rename(draft.with_suffix(".json"))
+
+def report(folder: str, record: dict[str, Any]) -> None:
+    """A finding of the watch, which `rag run` shows while the job goes on."""
+    leave(folder, ".found", {"pid": os.getpid(), "rank": own_rank()} | record)
+
+
+def own_rank() -> int | None:
+    """From the process group if there is one, or else as the launcher says."""
+    with contextlib.suppress(Exception):
+        return int(sys.modules["torch.distributed.distributed_c10d"].GroupMember.WORLD.rank())
+    rank = os.environ.get("RANK", "")
+    return int(rank) if rank.isdecimal() else None
+
+
+def leave(folder: str, suffix: str, record: dict[str, Any]) -> None:
+    if not is_ours(folder):
+        return
+    # A launcher may end this process at any moment, so the file appears whole or not at all.
+    draft = Path(folder, f"{time.time_ns()}-{os.getpid()}-{next(_NUMBERS)}.part")
+    draft.touch(mode=0o600)
+    draft.write_text(json.dumps(record), encoding="ascii")
+    draft.rename(draft.with_suffix(suffix))
 
 
 @contextlib.contextmanager
