@@ -12,6 +12,7 @@ import pytest
 from rag.fronts.run.question import question
 from rag.jobs import job
 from rag.jobs.job import Ending
+from rag.jobs.looker import Looker
 from rag.jobs.relay import Relay
 from rag.tracebacks import parse
 from support import forum
@@ -272,7 +273,10 @@ def test_a_binary_for_another_machine_is_not_given_to_the_shell(tmp_path):
 def test_windows_is_given_the_whole_path_of_the_active_python(tmp_path, monkeypatch):
     (tmp_path / "python").symlink_to("/bin/sh")
     monkeypatch.setenv("PATH", str(tmp_path))
-    started_job = job._run_on_windows(["python", "-c", "echo $0"], {}, [relay := Relay(1)])
+    relay, looker = Relay(1), Looker(lambda: None, None)
+    start = partial(job._start, folder=None, inlets=[relay.inlet])
+    started_job = job._run_on_windows(["python", "-c", "echo $0"], {}, start, [relay], looker)
+    looker.finish()
     relay.job_exited()
     relay.wait()
     assert (started_job[0], relay.text().strip()) == (0, str(tmp_path / "python"))
