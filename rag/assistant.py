@@ -16,6 +16,7 @@ from rag.diagnosis.rank import shown_causes
 from rag.diagnosis.threads import with_threads
 from rag.errors import RagError
 from rag.evidence.failure import Failure, gather_evidence
+from rag.evidence.observed import observed
 from rag.evidence.source_files import Access
 from rag.results import Answer, Result, ShownThread, Summary, SummaryPart, UnderstoodError
 from rag.retrieval.notes.note_results import note_results
@@ -95,9 +96,11 @@ class Assistant:
             results = merged(results, found, k)
         findings = with_threads(failure, findings, results, self._word_rarity(kept))
 
+        causes = shown_causes(findings)
         answer = Answer(
             error=_understood(failure.paste),
-            causes=shown_causes(findings),
+            causes=causes,
+            observed=observed(failure.facts, causes),
             ranks=list(failure.paste.ranks),
             environment=failure.environment,
             results=results if explain else [replace(each, explain=None) for each in results],

@@ -9,6 +9,7 @@ _AS_RECORDED = (
     "operands",
     "line_values",
     "frames",
+    "guard",
     "loader",
     "batch",
     "optimizers",

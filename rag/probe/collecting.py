@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from . import autograd, expressions, training
+from . import autograd, conditions, expressions, training
 from .memory import memory
 from .models import Models, walk
 from .passive import Record, fields, is_a, loaded, type_name
@@ -91,6 +91,7 @@ def _collect(error: BaseException) -> Record:
     # In order of worth: once the budget is spent, tensors are described without statistics.
     record("operands", lambda: expressions.operands(frames[-1], values))
     record("line_values", lambda: expressions.line_values(own[-1], values))
+    record("guard", lambda: conditions.guard(frames, values))
     record("layers", lambda: models.layers())
     record("batch", lambda: training.batch(frames, values))
     record("frames", lambda: [_frame(frame, values) for frame in _telling(own, below)])
@@ -132,12 +133,11 @@ def _telling(own: list[LiveFrame], below: list[LiveFrame]) -> list[LiveFrame]:
 
 
 def _frame(frame: LiveFrame, values: Values) -> Record:
-    code = frame.code
     return {
         **_place(frame),
         "module": frame.package,
         "is_user": frame.is_user,
-        "parameters": list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]),
+        "parameters": frame.parameters,
         "operands": _attempt(lambda: expressions.operands(frame, values)) or [],
         "variables": {v.name: values.describe(v.value, v.name) for v in locals_of(frame)},
     }

@@ -21,7 +21,16 @@ _NUMBERED = ("torch.nn.Sequential", "torch.nn.ModuleList")
 def operands(frame: LiveFrame, values: Values) -> list[Record]:
     """The values in the expression that failed. Before Python 3.11, in its whole statement."""
     node = running(frame)
-    return _described(node, frame, values) if node else line_values(frame, values)
+    # A failed unpacking is marked at its targets, which still hold their old values.
+    if node is None or (isinstance(node, (ast.Tuple, ast.List)) and type(node.ctx) is ast.Store):
+        return line_values(frame, values)
+    return _described(node, frame, values)
+
+
+def within(expression: ast.AST, frame: LiveFrame) -> Iterator[tuple[ast.AST, Any]]:
+    """The largest parts of an expression whose values can be read."""
+    holder = ast.Expr(expression)  # type: ignore[arg-type]
+    return ((part, value) for part, value, _, _ in _inside(holder, frame))
 
 
 def line_values(frame: LiveFrame, values: Values) -> list[Record]:
@@ -30,12 +39,15 @@ def line_values(frame: LiveFrame, values: Values) -> list[Record]:
 
 
 def enclosing(frame: LiveFrame) -> list[ast.AST]:
-    """The statements and handlers around the frame's line, outermost first."""
+    return blocks_at(frame.tree, frame.line)
+
+
+def blocks_at(node: ast.AST | None, line: int) -> list[ast.AST]:
+    """The statements and handlers around a line, outermost first."""
     found: list[ast.AST] = []
-    node = frame.tree
     while node is not None:
         found.append(node)
-        node = next((c for c in ast.iter_child_nodes(node) if _holds(c, frame.line)), None)
+        node = next((c for c in ast.iter_child_nodes(node) if _holds(c, line)), None)
     return found
 
 

@@ -58,6 +58,10 @@ class LiveFrame:
     def in_torch(self) -> bool:
         return self.package.partition(".")[0] == "torch"
 
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.code.co_varnames[: self.code.co_argcount + self.code.co_kwonlyargcount])
+
     @functools.cached_property
     def locals(self) -> dict[str, Any]:
         """Empty at the top level of a file, where every name is a global."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import types
 from collections.abc import Hashable
 
+from .objects import MAX_KEYS, describe_object
 from .passive import (
     Record,
     container,
@@ -23,7 +25,6 @@ from .tensors import Budget, describe_array, describe_tensor, read
 _DEPTH = 3
 _FIRST_ITEMS = 4
 _MAX_ITEMS = 8
-_MAX_KEYS = 50
 _MAX_COMPARED = 512
 # Past this many values in one snapshot, containers are no longer opened.
 _MAX_VALUES = 8000
@@ -60,7 +61,7 @@ class Values:
         base, store = stored
         found: Record = {"kind": base.__name__, "length": base.__len__(store)}
         if base is dict:
-            found["keys"] = [key_name(key) for key, _ in entries(value, _MAX_KEYS)]
+            found["keys"] = [key_name(key) for key, _ in entries(value, MAX_KEYS)]
         if depth > 0 and self._count < _MAX_VALUES and not self.budget.spent:
             found["items"] = [
                 {"key": key, **self.describe(item, f"{name}[{key!r}]", depth - 1)}
@@ -81,9 +82,14 @@ def _simple(value: object) -> Record:
     if is_a(value, "PIL.Image.Image"):
         own = fields(value)
         return {"size": list(own["_size"]), "mode": own.get("_mode") or own["mode"]}
+    if type(value) is types.GeneratorType and value.gi_frame is None:
+        return {"kind": "iterator", "finished": True}
     if any("__next__" in vars(parent) for parent in parents(value)):
         return {"kind": "iterator"}
-    return next(({"kind": kind.__name__} for kind in (int, float, str) if is_a(value, kind)), {})
+    if type(value) is str and not value:
+        return {"kind": "str", "length": 0}
+    kinds = ({"kind": kind.__name__} for kind in (int, float, str) if is_a(value, kind))
+    return next(kinds, None) or describe_object(value)
 
 
 def _telling_items(value: object, first: int) -> list[tuple[str | int, object]]:

@@ -72,6 +72,7 @@ class InspectedFacts(FailureFacts, total=False):
         "The user's innermost 12 frames, then the first and last 12 of the library frames below "
         "them. Outermost first",
     ]
+    guard: Annotated[Guard, "The `if` or `assert` that raised the error"]
     inner: Annotated[
         dict[str, Value], "The variables of the library frames below the user's: `inner.target`"
     ]
@@ -125,6 +126,23 @@ class FrameValues(TypedDict, total=False):
     variables: Annotated[dict[str, Value], "Its local variables. None at the top level of a file"]
 
 
+class Guard(TypedDict, total=False):
+    """A check that failed."""
+
+    requires: Annotated[str, "What had to be true, as code"]
+    values: Annotated[list[Value], "The values in that code"]
+    arguments: Annotated[list[Argument], "The arguments of the user's call that they come from"]
+
+
+class Argument(TypedDict, total=False):
+    """An argument of the user's call that a check concerns."""
+
+    parameter: Annotated[str, "The parameter that it was passed for"]
+    variable: Annotated[str, "What the checking function calls it"]
+    node: Annotated[list[int], "Its `ast` position"]
+    value: Annotated[Value, "Its value"]
+
+
 class Value(TypedDict, total=False):
     """Anything that the program holds. A NumPy scalar is an array with no dimensions."""
 
@@ -135,7 +153,7 @@ class Value(TypedDict, total=False):
     ]
     type: Annotated[str, "Its class name"]
     name: Annotated[str, "The variable or expression, such as `batch['image']`"]
-    shape: Annotated[list[int], "Of a tensor or an array, as in `[16, 3]`"]
+    shape: Annotated[list[int], "Of a tensor, an array or a table, as in `[16, 3]`"]
     ndim: Annotated[int, "Its number of dimensions"]
     dtype: Annotated[str, 'As in `"float32"`']
     device: Annotated[str, 'As in `"cuda:0"`']
@@ -158,8 +176,12 @@ class Value(TypedDict, total=False):
         bool, "Whether each sum over the last dimension is within 0.01 of 1. For floats, or 0 and 1"
     ]
     value: Annotated[int | str, "An int, a bool, or the name of a device or a dtype"]
-    length: Annotated[int, "The number of items in a list, tuple or dict"]
-    keys: Annotated[list[str | int], "A dict's first 50 keys"]
+    length: Annotated[int, "The number of items in a container. Of a string, only if it is 0"]
+    number: Annotated[str, "A float, as it prints. Only in `guard`"]
+    columns: Annotated[list[str | int], "The first 50 of a DataFrame or a `datasets.Dataset`"]
+    attributes: Annotated[list[str], "The first 50 public ones of any other object"]
+    finished: Annotated[bool, "True of a generator that is used up"]
+    keys: Annotated[list[str | int], "A mapping's first 50 keys"]
     items: Annotated[
         list[Value],
         "At most 8 items: the first 4 (8 of a dict), then those that differ in type, shape, dtype "
