@@ -13,7 +13,7 @@ from rag.core.settings import LeastStatus, PathLike, Settings, load_settings
 from rag.core.text import without_surrogates
 from rag.diagnosis.diagnose import diagnose
 from rag.diagnosis.rank import shown_causes
-from rag.diagnosis.threads import with_threads
+from rag.diagnosis.threads import thread_diagnosis, with_threads
 from rag.errors import RagError
 from rag.evidence.failure import Failure, gather_evidence
 from rag.evidence.observed import observed
@@ -30,7 +30,6 @@ from rag.tracebacks import Paste, parse
 if TYPE_CHECKING:
     from rag.embedding.base import Embedder
     from rag.retrieval.corpus import Corpus
-    from rag.retrieval.overlap import Rarity
     from rag.summary.summarizer import Summarizer
 
 log = logging.getLogger(__name__)
@@ -92,9 +91,11 @@ class Assistant:
         kept = self._kept()
         results = _team_notes_first(team, findings, self._search(failure, findings, k, status), k)
         if kept:
-            found = kept.threads(failure.paste, findings, failure.environment, k, status)
+            found = kept.threads(
+                failure.paste, findings, failure.environment, k, status, thread_diagnosis
+            )
             results = merged(results, found, k)
-        findings = with_threads(failure, findings, results, self._word_rarity(kept))
+        findings = with_threads(failure, findings, results)
 
         causes = shown_causes(findings)
         answer = Answer(
@@ -155,12 +156,9 @@ class Assistant:
     ) -> list[Result]:
         if self._corpus is None:
             return note_results(failure.paste, findings, k)
-        return self._corpus.threads(failure.paste, findings, failure.environment, k, status)
-
-    def _word_rarity(self, kept: "Corpus | None") -> "Rarity | None":
-        """How rare each word is in the user's index, or else in the kept threads."""
-        corpus = self._corpus or kept
-        return corpus.index.keywords.rarity if corpus else None
+        return self._corpus.threads(
+            failure.paste, findings, failure.environment, k, status, thread_diagnosis
+        )
 
     @cached_property
     def _embedder(self) -> "Embedder":

@@ -52,6 +52,8 @@ class Result(Card):
     explain: dict[str, float] | None = None
     # Why its fix no longer holds, if it does not.
     outdated: str | None = None
+    # The key of the cause that this thread had, if it is one that the user's message can have.
+    cause_key: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

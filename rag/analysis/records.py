@@ -52,6 +52,8 @@ class Analysis:
     statements: list[ErrorStatement]
     passages: list[Passage]
     text: str
+    # The first post as plain text, if it states an error. The notes diagnose it as they do a paste.
+    report: str
     addresses: set[str]
     links: set[OutgoingLink]
     # Where the fix points, if a link is all that it offers, or the thread that this duplicates.

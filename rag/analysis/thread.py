@@ -25,6 +25,7 @@ _FIX_TOKENS = 64
 # Room for the special tokens and a model's prefix.
 _RESERVED_TOKENS = 16
 _POINTER_WORDS = 25
+_REPORT_CHARACTERS = 20_000
 
 
 def analyse(thread: Thread, counter: TokenCounter, coverage: Coverage) -> Analysis:
@@ -59,6 +60,7 @@ def analyse(thread: Thread, counter: TokenCounter, coverage: Coverage) -> Analys
         ],
         passages=list(dict.fromkeys(passages)),
         text="\n".join([thread.title, *thread.tags, *texts]),
+        report=texts[0][:_REPORT_CHARACTERS] if errors else "",
         addresses=_addresses([thread.url, *(post.url for post in thread.posts)]) | {thread.id},
         links={
             OutgoingLink(address, in_reply=position > 0)

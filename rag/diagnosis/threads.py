@@ -7,22 +7,29 @@ from itertools import islice
 
 from rag.core.findings import Finding
 from rag.diagnosis.diagnose import consult
+from rag.diagnosis.notes import noted_causes
 from rag.diagnosis.quoting import is_only_match, quoted_cause
 from rag.diagnosis.rank import MOST_CAUSES, shortlist
-from rag.evidence.failure import Failure
+from rag.evidence.failure import Failure, gather_evidence
 from rag.results import Result
-from rag.retrieval.backing import backing_threads
-from rag.retrieval.overlap import Rarity
+
+_MOST_THREADS = 2
+
+
+def thread_diagnosis(question: str) -> list[Finding]:
+    """What the built-in notes make of a thread's own error and code. No file is opened."""
+    return consult(noted_causes, gather_evidence(question))
 
 
 def with_threads(
-    failure: Failure, findings: Sequence[Finding], results: Sequence[Result], rarity: Rarity | None
+    failure: Failure, findings: Sequence[Finding], results: Sequence[Result]
 ) -> list[Finding]:
     """The best findings with the threads that give their fix, and those that only threads know."""
     usable = [each for each in results if _has_usable_fix(each)]
     backed = []
     for finding in shortlist(findings):
-        threads = backing_threads(finding, findings, usable, rarity)
+        same = (each for each in usable if each.cause_key == finding.cause.key)
+        threads = [each.id for each in same if each.confidence == "high"][:_MOST_THREADS]
         backed.append(replace(finding, cause=replace(finding.cause, threads=threads)))
     return backed + consult(partial(_quoted_causes, known=backed, usable=usable), failure)
 

@@ -1,46 +1,108 @@
-"""Which threads back a cause, by giving its fix."""
+"""Which cause a thread had, by its own error and its fix."""
 
 import math
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from rag.analysis.words import words
 from rag.core.findings import Finding
-from rag.results import Card, Result
+from rag.results import Card
 from rag.retrieval.overlap import Rarity
+from rag.rules.builtin import builtin_note, listings
+from rag.rules.templates import PLACEHOLDER
 
-# The agreement that a fix needs, to be listed under a cause.
-_SAME_FIX = 0.4
+# Diagnoses a thread's question as if it were a paste.
+Judge = Callable[[str], Sequence[Finding]]
+
+# A fix is a cause's own only with this share of its key words, and this likeness to its advice.
+_LEAST_AGREEMENT, _LEAST_LIKENESS = 0.4, 0.1
+# What each adds to the log-odds of a cause.
+_AGREEMENT_WEIGHT, _LIKENESS_WEIGHT = 3, 20
 _FIX_CHARACTERS_READ = 3000
-_MOST_THREADS = 3
 
 
-def agreement(finding: Finding, result: Card, rarity: Rarity) -> float:
+class _Remedy(NamedTuple):
+    key_words: frozenset[str]
+    all_words: frozenset[str]
+    odds: float
+
+
+def agreement(finding: Finding, thread: Card, rarity: Rarity) -> float:
     """From 0 to 1: how much of the cause's own words, weighed by rarity, the thread's fix has."""
-    said = _said(((result.fix and result.fix.text) or "")[:_FIX_CHARACTERS_READ])
-    wanted = {word: rarity(word) ** 2 for word in _said(finding.words or finding.cause.advice)}
-    shared = math.fsum(weight for word, weight in wanted.items() if word in said)
-    return math.sqrt(shared / (math.fsum(wanted.values()) or 1))
+    return _share(_said(finding.words or finding.cause.advice), _fix_words(thread), rarity)
+
+
+def cause_of(
+    thread: Card, own: Sequence[Finding], asked: Sequence[Finding], rarity: Rarity
+) -> str | None:
+    """The key of the thread's cause, if it is one of a note that the user's failure matches.
+
+    `own` is the diagnosis of the thread's question, and `asked` that of the user's paste.
+    """
+    said = _fix_words(thread)
+    for note in dict.fromkeys(filter(None, (each.cause.note for each in asked))):
+        remedies = _builtin_remedies(note) if note in listings() else _remedies(note, asked)
+        # The thread's own traceback rules causes out, if it has the note's message.
+        odds = {each.cause.key: each.odds for each in own if each.cause.note == note}
+        fits = {
+            key: (_share(remedy.key_words, said, rarity), _cosine(remedy.all_words, said, rarity))
+            for key, remedy in remedies.items()
+            if key in odds or not odds
+        }
+        weights = {
+            key: odds.get(key, remedies[key].odds)
+            * math.exp(_AGREEMENT_WEIGHT * agreed + _LIKENESS_WEIGHT * alike)
+            for key, (agreed, alike) in fits.items()
+        }
+        best = max(weights, key=weights.__getitem__, default=None)
+        # Where the traceback points to one cause and the fix reads like another, neither counts.
+        likest = max([_LEAST_LIKENESS, *(alike for _, alike in fits.values())])
+        if best and fits[best][0] >= _LEAST_AGREEMENT and fits[best][1] >= likest:
+            return best
+    return None
+
+
+@cache
+def _builtin_remedies(note_id: str) -> Mapping[str, _Remedy]:
+    """All of a note's causes, since a thread may have had one that the user cannot have."""
+    note = builtin_note(note_id)
+    return {
+        note.key_of(each): _remedy(
+            each.heading,
+            PLACEHOLDER.sub("", each.advice),
+            " ".join(each.rules.texts["words"]),
+            each.rules.weight,
+        )
+        for each in note.causes
+    }
+
+
+def _remedies(note_id: str, findings: Sequence[Finding]) -> Mapping[str, _Remedy]:
+    return {
+        each.cause.key: _remedy(each.cause.title, each.cause.advice, each.words, each.odds)
+        for each in findings
+        if each.cause.note == note_id
+    }
+
+
+def _remedy(title: str, advice: str, key_words: str, odds: float) -> _Remedy:
+    return _Remedy(_said(key_words or advice), _said(f"{title} {advice} {key_words}"), odds)
+
+
+def _fix_words(thread: Card) -> frozenset[str]:
+    return _said(((thread.fix and thread.fix.text) or "")[:_FIX_CHARACTERS_READ])
 
 
 @lru_cache(maxsize=1024)
 def _said(text: str) -> frozenset[str]:
-    """One question compares each fix with several causes."""
     return frozenset(words(text))
 
 
-def backing_threads(
-    finding: Finding, rivals: Sequence[Finding], results: Sequence[Result], rarity: Rarity | None
-) -> list[str]:
-    """The ids of the sure matches whose fix agrees with this cause, and with no rival better."""
-    # Only a note says which words a post with its fix would have.
-    if rarity is None or finding.cause.note is None:
-        return []
-    return [
-        each.id
-        for each in results
-        if each.kind == "thread"
-        and each.confidence == "high"
-        and agreement(finding, each, rarity)
-        >= max(_SAME_FIX, *(agreement(rival, each, rarity) for rival in rivals[:3]))
-    ][:_MOST_THREADS]
+def _share(wanted: frozenset[str], said: frozenset[str], rarity: Rarity) -> float:
+    shared, whole = (math.fsum(rarity(w) ** 2 for w in each) for each in (wanted & said, wanted))
+    return math.sqrt(shared / (whole or 1))
+
+
+def _cosine(one: frozenset[str], other: frozenset[str], rarity: Rarity) -> float:
+    return _share(one, other, rarity) * _share(other, one, rarity)

@@ -14,7 +14,7 @@ from rag.embedding.base import Embedder
 from rag.embedding.loading import query_embedder
 from rag.errors import first_line
 from rag.results import Environment, Result, ShownThread
-from rag.retrieval.backing import agreement
+from rag.retrieval.backing import Judge, agreement, cause_of
 from rag.retrieval.cards import card
 from rag.retrieval.notes.note_results import related_notes
 from rag.retrieval.notes.similar_notes import SimilarNote
@@ -46,6 +46,7 @@ class Corpus:
         self.index = index
         self.embedder = embedder
         self._card = lru_cache(_CACHED_CARDS)(partial(card, index))
+        self._diagnosis = lru_cache(_CACHED_CARDS)(partial(_diagnosis, index))
 
     @cached_property
     def team_notes(self) -> list[TeamNote]:
@@ -61,18 +62,15 @@ class Corpus:
         environment: Environment | None,
         k: int,
         status: LeastStatus,
+        judge: Judge,
     ) -> list[Result]:
         """Those with the user's error, led by those that give the first cause's fix."""
         query = prepare(paste, self.embedder)
         notes = related_notes(paste, findings, 1) if query.error else []
         rewordings = rewordings_of(notes[0]) if notes else None
-        cause = findings[0] if findings else None
         results = self._results(query, max(k, _REREAD), status, rewordings)
-        rarity, weight = self.index.keywords.rarity, FITTED.cause
-        results = [
-            _adjusted(each, "cause_words", weight * agreement(cause, each, rarity) if cause else 0)
-            for each in results
-        ]
+        if findings:
+            results = [self._with_cause(each, findings, judge) for each in results]
         results = _outdated_last(results, query, environment)
         return sorted(results, key=lambda each: -each.score)[:k]
 
@@ -93,6 +91,17 @@ class Corpus:
             return None
         return as_thread(shown, [reply(post, clean(post)) for post in thread.posts])
 
+    def _with_cause(self, result: Result, findings: Sequence[Finding], judge: Judge) -> Result:
+        """Names the thread's own cause, and raises its score as far as that is the user's first."""
+        first, rarity = findings[0], self.index.keywords.rarity
+        result = _adjusted(result, "cause_words", FITTED.cause * agreement(first, result, rarity))
+        if result.kind != "thread" or not any(each.cause.note for each in findings):
+            return result
+        own = self._diagnosis(result.id, judge)
+        result = replace(result, cause_key=cause_of(result, own, findings, rarity))
+        signs = [result.cause_key, *{each.cause.key for each in own}].count(first.cause.key)
+        return _adjusted(result, "same_cause", FITTED.same_cause * signs)
+
     def _results(
         self, query: Query, k: int, status: LeastStatus, rewordings: Rewordings | None
     ) -> list[Result]:
@@ -106,6 +115,13 @@ class Corpus:
                 )
                 for hit in search(self.index, query, k, status, FITTED, rewordings)
             ]
+
+
+def _diagnosis(index: Snapshot, thread_id: str, judge: Judge) -> Sequence[Finding]:
+    """Only the text is stored, since its diagnosis takes 2 ms and changes whenever a note does."""
+    with _damage_named(index):
+        report = index.entries.report(thread_id)
+    return judge(report) if report else []
 
 
 def rewordings_of(note: SimilarNote) -> Rewordings | None:

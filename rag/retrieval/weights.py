@@ -22,6 +22,8 @@ class Weights:
     question: Mapping[str, float]
     # Of the agreement between a thread's fix and the first cause, beside a score of about 1.
     cause: float
+    # Of each sign that a thread had that cause: its traceback allows it, and its fix is that one's.
+    same_cause: float
     # Of the log-odds that a result for an error is relevant.
     confidence: Mapping[str, float]
     # On that probability.
@@ -30,7 +32,8 @@ class Weights:
     question_thresholds: Thresholds
 
 
-# eval/tune.py fits the weights, but `cause` was chosen for fix@1 and the thresholds by reading.
+# eval/tune.py fits the weights, but those of the cause were chosen for fix@1, and the thresholds
+# by reading.
 FITTED = Weights(
     error={
         "error_words": 1.99,
@@ -59,7 +62,8 @@ FITTED = Weights(
         "inbound_links": 2.14,
         "recency": 0.71,
     },
-    cause=0.15,
+    cause=0.1,
+    same_cause=0.05,
     confidence={
         "bias": -4.3,
         "same_error": 1.8,

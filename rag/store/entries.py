@@ -67,9 +67,10 @@ class Entry(NamedTuple):
             "vectors": list(zip(vector_keys, (part for part, _ in analysis.passages), strict=True)),
         }
         card = analysis.card
+        shown = _as_dict(card) | ({"report": analysis.report} if analysis.report else {})
         return cls(
             *(card.id, digest(record), STATUS_RANKS[card.status], _year(card.created_at)),
-            *(_json(analysis.statements), _pack(card)),
+            *(_json(analysis.statements), _pack(shown)),
             *(analysis.pointer, _pack(rest, record)),
         )
 
@@ -153,8 +154,14 @@ class Entries:
         query = "SELECT card, pointer FROM details WHERE row = ?"
         packed, pointer = self._sql(query, (row,)).fetchone()
         stored = _unpack(packed)
+        stored.pop("report", None)
         replies = {name: Reply(**stored[name]) for name in ("fix", "correction") if stored[name]}
         return Card(**stored | replies), pointer
+
+    def report(self, thread_id: str) -> str:
+        """The thread's first post as plain text, if it states an error."""
+        query = "SELECT card FROM entries JOIN details USING (row) WHERE id = ?"
+        return str(_unpack(self._sql(query, (thread_id,)).fetchone()[0]).get("report", ""))
 
     def first_rows(self, limit: int, least_status: int) -> list[int]:
         query = "SELECT row FROM entries WHERE status >= ? LIMIT ?"

@@ -17,7 +17,9 @@ def assistant(tmp_path_factory):
     flatten = paragraph("Use torch.flatten with start_dim=1, so that the batch is kept.")
     words = "I changed the image size and now the last layer fails."
     extra = [
-        forum.solved(5, "My classifier head will not run", words, forum.SHAPES, flatten),
+        forum.solved(
+            5, "My classifier head will not run", words, SHAPES.format("1x512 and 64x10"), flatten
+        ),
         forum.solved(
             6, "Widgets", "It fails.", WIDGET, paragraph("You need to add a spare:"), code("pad(1)")
         ),
@@ -31,6 +33,21 @@ def test_threads_are_chosen_for_the_cause(assistant, sizes, thread):
     assert answer.causes[0].note == "builtin/mat1-mat2-shapes"
     assert answer.causes[0].threads == [f"{HOST}/{thread}"]
     assert ids(answer)[0] == str(thread)
+
+
+def test_a_thread_is_not_listed_for_the_same_message_with_another_fix(tmp_path):
+    fix = paragraph("Set in_features of the linear layer to the number of features that it gets.")
+    same, other = (SHAPES.format(sizes) for sizes in ("8x300 and 200x10", "1x800 and 100x10"))
+    unrelated = paragraph("Your file was opened twice, so close the first handle.")
+    threads = [
+        forum.solved(number, "My head will not run", "It fails.", error, answer)
+        for number, error, answer in ((5, same, fix), (6, other, unrelated), (7, same, unrelated))
+    ]
+    index = index_of(tmp_path, [*forum.topics(), *threads])
+    answer = Assistant.open(index).ask(forum.traceback(SHAPES.format("32x256 and 400x10")), k=9)
+    keys = {each.id.rpartition("/")[2]: each.cause_key for each in answer.results}
+    assert (keys["5"], keys["6"], keys["7"]) == (answer.causes[0].key, None, None)
+    assert set(answer.causes[0].threads) == {f"{HOST}/1", f"{HOST}/5"}
 
 
 @pytest.mark.parametrize("error", [forum.SHAPES, forum.NO_GRAD, forum.MEMORY])

@@ -19,6 +19,9 @@ def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
     first, *others = answer.causes
     show_cause(screen, first, cause_label(first), None if everything else _ADVICE_LINES)
     threads = [results[name] for name in first.threads]
+    # A sure cause needs one witness and no quotation, which would bring a licence line with it.
+    is_brief = first.confidence == "high" and not everything
+    threads = threads[:1] if is_brief else threads
     if threads and not is_quoted(first):
         screen.line()
         screen.line("Solved threads with such a fix", "bold")
@@ -26,7 +29,7 @@ def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
         thread_line(screen, result)
         if result is threads[0] and is_quoted(first):
             show_attribution(screen, result, result.fix, is_excerpt=True)
-        elif result is threads[0]:
+        elif result is threads[0] and not is_brief:
             quote_fix(screen, answer, result)
     if others:
         screen.line()

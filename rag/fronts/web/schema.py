@@ -57,6 +57,7 @@ _FIELDS = {
     },
     "Result": {
         "fix": "The post that solved it.",
+        "cause_key": "The `key` of the cause that this thread had, if that is clear.",
         "correction": "What the asker changed about the fix to make it work.",
         "via": "The thread's own answer, when that only points to the post in `fix`.",
         "confidence": "How surely this result is about the same error.",
