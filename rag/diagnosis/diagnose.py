@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from rag.core.findings import Basis, Finding
+from rag.diagnosis.guard import guard_or_message
 from rag.diagnosis.notes import noted_causes, similar_note
 from rag.diagnosis.rank import is_needed, ranked
 from rag.diagnosis.ranks import rank_causes
 from rag.diagnosis.remedies import with_command
-from rag.diagnosis.stated import stated_remedy
 from rag.diagnosis.versions import api_change, related_conflicts, unknown_api_change
 from rag.errors import first_line
 from rag.evidence.failure import Failure
@@ -22,7 +22,7 @@ Diagnoser = Callable[[Failure], Iterable[Finding]]
 
 _DIAGNOSERS: list[Diagnoser] = [api_change, related_conflicts, rank_causes]
 _LAST_RESORTS: dict[Basis, Diagnoser] = {
-    Basis.STATED: stated_remedy,
+    Basis.STATED: guard_or_message,
     Basis.VERSION_GUESS: unknown_api_change,
     Basis.SIMILAR_NOTE: similar_note,
 }

@@ -1,13 +1,15 @@
-"""A remedy that the exception itself states, which is easy to miss in a long message."""
+"""A remedy or a rule that the exception itself states, as an instruction to the user."""
 
 import re
+from textwrap import shorten
 
 from rag.core.findings import Basis, Finding
-from rag.core.guards import with_risks
+from rag.core.guards import risks, with_risks
 from rag.core.patterns import lazy
+from rag.diagnosis.arguments import failing_callee, failing_place, passed_by_keyword
 from rag.environment.stack import MODULES
 from rag.evidence.failure import Failure
-from rag.results import Cause
+from rag.results import Cause, Location
 from rag.rules.installs import install_functions
 
 _SENTENCE_END = lazy(r"(?<=[.!?])\s+(?=[A-Z`'\"])|\n+")
@@ -33,33 +35,135 @@ _STACK = "|".join(MODULES).replace("-", "[-_]")
 _INSTALL = lazy(
     rf"`{_PIP}([^`]+)`|{_PIP}((?:-\S+ )*\S+(?: ['\"]?(?:-|https?:|(?:{_STACK})\b)\S*)*)(?<![.,;)])"
 )
-_MOST_CHARACTERS = 450
+_POLITE = lazy(
+    r"(?i)^(?:please,? |either |make sure to |you (?:can|should|must|may|might|need to|have to) "
+    r"(?:(?:want|need) to )?)+"
+)
+_GOT = r"[,.;]? \(?(?:but |however,? )?(?:got|found|received|you passed):? (?P<got>.+?)"
+_END = r"(?: instead)?[.!]?$"
+_RULES = (
+    lazy(
+        r"(?P<subject>.{1,80}?) (?:must|should|has to|have to|needs? to|is expected to) "
+        rf"(?P<rule>(?:be|have|contain|match|equal) .+?)(?:{_GOT})?{_END}"
+    ),
+    lazy(rf"[Ee]xpected (?P<subject>.{{1,80}}?) to (?P<rule>(?:be|have) .+?)(?:{_GOT})?{_END}"),
+    lazy(rf"(?P<subject>.{{1,80}}?) is not (?P<rule>(?:a multiple of|divisible by) .+?){_END}"),
+    lazy(rf"[Ee]xpected (?P<rule>.+?){_GOT}{_END}"),
+)
+_DIVIDES = lazy(r"(?:multiple of|divisible by)\D{0,40}(\d{1,9})\b")
+_SIZE = lazy(r"\b\d{1,9}\b")
+# A name that code could set: quoted, with an underscore, or a lone word in lower case.
+_SETTING = lazy(r"[`'\"]([A-Za-z_]\w*)[`'\"]|\b([a-z]\w*_\w+)\b(?![.(])|^([a-z]+)$")
+_MOST_CHARACTERS, _LONGEST_TITLE = 450, 110
 
 
 def stated_remedy(failure: Failure) -> list[Finding]:
-    message = failure.paste.error.message.strip() if failure.paste.error else ""
-    sentences = [" ".join(each.split()) for each in _SENTENCE_END.split(message)]
-    remedies = [
-        each
-        for at, each in enumerate(sentences)
-        # The opening words are the complaint, even if they read as an order: "Call failed".
-        if _REMEDY.search(each, 0 if at else 1)
-        and not (_NO_REMEDY.search(each) or _PRIVATE_NAME.search(each))
-    ]
-    if not remedies:
-        return []
-    said = " ".join(remedies)
+    sentences = _sentences(failure)
+    if remedies := _remedies(sentences):
+        said = " ".join(remedies)
+        title = _instruction(remedies[0])
+        passed = passed_by_keyword(failure, _settings(remedies[0]))
+        cause = _cause(
+            "The message's own remedy has a risk" if risks(said) else title,
+            quoted_remedy(failure),
+            "rule/stated-remedy",
+            passed[0].location if passed else None,
+        )
+        return [Finding(cause, Basis.STATED, words=said[:_MOST_CHARACTERS])]
+    short = (each for each in sentences[:3] if len(each) <= _MOST_CHARACTERS)
+    rules = (rule.match(sentence) for sentence in short for rule in _RULES)
+    found = next(filter(None, rules), None)
+    return _rule_finding(failure, found.groupdict("")) if found else []
+
+
+def quoted_remedy(failure: Failure) -> str:
+    """What the message says to do, as Markdown. Empty if it says nothing of the kind."""
+    said = " ".join(_remedies(_sentences(failure)))
     # A message's own command knows nothing of this environment, and `-U` may break it.
     quoted = _INSTALL.sub(_in_words, said)[:_MOST_CHARACTERS]
     command = _own_command(found, failure) if (found := _INSTALL.search(said)) else ""
-    cause = Cause(
-        title="The message names its own remedy",
-        advice=with_risks(f"It says:\n\n> {quoted}\n\n{command}".rstrip()),
+    return with_risks(f"It says:\n\n> {quoted}\n\n{command}".rstrip()) if said else ""
+
+
+def nearest_multiples(size: int, step: int) -> str:
+    if step < 2 or size % step == 0:
+        return ""
+    below = size // step * step
+    nearest = f"are {below} and {below + step}" if below else f"is {step}"
+    return f"{size} is no multiple of {step}. The nearest {nearest}."
+
+
+def _sentences(failure: Failure) -> list[str]:
+    message = failure.paste.error.message.strip() if failure.paste.error else ""
+    return [" ".join(each.split()) for each in _SENTENCE_END.split(message)]
+
+
+def _remedies(sentences: list[str]) -> list[str]:
+    return [
+        each
+        for at, each in enumerate(sentences)
+        # The opening words are the complaint, even if they read as an order: "Call failed".
+        if (_REMEDY.search(each, 0 if at else 1) or (_POLITE.match(each) and _REMEDY.match(each)))
+        and not (_NO_REMEDY.search(each) or _PRIVATE_NAME.search(each))
+    ]
+
+
+def _instruction(sentence: str) -> str:
+    if command := _INSTALL.search(sentence):
+        names, upgrades = _requested(command)
+        return f"{'Upgrade' if upgrades else 'Install'} {' '.join(f'`{name}`' for name in names)}"
+    if meant := re.search(r"Did you mean:? \W([\w.]+)\W\?", sentence):
+        return f"The name may be a misspelling of `{meant[1]}`"
+    order = _POLITE.sub("", re.sub(r"^.*[,;:] (?=please )", "", sentence)).rstrip(".!")
+    return order[:1].upper() + order[1:] if order.split()[0].isalpha() else order
+
+
+def _rule_finding(failure: Failure, parts: dict[str, str]) -> list[Finding]:
+    """A rule such as "x must be even" is an instruction only if the user can tell what x is."""
+    subject, rule, got = parts.get("subject", ""), parts["rule"], parts.get("got", "")
+    last_line = "".join(failure.facts["frame_lines"][-1:])
+    # Python's own complaints about a type, and any about None, leave open where it came from.
+    is_pythons = failure.facts["type"] == "TypeError" and not last_line.startswith("raise ")
+    if is_pythons or "None" in got or re.fullmatch(r"(?i)it|th\w{2,3}|you|we", subject):
+        return []
+    names = _settings(subject)
+    passed, callee = passed_by_keyword(failure, names), failing_callee(failure)
+    step, size = _DIVIDES.search(rule), _SIZE.search(subject) or _SIZE.search(got)
+    multiples = nearest_multiples(int(size[0]), int(step[1])) if step and size else ""
+    if not (names or callee or multiples):
+        return []
+    if subject:
+        subject = re.sub(r"^(?:The |(?=[A-Z][a-z]+\b))", "the ", subject)
+        subject = re.sub(r"(?<=^the )[A-Z](?=[a-z]+\b)", lambda first: first[0].lower(), subject)
+        verb = "" if re.match(r"be |have |contain |match |equal ", rule) else "be "
+        title = f"Change {f'`{passed[0].code}`' if passed else subject} to {verb}{rule}"
+    else:
+        title = f"Give `{callee}` {rule}"
+    advice = [
+        f"{title}.",
+        f"You pass it to `{passed[0].callee}` as `{passed[0].parameter}`." if passed else "",
+        f"It is checked inside your call of `{callee}`." if callee and not passed else "",
+        f"It is now {got}." if got and got.count("(") == got.count(")") else "",
+        multiples,
+    ]
+    place = passed[0].location if passed else failing_place(failure) if callee else None
+    text = with_risks(_INSTALL.sub(_in_words, " ".join(filter(None, advice))))
+    return [Finding(_cause(title, text, "rule/stated-rule", place), Basis.STATED)]
+
+
+def _settings(text: str) -> list[str]:
+    return ["".join(groups) for groups in _SETTING.findall(text)]
+
+
+def _cause(title: str, advice: str, key: str, location: Location | None) -> Cause:
+    return Cause(
+        title=shorten(title, _LONGEST_TITLE, placeholder=" …"),
+        advice=advice,
         confidence="low",
-        key="rule/stated-remedy",
+        key=key,
         check="Make that change and run again. A message can only guess at why it was raised.",
+        location=location,
     )
-    return [Finding(cause, Basis.STATED, words=said[:_MOST_CHARACTERS])]
 
 
 def _requested(command: re.Match[str]) -> tuple[list[str], bool]:

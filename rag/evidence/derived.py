@@ -24,8 +24,13 @@ def tensor_operands(facts: Facts) -> list[dict[str, Any]]:
     return [value for value in facts["operands"] if value.get("kind") == "tensor"]
 
 
+def loss_call(facts: Facts) -> dict[str, Any]:
+    inner = (frame["variables"] for frame in reversed(facts["frames"]) if not frame["is_user"])
+    return next(dict(names) for names in inner if {"input", "target"} <= names.keys())
+
+
 def label_name(facts: Facts) -> str:
-    target = facts["inner"]["target"]
+    target = loss_call(facts)["target"]
     return next(
         str(value["name"])
         for value in reversed(facts["line_values"])
@@ -49,6 +54,7 @@ def in_package_build(facts: Facts) -> bool:
 _DERIVED: tuple[Callable[[Facts], object], ...] = (
     outside_forward,
     tensor_operands,
+    loss_call,
     label_name,
     is_inference,
     is_distributed,

@@ -12,6 +12,7 @@ from rag.core.source import Source
 from rag.environment.reading import read_environment
 from rag.evidence.derived import derived_facts
 from rag.evidence.facts import gather_facts
+from rag.evidence.guard import written_guard
 from rag.evidence.library_model import library_model
 from rag.evidence.ownership import with_owners
 from rag.evidence.program import Program
@@ -72,6 +73,8 @@ def gather_evidence(
     sources |= {name: Source(name, text) for name, text in inspected.pop("cells", {}).items()}
     program = Program(frames, paste.code, sources, (inspection or {}).get("stack", ()))
     facts = inspected | gather_facts(paste, program, environment)
+    if frames and "guard" not in facts:
+        facts |= written_guard(frames[-1], access)
     facts["library_model"] = library_model(frames, facts)
     facts |= derived_facts(facts)
     setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))

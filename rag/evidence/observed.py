@@ -48,8 +48,10 @@ def observed(facts: Facts, causes: Sequence[Cause]) -> list[str]:
             if said := clauses(filter(_tells, values), _MOST_INNER, by_name):
                 lines.append(f"{place}, {'; '.join(said)}")
     needed = guard.get("requires", "")
-    is_open = own is not last and not any(cause.confidence == "high" for cause in causes)
-    if is_open and 0 < len(needed) <= _LONGEST_CONDITION and needed not in told:
+    is_open = own is not last and not any(
+        cause.confidence == "high" or needed in cause.advice for cause in causes
+    )
+    if is_open and 0 < len(needed) <= _LONGEST_CONDITION:
         lines.append(f"The check that failed requires {needed}")
     return [without_secrets(line) for line in lines]
 

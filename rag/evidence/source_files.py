@@ -36,7 +36,7 @@ def read_sources(frames: Iterable[Frame], more: Iterable[str], access: Access) -
     for path in list(dict.fromkeys([*quoted, *vouched]))[:_MOST_FILES]:
         text = read_source(Path(path), access)
         source = Source(path, text or "")
-        if text and all(_holds(source, frame) for frame in own if frame.path == path):
+        if text and all(holds(source, frame) for frame in own if frame.path == path):
             sources[path] = source
     return sources
 
@@ -56,7 +56,7 @@ def read_source(path: Path, access: Access) -> str | None:
         return None
 
 
-def _holds(source: Source, frame: Frame) -> bool:
+def holds(source: Source, frame: Frame) -> bool:
     if not (frame.line and frame.code):
         return True
     return "".join(source.line(frame.line).split()).startswith("".join(frame.code.split()))

@@ -124,7 +124,7 @@ def _concerned(frames: list[LiveFrame], behind: dict[str, Any], values: Values) 
             if is_same:
                 place = [node.lineno, node.col_offset, node.end_lineno, node.end_col_offset]
                 value = values.describe(held if passed is MISSING else passed, parameter)
-                yield {"parameter": parameter, "variable": name, "node": place, "value": value}
+                yield {"parameter": parameter, "file": caller.file, "node": place, "value": value}
                 break
 
 

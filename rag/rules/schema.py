@@ -25,6 +25,7 @@ class FailureFacts(TypedDict, total=False):
     frame_lines: Annotated[list[str], "Each frame's line of code, outermost first"]
     libraries: Annotated[list[str], "The packages in the frames"]
     raised_in: Annotated[str, "The package of the last frame, or `user`"]
+    guard: Annotated[Guard, "The `if` or `assert` that raised the error"]
     library_model: Annotated[
         str,
         "The package whose model holds the failing layer. Empty if the user built that layer or "
@@ -72,9 +73,13 @@ class InspectedFacts(FailureFacts, total=False):
         "The user's innermost 12 frames, then the first and last 12 of the library frames below "
         "them. Outermost first",
     ]
-    guard: Annotated[Guard, "The `if` or `assert` that raised the error"]
     inner: Annotated[
-        dict[str, Value], "The variables of the library frames below the user's: `inner.target`"
+        dict[str, Value],
+        "The variables of the library frames below the user's, as in `inner.hx`. The innermost "
+        "wins, so two names may come from two functions: `frames` keeps them apart",
+    ]
+    loss_call: Annotated[
+        dict[str, Value], "Those of the innermost of these frames with an `input` and a `target`"
     ]
     layer: Annotated[Layer, "The innermost torch module on the stack. A loss is one too"]
     layers: Annotated[list[Layer], "The modules on the stack, outermost first. At most 16"]
@@ -130,7 +135,7 @@ class Guard(TypedDict, total=False):
     """A check that failed."""
 
     requires: Annotated[str, "What had to be true, as code"]
-    values: Annotated[list[Value], "The values in that code"]
+    values: Annotated[list[Value], "The values in that code, if the process was inspected"]
     arguments: Annotated[list[Argument], "The arguments of the user's call that they come from"]
 
 
@@ -138,7 +143,7 @@ class Argument(TypedDict, total=False):
     """An argument of the user's call that a check concerns."""
 
     parameter: Annotated[str, "The parameter that it was passed for"]
-    variable: Annotated[str, "What the checking function calls it"]
+    file: Annotated[str, "The file of the call"]
     node: Annotated[list[int], "Its `ast` position"]
     value: Annotated[Value, "Its value"]
 
