@@ -31,6 +31,8 @@ class Basis(Enum):
     RULE = auto()
     # What the ranks of a job did, compared with each other.
     RANKS = auto()
+    # The order in which a notebook's cells ran.
+    CELLS = auto()
     # Seen in the running job.
     WATCH = auto()
     # The message says what to do.

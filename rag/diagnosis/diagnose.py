@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from rag.core.findings import Basis, Finding
+from rag.diagnosis.cells import cell_causes
 from rag.diagnosis.guard import guard_or_message
 from rag.diagnosis.notes import noted_causes, similar_note
 from rag.diagnosis.rank import is_needed, ranked
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 Diagnoser = Callable[[Failure], Iterable[Finding]]
 
-_DIAGNOSERS: list[Diagnoser] = [api_change, related_conflicts, rank_causes]
+_DIAGNOSERS: list[Diagnoser] = [api_change, related_conflicts, rank_causes, cell_causes]
 _LAST_RESORTS: dict[Basis, Diagnoser] = {
     Basis.STATED: guard_or_message,
     Basis.VERSION_GUESS: unknown_api_change,

@@ -16,6 +16,8 @@ _ORDER = [
     {(Basis.TEAM_NOTE, _SURE), (Basis.SEARCHED_TEAM_NOTE, _SURE)},
     {(Basis.TEAM_NOTE, _OPEN)},
     {(Basis.RANKS, _SURE), (Basis.RANKS, _OPEN)},
+    # A note would explain code that the user has changed since.
+    {(Basis.CELLS, _SURE), (Basis.CELLS, _OPEN)},
     {(Basis.NOTE, _SURE), (Basis.API_CHANGE, _SURE)},
     {(Basis.RULE, _SURE), (Basis.WATCH, _SURE)},
     {(Basis.CONFLICT, _OPEN)},
@@ -50,6 +52,7 @@ _ORIGINS: dict[Basis, Origin] = {
     Basis.VERSION_GUESS: "versions",
     Basis.CONFLICT: "versions",
     Basis.RULE: "rule",
+    Basis.CELLS: "rule",
     Basis.RANKS: "rule",
     Basis.WATCH: "watch",
     Basis.STATED: "rule",

@@ -21,7 +21,7 @@ _REMEDY = lazy(
     r"|updat(?:e|ing)|run(?:ning)?|call(?:ing)?|add(?:ing)?|remov(?:e|ing)|(?:in|de)creas(?:e|ing)"
     r"|reduc(?:e|ing)|specify|provide|enable|disable|convert|cast|make sure|ensure)\b(?<!ing)"
     # Before these, the verb is a noun: "Cast error details", "Call stack".
-    r"(?! (?:error|stack|trace|failed)\b)"
+    r"(?! (?:error|stack|trace|failed|of|to)\b)"
     r"|\b(?:try|consider|by) (?:us|sett|pass|install|upgrad|runn|call|add|increas|decreas|reduc)ing"
     r"|\bdid you (?:mean|forget)|\bpip install\b",
     re.IGNORECASE,
@@ -114,8 +114,13 @@ def _instruction(sentence: str) -> str:
         return f"{'Upgrade' if upgrades else 'Install'} {' '.join(f'`{name}`' for name in names)}"
     if meant := re.search(r"Did you mean:? \W([\w.]+)\W\?", sentence):
         return f"The name may be a misspelling of `{meant[1]}`"
-    order = _POLITE.sub("", re.sub(r"^.*[,;:] (?=please )", "", sentence)).rstrip(".!")
-    return order[:1].upper() + order[1:] if order.split()[0].isalpha() else order
+    # A short sentence keeps the condition that it opens with.
+    if (len(sentence) > _LONGEST_TITLE or " please " in sentence) and (
+        at := _REMEDY.search(sentence)
+    ):
+        sentence = sentence[at.start() :].lstrip(",;: ")
+    order = re.sub(r"[.!]?$|(?<=[.?])['\"]$", "", _POLITE.sub("", sentence))
+    return re.sub(r"^[a-z](?=[a-z]* )", lambda first: first[0].upper(), order)
 
 
 def _rule_finding(failure: Failure, parts: dict[str, str]) -> list[Finding]:
@@ -135,12 +140,13 @@ def _rule_finding(failure: Failure, parts: dict[str, str]) -> list[Finding]:
     if subject:
         subject = re.sub(r"^(?:The |(?=[A-Z][a-z]+\b))", "the ", subject)
         subject = re.sub(r"(?<=^the )[A-Z](?=[a-z]+\b)", lambda first: first[0].lower(), subject)
-        verb = "" if re.match(r"be |have |contain |match |equal ", rule) else "be "
+        verb = "be " if rule.startswith(("a multiple", "divisible")) else ""
         title = f"Change {f'`{passed[0].code}`' if passed else subject} to {verb}{rule}"
     else:
         title = f"Give `{callee}` {rule}"
     advice = [
-        f"{title}.",
+        f"{title}." if len(title) > _LONGEST_TITLE else "",
+        f"Look for `{names[0]}` in your code, config or command." if names and not passed else "",
         f"You pass it to `{passed[0].callee}` as `{passed[0].parameter}`." if passed else "",
         f"It is checked inside your call of `{callee}`." if callee and not passed else "",
         f"It is now {got}." if got and got.count("(") == got.count(")") else "",

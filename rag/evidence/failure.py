@@ -1,7 +1,7 @@
 """Gathers all that may be known of a failure: the paste, its source files and its environment."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,6 +42,8 @@ class Failure:
     setup: "Callable[[], Setup]"
     # The user's own files and cells that could be read, by name. Only these may be edited.
     sources: Mapping[str, Source]
+    # What `%rag` found out about the cells that ran before.
+    cell_order: Mapping[str, Any] = field(default_factory=dict)
 
 
 def gather_evidence(
@@ -81,7 +83,9 @@ def gather_evidence(
     facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
     # A layer may have been built in a cell that is not on the stack.
     cells = {name: Source(name, text) for name, text in (inspection or {}).get("cells", {}).items()}
-    return Failure(paste, facts, environment, list(map(Path, sources)), setup, cells | sources)
+    order = (inspection or {}).get("cell_order", {})
+    files = list(map(Path, sources))
+    return Failure(paste, facts, environment, files, setup, cells | sources, cell_order=order)
 
 
 def _setup(

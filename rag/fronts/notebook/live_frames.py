@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rag.evidence.snapshots import inspection_of
+from rag.fronts.notebook.cell_order import cell_order
 from rag.probe.collecting import chain, snapshot
 from rag.results import Answer, Cause
 from rag.tracebacks import parse
@@ -16,7 +17,10 @@ _MAX_CELL_LINES = 2000
 def inspect_live(error: BaseException, printed: str, shell: Any) -> dict[str, Any] | None:
     root = parse(printed).error
     found = root and inspection_of(root, [snapshot(link) for link in reversed(chain(error))])
-    return found | {"cells": _cells(shell)} if found else None
+    if not found:
+        return None
+    cells = _cells(shell)
+    return found | {"cells": cells, "cell_order": cell_order(error, shell, cells, _counts(shell))}
 
 
 def with_cell_names(answer: Answer, shell: Any) -> Answer:

@@ -65,7 +65,7 @@ class Explainer:
         is_fault = isinstance(error, Exception) and not isinstance(error, UsageError)
         if is_fault and self._automatic is not None:
             answer = self._explain(error, self._automatic)
-            if answer and answer.causes:
+            if answer and (answer.causes or answer.observed):
                 _show(answer, self._automatic)
 
     def _explain(self, error: BaseException, options: list[str]) -> Answer | None:

@@ -172,3 +172,35 @@ def test_variables_that_a_later_cell_changed_are_no_evidence(kernel, later):
     outputs = kernel("%rag")
     assert "A later cell changed" in printed(outputs)
     assert "77" not in outputs[-1][1]["data"]["text/plain"]
+
+
+def explained(kernel, cell):
+    kernel(cell)
+    return " ".join(kernel("%rag")[-1][1]["data"]["text/plain"].split())
+
+
+def test_a_name_leads_to_the_cell_that_failed_before_it_set_it(kernel):
+    kernel("1 / 0\nlate_name = 1")
+    said = explained(kernel, "late_name + 1")
+    assert "late_name" in said and "failed before" in said and "ZeroDivisionError" in said
+
+
+def test_a_name_leads_to_the_saved_cell_that_has_not_run(kernel, tmp_path):
+    sources = ["def f():\n  skipped = 1", "%time pass\nskipped = 2"]
+    cells = [{"cell_type": "code", "source": [each]} for each in sources]
+    (tmp_path / "a.ipynb").write_text(json.dumps({"cells": cells}))
+    kernel(f"__vsc_ipynb_file__ = {str(tmp_path / 'a.ipynb')!r}")
+    assert "Run code cell 2" in explained(kernel, "skipped + 1")
+
+
+def test_an_object_is_outdated_only_if_its_class_has_changed(kernel):
+    cell = (
+        "class Net(torch.nn.Module):\n  def __init__(self):\n    super().__init__()\n"
+        "    self.fc = torch.nn.Linear({}, 2)\n  def forward(self, x):\n    return self.fc(x)"
+    )
+    kernel(cell.format(4) + "\nold_net = Net()")
+    kernel("\n" + cell.format(4))
+    assert "earlier version" not in explained(kernel, "old_net(torch.ones(3, 5))")
+    kernel(cell.format(5))
+    said = explained(kernel, "old_net(torch.ones(3, 5))")
+    assert "earlier version" in said and "Net.__init__" in said

@@ -1,0 +1,39 @@
+"""In a notebook: a name whose cell failed or has not run, and an object of an outdated class."""
+
+from rag.core.findings import Basis, Finding
+from rag.evidence.failure import Failure
+from rag.results import Cause, Location
+
+
+def cell_causes(failure: Failure) -> list[Finding]:
+    if found := failure.cell_order.get("failed"):
+        cause = Cause(
+            title=f"The cell that sets `{found['name']}` failed before it got there",
+            advice=f"Mend the {found['error']} in `In[{found['cell']}]` and run that cell again. "
+            "Then run this one.",
+            confidence="high",
+            key="rule/cell-failed",
+            location=Location(found["file"], found["line"], found["code"]),
+        )
+    elif found := failure.cell_order.get("not_run"):
+        cause = Cause(
+            title=f"The cell that sets `{found['name']}` has not run in this kernel",
+            advice=f"Run code cell {found['position']}, counted from the top, and then this one. "
+            "A kernel that restarts forgets every variable, though the old outputs stay.",
+            confidence="high",
+            key="rule/cell-not-run",
+        )
+    elif found := failure.cell_order.get("outdated"):
+        name = f"`{found['name']}`" if found["name"] else "the object"
+        cause = Cause(
+            title=f"An earlier version of `{found['class']}` made {name}",
+            advice=f"Run the cell that makes {name} again, and those that make anything from it, "
+            "such as an optimizer. Defining a class again does not change the objects that "
+            "exist. A new model starts untrained, so first save any weights that you need.",
+            confidence="high",
+            key="rule/outdated-object",
+            evidence=[f"`In[{found['cell']}]` changed `{found['class']}.{found['method']}`"],
+        )
+    else:
+        return []
+    return [Finding(cause, Basis.CELLS)]
