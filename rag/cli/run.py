@@ -54,7 +54,7 @@ def run(
     The output and the exit status are the command's. The answer goes to standard error.
     """
     from rag.cli.speaker import Speaker, harmless
-    from rag.fronts.run.following import Following, follow
+    from rag.following.follow import Following, follow
     from rag.fronts.run.report import Report
     from rag.jobs.job import CannotStartError, Launch, exit_as
     from rag.rules.team.last_error import forget_last

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from rag.cli.output import say
 from rag.errors import RagError, first_line
-from rag.fronts.run.following import Listener
+from rag.following.follow import Listener
 from rag.fronts.run.report import Report
 from rag.jobs.job import Ending
 from rag.results import Answer

@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from rag.fronts.run.question import question
+from rag.following.question import question
 from rag.jobs import job
 from rag.jobs.job import Ending
 from rag.jobs.looker import Looker

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rag.fronts.run.question import question
+from rag.following.question import question
 from rag.jobs.job import Ending
 from rag.tracebacks import parse
 from support.commands import rag

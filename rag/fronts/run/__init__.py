@@ -1,1 +1,1 @@
-"""What `rag run` asks and says about a job that has ended."""
+"""What `rag run` says about a job, and its report."""

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 
 from rag.core.settings import Settings
-from rag.fronts.run.following import Crash
+from rag.following.follow import Crash
 from rag.fronts.terminal import Terminal
 from rag.fronts.terminal.causes import show_causes
 from rag.fronts.terminal.observed import show_observed

@@ -33,6 +33,8 @@ class Following:
     python: Path | None = None
     inspect: bool = True
     watch: bool = False
+    # Without it, no index is opened and no thread is listed.
+    search: bool = True
 
 
 class Listener:
@@ -40,6 +42,9 @@ class Listener:
 
     def found(self, new: Answer, so_far: Answer) -> None:
         """Something that raised no error. It is called in another thread."""
+
+    def recorded(self, record: Record) -> None:
+        """Whatever the probe reports while the job runs. It is called in another thread."""
 
     def ended(self, ending: Ending) -> None:
         """Before a failure is explained."""
@@ -53,6 +58,7 @@ class Crash:
     """The failure that ended a job."""
 
     asked: str
+    inspection: dict[str, Any]
     answer: Answer
     assistant: "Assistant"
     # The probe was asked for and Python raised the error, yet nothing was recorded.
@@ -101,6 +107,7 @@ class _Follower:
         for record in self._probe.findings() if self._probe else []:
             self._watched.append(record)
             with self._harmless():
+                self._listener.recorded(record)
                 self._tell(self._ask(_NO_ERROR, _watching([record])))
 
     def _tell(self, answer: Answer) -> None:
@@ -119,7 +126,7 @@ class _Follower:
         self, ending: Ending, snapshots: list[Record] | None, memory: dict[str, int] | None
     ) -> Crash | None:
         from rag.evidence.snapshots import inspection_of
-        from rag.fronts.run.question import question
+        from rag.following.question import question
         from rag.tracebacks import parse
 
         if not (asked := question(ending, self._launch.command)):
@@ -132,7 +139,7 @@ class _Follower:
         answer = self._ask(asked, inspection, online=self._settings.online)
         is_from_python = bool(error and error.kind == "exception" and error.frames)
         was_missed = snapshots is not None and not recorded and is_from_python
-        return Crash(asked, answer, self._assistant, was_missed)
+        return Crash(asked, inspection, answer, self._assistant, was_missed)
 
     def _ask(self, text: str, inspection: dict[str, Any], online: bool = False) -> Answer:
         from rag.jobs.interpreter import python_of
@@ -156,9 +163,11 @@ class _Follower:
 
     @cached_property
     def _assistant(self) -> "Assistant":
-        from rag.assistant import open_assistant
+        from rag.assistant import Assistant, open_assistant
 
-        return open_assistant(self._settings)
+        if self._following.search:
+            return open_assistant(self._settings)
+        return Assistant(replace(self._settings, use_kept=False), None)
 
     @contextmanager
     def _harmless(self) -> Iterator[None]:
