@@ -25,6 +25,13 @@ _CHATTER = lazy(
     r"|\b(?:see|read|check out) (?:also |more )?(?:here|this)",
     re.IGNORECASE,
 )
+_SAYS_NOTHING = lazy(
+    r"(?:(?:hi|hello|hey)\b[^.,!]{0,25}|thank(?:s| you)\b[^.,!]{0,40}|good luck|cheers"
+    r"|(?:I )?hope (?:this|it|that) help\w*[^.,!]{0,15}|edit|update"
+    r"|(?:posting|copying|answering|moving)\b.{0,40}\b(?:comments?|answer|question)"
+    r"|(?:in addition to|to add to|adding to|building on) .{0,40}\[@?[^\]]+\]\(\S+\))\W*",
+    re.IGNORECASE,
+)
 _LEADS_TO_THE_FIX = lazy(r"\b(?:to|with|fixed|instead|this|like|try|use|follows?)\W*$", re.I)
 _SHOWS_THE_FAULT = lazy(
     r"\b(?:fails|wrong|error|cause|problem|output|prints?|results?|gives|replac(?:ed?|ing)"
@@ -47,7 +54,7 @@ def ranked_sentences(source: QuotablePost, query_words: frozenset[str]) -> dict[
         for position, sentence in enumerate(source.sentences)
         if len(sentence.split()) >= _MIN_WORDS
         and len(sentence) <= _MAX_CHARACTERS
-        and not _CHATTER.search(sentence)
+        and not (_CHATTER.search(sentence) or is_chatter(sentence))
     }
     return dict(sorted(scores.items(), key=lambda item: -item[1]))
 
@@ -63,6 +70,11 @@ def key_sentences(source: QuotablePost, query_words: frozenset[str], limit: int)
     if fixes and not set(fixes).intersection(chosen):
         chosen[-1] = fixes[0]
     return [source.sentences[position] for position in sorted(chosen)]
+
+
+def is_chatter(text: str) -> bool:
+    """Whether all of it is a greeting, thanks, or a remark on the post itself."""
+    return _SAYS_NOTHING.fullmatch(text.strip("*# ")) is not None
 
 
 def advises(sentence: str) -> bool:

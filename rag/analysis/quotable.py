@@ -40,29 +40,31 @@ def has_prompt_injection(text: str) -> bool:
     return _PROMPT_INJECTION.search(text) is not None
 
 
+def is_table(paragraph: str) -> bool:
+    return sum(" | " in line for line in paragraph.split("\n")[:3]) > 1
+
+
 def source_of(result: Result, post: Reply) -> QuotablePost:
     sentences: list[str] = []
     code = []
     # A note's items open with the condition under which their advice holds.
     units = split_keeping_items if result.kind == "builtin" else split
-    for block in _before_injection(parse_markdown((post.text or "")[:_MAX_CHARACTERS])):
+    for block in safe_blocks(post.text or ""):
         if block.kind == "code":
             code.append(
                 (len(sentences) - 1, "\n".join(map(str.rstrip, block.text.strip("\n").split("\n"))))
             )
-        else:
+        # A quotation is someone else's claim, and a table's row is no sentence.
+        elif not block.text.startswith(">") and not is_table(block.text):
             sentences += units(Document((block,)).prose())
     return QuotablePost(result, post, sentences, code)
 
 
-def _before_injection(document: Document) -> Iterator[Block]:
-    """Stops at the first prompt injection, since what follows may be part of it."""
-    for block in document.blocks:
+def safe_blocks(post: str) -> Iterator[Block]:
+    """Code and paragraphs up to the first prompt injection, since the rest may be part of it."""
+    for block in parse_markdown(post[:_MAX_CHARACTERS]).blocks:
         paragraphs = [block.text] if block.kind == "code" else block.text.split("\n\n")
         for paragraph in paragraphs:
             if has_prompt_injection(paragraph):
                 return
-            if block.kind == "code":
-                yield block
-            elif not paragraph.startswith(">"):  # A quotation is someone else's claim.
-                yield Block("prose", paragraph)
+            yield block if block.kind == "code" else Block("prose", paragraph)
