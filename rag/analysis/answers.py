@@ -1,16 +1,18 @@
-"""The part of a post that answers a plain question. Its code is never cut."""
+"""The part of a post that answers a plain question."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rag.analysis.extraction import is_chatter
-from rag.analysis.quotable import safe_blocks
+from rag.analysis.quotable import is_table, safe_blocks
 from rag.analysis.words import words
 from rag.core.document import IMAGE, Block, Document
 from rag.core.patterns import lazy
 
 _HEADING = lazy(r"#{1,6} [^\n]*")
+_IMPORT = lazy(r"^(?:from [\w.]+ )?import .*\n", re.MULTILINE)
 # A link is worth its address only where its text says nothing, as "here" does.
 _NAMED_LINK = lazy(
     r"(?<!!)\[(?![^\]]{0,40}\b(?:here|this|link|see)\b)([^\[\]\n]{1,200})\]"
@@ -25,20 +27,37 @@ _CONTINUES = lazy(
 )
 # With fewer words than this, a post's links are its answer.
 _FEWEST_WORDS = 40
-_FIRST_PASSAGE_LEAD = 1.0
+_FIRST_PASSAGE_LEAD = 2.0
 _OMITTED = Block("prose", "…")
 
 
 def answering_part(post: str, question: str, characters: int) -> str:
-    """Whole passages of about this length, from the one that shares most with the question."""
+    """Passages of about this length, from the one nearest the question. Code is never cut."""
     passages = _passages(post)
+    if not passages:
+        return ""
     sizes = [sum(len(block.text) for block in each) for each in passages]
     start = _best(passages, question) if sum(sizes) > characters / 2 else 0
     end = start + 1
-    while end < len(passages) and sum(sizes[start : end + 1]) <= characters:
+    # A short opening is no answer without what follows, however long that is.
+    while end < len(passages) and (
+        sum(sizes[start:end]) < characters / 4 or sum(sizes[start : end + 1]) <= characters
+    ):
         end += 1
     blocks = [block for each in passages[start:end] for block in each]
-    return Document((*[_OMITTED] * (start > 0), *blocks, *[_OMITTED] * (end < len(passages)))).markdown()
+    before, after = [_OMITTED] * (start > 0), [_OMITTED] * (end < len(passages))
+    return Document((*before, *blocks, *after)).markdown()
+
+
+def opening_of(post: str, characters: int) -> str:
+    """The start of a post, for a glance. Its code may be cut, and loses its imports."""
+    blocks = (
+        replace(block, text=_IMPORT.sub("", block.text)) if block.kind == "code" else block
+        for passage in _passages(post)
+        for block in passage
+    )
+    text = Document(tuple(blocks)).markdown()
+    return text if len(text) <= characters else f"{text[:characters].rpartition(' ')[0]} …"
 
 
 def _passages(post: str) -> list[list[Block]]:
@@ -63,6 +82,8 @@ def _tidied(post: str) -> Iterator[Block]:
         text = block.text.replace(IMAGE, "").strip()
         if block.kind == "code":
             yield block
+        elif is_table(text):  # As prose, its rows would be wrapped or run together.
+            yield Block("code", _NAMED_LINK.sub(r"\1", text), "text")
         elif re.search(r"\w", text) and not is_chatter(text):
             yield Block("prose", text if keeps_links else _NAMED_LINK.sub(r"\1", text))
 

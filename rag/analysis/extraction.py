@@ -28,7 +28,7 @@ _CHATTER = lazy(
 _SAYS_NOTHING = lazy(
     r"(?:(?:hi|hello|hey)\b[^.,!]{0,25}|thank(?:s| you)\b[^.,!]{0,40}|good luck|cheers"
     r"|(?:I )?hope (?:this|it|that) help\w*[^.,!]{0,15}|edit|update"
-    r"|(?:posting|copying|answering|moving)\b.{0,40}\b(?:comments?|answer|question)"
+    r"|(?:I(?:.m| am) )?(?:posting|copying|answering)\b.{0,40}\b(?:comments?|answer|question)"
     r"|(?:in addition to|to add to|adding to|building on) .{0,40}\[@?[^\]]+\]\(\S+\))\W*",
     re.IGNORECASE,
 )

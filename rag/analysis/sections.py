@@ -16,9 +16,14 @@ _PART = re.compile(
 _MANY = 6
 
 
+def is_matched(note: Thread) -> bool:
+    """Whether it lists what it is about, so that it is matched whole and needs no search."""
+    return any(map(note.front_matter.get, ("errors", "symptoms")))
+
+
 def sections(thread: Thread) -> list[Thread]:
     """The thread itself, unless it is a note on several separate problems."""
-    if thread.kind != "note" or thread.front_matter.get("errors"):
+    if thread.kind != "note" or is_matched(thread):
         return [thread]
     (post,) = thread.posts
     headings = [each for each in _HEADING.finditer(post.body) if each[2]]

@@ -21,6 +21,8 @@ class Basis(Enum):
     EARLIER_MESSAGE = auto()
     # A built-in note on a message with nearly the same words.
     SIMILAR_NOTE = auto()
+    # A built-in note on the symptom that the text describes.
+    SYMPTOM = auto()
     # The table of what each release of a library added and removed.
     API_CHANGE = auto()
     # A library lacks a name, and the table does not say why.

@@ -12,6 +12,7 @@ from rag.diagnosis.notes import noted_causes, similar_note
 from rag.diagnosis.rank import is_needed, ranked
 from rag.diagnosis.ranks import rank_causes
 from rag.diagnosis.remedies import with_command
+from rag.diagnosis.symptoms import symptom_causes
 from rag.diagnosis.versions import api_change, related_conflicts, unknown_api_change
 from rag.errors import first_line
 from rag.evidence.failure import Failure
@@ -22,11 +23,6 @@ log = logging.getLogger(__name__)
 Diagnoser = Callable[[Failure], Iterable[Finding]]
 
 _DIAGNOSERS: list[Diagnoser] = [api_change, related_conflicts, rank_causes, cell_causes]
-_LAST_RESORTS: dict[Basis, Diagnoser] = {
-    Basis.STATED: guard_or_message,
-    Basis.VERSION_GUESS: unknown_api_change,
-    Basis.SIMILAR_NOTE: similar_note,
-}
 
 
 def diagnose(failure: Failure, team: Sequence[Note] = ()) -> list[Finding]:
@@ -34,7 +30,13 @@ def diagnose(failure: Failure, team: Sequence[Note] = ()) -> list[Finding]:
     found = consult(partial(noted_causes, team=team), failure)
     for diagnoser in _DIAGNOSERS:
         found += consult(diagnoser, failure)
-    for basis, diagnoser in _LAST_RESORTS.items():
+    last_resorts: dict[Basis, Diagnoser] = {
+        Basis.STATED: guard_or_message,
+        Basis.VERSION_GUESS: unknown_api_change,
+        Basis.SYMPTOM: partial(symptom_causes, team=team),
+        Basis.SIMILAR_NOTE: similar_note,
+    }
+    for basis, diagnoser in last_resorts.items():
         if is_needed(basis, found):
             found += consult(diagnoser, failure)
     return ranked(found)

@@ -15,10 +15,15 @@ _SAME_ERROR = 0.95
 _SHORT_NOTE = 800
 _QUOTED_SENTENCES, _QUOTED_LINES = 3, 8
 _TRY_IT = "Open the thread, and compare the asker's code with yours."
+_SIMILAR_QUESTION = "This answers a similar question. See that it fits yours."
+_ANSWER_CHARACTERS = 1200
+# Further down, a thread that is close in meaning is seldom about the same thing.
+_ANSWER_RANKS = 3
+_MEANINGS = ("context_meaning", "fix_meaning")
 
 
 def quoted_cause(paste: Paste, result: Result, others: Sequence[Result]) -> Finding | None:
-    advice = quoted_fix(result, paste.error.signature if paste.error else paste.prose)
+    advice = quoted_fix(result, paste.error.signature) if paste.error else _answer(result, paste)
     if result.kind == "note" and result.fix and len(result.fix.text or "") <= _SHORT_NOTE:
         advice = result.fix.text or ""
     if not advice:
@@ -31,12 +36,40 @@ def quoted_cause(paste: Paste, result: Result, others: Sequence[Result]) -> Find
         advice=advice,
         confidence="high" if alone else "low",
         key=result.id,
-        check=None if alone else _TRY_IT,
+        check=None if alone else _TRY_IT if paste.error else _SIMILAR_QUESTION,
         note=result.id if is_note else None,
         threads=[] if is_note else [result.id],
         references=list(filter(None, [(result.fix and result.fix.url) or result.url])),
     )
     return Finding(cause, Basis.SEARCHED_TEAM_NOTE if is_note else Basis.THREAD)
+
+
+def answering(results: Sequence[Result]) -> list[Result]:
+    """Those of the first results that answer a plain question, best first."""
+    from rag.retrieval.weights import FITTED
+
+    def closeness(result: Result) -> float:
+        """The mean of two cosines. `explain` holds each times its share of the weights."""
+        parts, weights = result.explain or {}, FITTED.question
+        cosines = [parts.get(name, 0) / weights[name] * sum(weights.values()) for name in _MEANINGS]
+        return sum(cosines) / len(cosines)
+
+    close = [
+        each
+        for rank, each in enumerate(results)
+        if each.kind == "note"
+        or each.confidence == "high"
+        or (rank < _ANSWER_RANKS and closeness(each) >= FITTED.answer_threshold)
+    ]
+    return sorted(close, key=lambda each: -each.score - closeness(each))
+
+
+def _answer(result: Result, paste: Paste) -> str:
+    from rag.analysis.answers import answering_part
+
+    post = (result.fix and result.fix.text) or ""
+    part = answering_part(post, paste.prose.partition("\n")[0], _ANSWER_CHARACTERS)
+    return with_risks(part) if result.kind == "thread" else part
 
 
 def quoted_fix(result: Result, question: str) -> str:

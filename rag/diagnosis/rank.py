@@ -28,7 +28,7 @@ _ORDER = [
     {(Basis.STATED, _OPEN)},
     {(Basis.THREAD, _SURE)},
     {(Basis.GENERIC_NOTE, _OPEN), (Basis.VERSION_GUESS, _OPEN)},
-    {(Basis.SIMILAR_NOTE, _OPEN)},
+    {(Basis.SIMILAR_NOTE, _OPEN), (Basis.SYMPTOM, _OPEN)},
     {(Basis.SEARCHED_TEAM_NOTE, _OPEN), (Basis.THREAD, _OPEN)},
 ]
 # A sure finding whose basis has no _SURE entry above is lowered to an open one.
@@ -38,7 +38,8 @@ _STANDING = {kind: standing for standing, row in enumerate(_ORDER) for kind in r
 _REPLACED_BY = {
     Basis.STATED: {Basis.NOTE},
     Basis.VERSION_GUESS: set(Basis) - {Basis.TEAM_NOTE},
-    Basis.SIMILAR_NOTE: {Basis.NOTE, Basis.GENERIC_NOTE},
+    Basis.SYMPTOM: set(Basis) - {Basis.EARLIER_MESSAGE},
+    Basis.SIMILAR_NOTE: {Basis.NOTE, Basis.GENERIC_NOTE, Basis.SYMPTOM},
 }
 
 _ORIGINS: dict[Basis, Origin] = {
@@ -48,6 +49,7 @@ _ORIGINS: dict[Basis, Origin] = {
     Basis.GENERIC_NOTE: "note",
     Basis.EARLIER_MESSAGE: "note",
     Basis.SIMILAR_NOTE: "note",
+    Basis.SYMPTOM: "note",
     Basis.API_CHANGE: "versions",
     Basis.VERSION_GUESS: "versions",
     Basis.CONFLICT: "versions",

@@ -8,7 +8,7 @@ from itertools import islice
 from rag.core.findings import Finding
 from rag.diagnosis.diagnose import consult
 from rag.diagnosis.notes import noted_causes
-from rag.diagnosis.quoting import is_only_match, quoted_cause
+from rag.diagnosis.quoting import answering, is_only_match, quoted_cause
 from rag.diagnosis.rank import MOST_CAUSES, shortlist
 from rag.evidence.failure import Failure, gather_evidence
 from rag.results import Result
@@ -44,13 +44,11 @@ def _quoted_causes(
     failure: Failure, known: Sequence[Finding], usable: Sequence[Result]
 ) -> Iterator[Finding]:
     taken = {name for each in known for name in (each.cause.note, *each.cause.threads)}
-    # A weak match for an error hardly ever has its fix, so it stays a related thread.
-    is_question = failure.paste.error is None and not known
-    rest = [
-        each
-        for each in usable
-        if each.id not in taken and (each.confidence == "high" or is_question)
-    ]
+    if failure.paste.error is None and not known:
+        rest = answering(usable)
+    else:
+        # A weak match for an error hardly ever has its fix, so it stays a related thread.
+        rest = [each for each in usable if each.id not in taken and each.confidence == "high"]
     alone = [each for each in rest if is_only_match(each, usable)]
     # Quoting is slow, so stop once the answer has no room for more causes.
     room = 0 if known and known[0].is_sure else MOST_CAUSES - len(known)

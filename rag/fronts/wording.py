@@ -1,16 +1,26 @@
 """What the fronts say about an answer."""
 
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote_plus
 
 from rag.results import Answer, Card, Cause, Location, Result
 from rag.retrieval.online.public_words import public_words
 
-NO_CAUSE = "No known cause fits."
-OTHER_CAUSES = "Other possible causes"
-RELATED = "Related, but the cause may differ"
+
+class Labels(NamedTuple):
+    no_cause: str
+    others: str
+    related: str
+
+
+_FOR_FAILURES = Labels(
+    "No known cause fits.", "Other possible causes", "Related, but the cause may differ"
+)
+_FOR_QUESTIONS = Labels("No thread clearly answers this.", "Other answers", "Related threads")
 NOTES_HINT = "To see resolved threads too: add --online, or run `rag sync` or `rag build-index`."
 STATUS_HINT = "The index has no thread of that status. Try --status any."
+_FIRST_RESULTS = 3
 _FORUM = "https://discuss.pytorch.org"
 _LABELS = {
     "builtin": "built-in note",
@@ -34,7 +44,19 @@ def is_quoted(cause: Cause) -> bool:
     return cause.origin == "thread"
 
 
-def cause_label(cause: Cause) -> str:
+def is_question(answer: Answer) -> bool:
+    """Whether it answers a plain question: nothing failed, and no note knows it as a symptom."""
+    has_failure = answer.error or answer.observed or answer.ranks
+    return not has_failure and all(map(is_quoted, answer.causes))
+
+
+def labels(answer: Answer) -> Labels:
+    return _FOR_QUESTIONS if is_question(answer) else _FOR_FAILURES
+
+
+def cause_label(cause: Cause, answer: Answer) -> str:
+    if is_question(answer):
+        return "Answer from a similar thread: "
     if is_quoted(cause):
         return "Solved before: " if cause.confidence == "high" else "A similar solved thread: "
     return "Cause: " if cause.confidence == "high" else "Likely cause: "
@@ -50,6 +72,11 @@ def related_results(answer: Answer) -> list[Result]:
     """The matching results that no cause cites. Weak matches are left out beside a diagnosis."""
     taken = {name for cause in answer.causes for name in (cause.note, *cause.threads)}
     others = [each for each in answer.results if each.id not in taken]
+    has_match = any(each.kind == "thread" and each.confidence != "none" for each in answer.results)
+    if answer.error is None and has_match:
+        # A question has few words, so a thread that ranks high may answer it in quite other ones.
+        first = answer.results[:_FIRST_RESULTS]
+        return [each for each in others if each.confidence != "none" or each in first]
     if not answer.causes:
         return [each for each in others if each.confidence != "none"]
     least = ("high", "low") if is_quoted(answer.causes[0]) else ("high",)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
 
 from rag.analysis.passages import error_words
+from rag.analysis.sections import is_matched
 from rag.core.cards import as_result, as_thread
 from rag.core.findings import Finding
 from rag.core.settings import LeastStatus, Settings
@@ -50,9 +51,9 @@ class Corpus:
 
     @cached_property
     def team_notes(self) -> list[TeamNote]:
-        """Those that list their errors. The others are searched as threads are."""
+        """Those that list their errors or symptoms. The others are searched as threads are."""
         with _damage_named(self.index):
-            notes = (each for each in self.index.store.notes() if each.front_matter.get("errors"))
+            notes = (each for each in self.index.store.notes() if is_matched(each))
             return list(team_notes(each for each in notes if self.index.thread(each.id)))
 
     def threads(

@@ -32,6 +32,8 @@ def search(
     weights: Weights,
     rewordings: Rewordings | None = None,
 ) -> list[Hit]:
+    # A note on a symptom may list no message.
+    rewordings = rewordings if rewordings and rewordings.words else None
     found = gather(index, query, rewordings, k, STATUS_RANKS[status])
     if found is None:
         return []

@@ -30,6 +30,8 @@ class Weights:
     error_thresholds: Thresholds
     # On the cosine between a plain question and a thread's title or question.
     question_thresholds: Thresholds
+    # On the mean of `context_meaning` and `fix_meaning`, from which a thread answers a question.
+    answer_threshold: float
 
 
 # eval/tune.py fits the weights, but those of the cause were chosen for fix@1, and the thresholds
@@ -76,5 +78,6 @@ FITTED = Weights(
         "only_generic": -0.23,
     },
     error_thresholds=Thresholds(high=0.5, low=0.12),
-    question_thresholds=Thresholds(high=0.85, low=0.5),
+    question_thresholds=Thresholds(high=0.85, low=0.4),
+    answer_threshold=0.6,
 )

@@ -20,6 +20,7 @@ class Listing:
     path: Path
     title: str
     errors: tuple[str, ...]
+    symptoms: tuple[str, ...]
     # Its message, such as a warning, explains a failure that comes later in the log.
     anywhere: bool
     generic: bool
@@ -49,8 +50,11 @@ def _listing(path: Path) -> Listing:
     fields = {
         key: json.loads(text) if text[0] == '"' else text for key, text in _FIELD.findall(header)
     }
-    errors = tuple(json.loads(f"[{','.join(_WORDING.findall(header))}]"))
-    flags = "anywhere" in fields, "generic" in fields
-    return Listing(
-        f"builtin/{path.stem}", path, fields["title"], errors, *flags, fields.get("source"), body
+    # `symptoms` is the last field.
+    errors, _, symptoms = (
+        tuple(json.loads(f"[{','.join(_WORDING.findall(part))}]"))
+        for part in header.partition("\nsymptoms:")
     )
+    flags = "anywhere" in fields, "generic" in fields
+    name, title = f"builtin/{path.stem}", fields["title"]
+    return Listing(name, path, title, errors, symptoms, *flags, fields.get("source"), body)

@@ -90,6 +90,7 @@ class Note:
     url: str | None = None
     # When a team's note was written.
     date: str | None = None
+    symptoms: tuple[str, ...] = ()
 
     @property
     def is_builtin(self) -> bool:
@@ -115,7 +116,9 @@ def read_note(note_id: str, fields: Mapping[str, Any], body: str, url: str | Non
         if f"\n{CAUSE_FENCE}\n" in f"\n{cause.advice}\n":  # It may hide another cause.
             cause.rules.texts["check"].append(_PARTLY_READ)
     generic = bool(fields.get("generic"))
-    return Note(note_id, title, wordings, text, rules, tuple(causes), generic, url)
+    listed = fields.get("symptoms") or ()
+    symptoms = (listed,) if isinstance(listed, str) else tuple(listed)
+    return Note(note_id, title, wordings, text, rules, tuple(causes), generic, url, None, symptoms)
 
 
 def _section(note_id: str, markdown: str) -> tuple[Rules, str, str]:

@@ -32,10 +32,11 @@ def test_front_matter_reads_as_yaml_would(note_id):
     listed = listings()[note_id]
     header = yaml.safe_load(listed.path.read_text(encoding="utf-8").split("---\n")[1])
     assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", listed.path.stem)
-    assert (
-        {"title", "errors"} <= set(header) <= {"title", "errors", "source", "anywhere", "generic"}
-    )
-    assert (listed.title, list(listed.errors)) == (header["title"], header["errors"])
+    assert set(header) <= {"title", "errors", "symptoms", "source", "anywhere", "generic"}
+    assert listed.errors or listed.symptoms
+    assert listed.title == header["title"]
+    assert list(listed.errors) == header.get("errors", [])
+    assert list(listed.symptoms) == header.get("symptoms", [])
     assert (listed.anywhere, listed.generic) == (
         header.get("anywhere", False),
         header.get("generic", False),
@@ -55,7 +56,8 @@ def test_each_cause_stands_on_its_own(note_id):
     note = builtin_note(note_id)
     assert len({cause.heading for cause in note.causes}) == len(note.causes)
     reproduced = any("Fails:" in cause.examples for cause in note.causes)
-    assert reproduced or listings()[note_id].source, "Reproduce it, or say where its message is."
+    has_origin = reproduced or listings()[note_id].source or not note.errors
+    assert has_origin, "Reproduce it, or say where its message is."
     for cause in note.causes:
         assert "{{" not in cause.heading
         assert len(fill_text(cause.advice, {})) > 30, f"No advice without facts: {cause.heading}"

@@ -8,11 +8,10 @@ from rag.core.ranks import grouped
 from rag.core.text import printable
 from rag.fronts.html_text import code_css, code_to_html, markdown_to_html, safe_url
 from rag.fronts.wording import (
-    NO_CAUSE,
     NOTES_HINT,
-    RELATED,
     cause_label,
     has_only_notes,
+    labels,
     related_results,
     search_link,
     status_label,
@@ -41,18 +40,19 @@ def answer_html(answer: Answer) -> str:
     results = {each.id: each for each in answer.results}
     for cause in answer.causes:
         threads = [results[name] for name in cause.threads]
-        parts.append(_cause(cause, threads, is_open=cause is answer.causes[0]))
+        parts.append(_cause(cause, threads, answer))
     if not answer.causes:
-        parts += [f"<p><b>{NO_CAUSE}</b></p>", _link(search_link(answer))]
+        parts += [f"<p><b>{labels(answer).no_cause}</b></p>", _link(search_link(answer))]
     if related := related_results(answer):
-        parts += [f"<p>{RELATED}:</p>", *map(_result, related)]
+        parts += [f"<p>{labels(answer).related}:</p>", *map(_result, related)]
     if has_only_notes(answer):
         parts.append(f"<p><small>{_text(NOTES_HINT)}</small></p>")
     # The other two classes keep MathJax away from a post's dollar signs.
     return f'<div class="rag-answer tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _cause(cause: Cause, threads: list[Result], is_open: bool) -> str:
+def _cause(cause: Cause, threads: list[Result], answer: Answer) -> str:
+    is_open = cause is answer.causes[0]
     body = markdown_to_html(cause.advice)
     if place := cause.location:
         body = f"<p><code>{_text(f'{place.file}:{place.line}  {place.code}')}</code></p>{body}"
@@ -61,7 +61,7 @@ def _cause(cause: Cause, threads: list[Result], is_open: bool) -> str:
     if cause.change and cause.change.diff:
         body += code_to_html(cause.change.diff, "diff")
     body += "".join([*map(_link, cause.references), *map(_result, threads)])
-    title = _text((cause_label(cause) if is_open else "Also possible: ") + cause.title)
+    title = _text((cause_label(cause, answer) if is_open else "Also possible: ") + cause.title)
     return f"<details{' open' * is_open}><summary><b>{title}</b></summary>{body}</details>"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from rag.core.cards import DIAGNOSIS
 from rag.fronts.terminal.causes import quote_fix, show_cause, show_causes, thread_line
 from rag.fronts.terminal.observed import show_observed
+from rag.fronts.terminal.questions import show_answer, show_briefly
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
 from rag.fronts.terminal.threads import (
     FIRST_FIX_LINES,
@@ -13,7 +14,7 @@ from rag.fronts.terminal.threads import (
     show_runner_up,
     show_thread,
 )
-from rag.fronts.wording import NO_CAUSE, RELATED, related_results, search_link
+from rag.fronts.wording import is_question, labels, related_results, search_link
 from rag.results import Answer, Cause, ShownThread, Summary, SummaryPart, UnderstoodError
 
 _ERROR_LINES, _ALL_ERROR_LINES = 2, 6
@@ -26,12 +27,16 @@ class Terminal(Screen):
         if answer.error:
             self._error(answer.error, _ALL_ERROR_LINES if everything else _ERROR_LINES)
         show_observed(self, answer)
-        if answer.causes:
+        if answer.causes and is_question(answer):
+            show_answer(self, answer)
+        elif answer.causes:
             show_causes(self, answer, everything)
         else:
             self._no_cause(answer)
         if everything:
             self._all_results(answer)
+        elif answer.error is None and not (answer.observed or answer.ranks):
+            show_briefly(self, answer)
         else:
             self._related(answer)
 
@@ -82,7 +87,7 @@ class Terminal(Screen):
         self.line()
 
     def _no_cause(self, answer: Answer) -> None:
-        self.line(NO_CAUSE, "bold yellow")
+        self.line(labels(answer).no_cause, "bold yellow")
         if answer.error is None:
             self.line("No error was recognised, so this was searched as a question.", "dim")
         if link := search_link(answer):
@@ -94,7 +99,7 @@ class Terminal(Screen):
         related = related_results(answer)[: _OTHER_THREADS if answer.causes else None]
         if related:
             self.line()
-            self.line(RELATED, "bold")
+            self.line(labels(answer).related, "bold")
         for result in related:
             thread_line(self, result)
             is_best = result is related[0] and not answer.causes

@@ -4,7 +4,7 @@ from rag.core.patterns import lazy
 from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
 from rag.fronts.terminal.threads import show_attribution, show_explanation
-from rag.fronts.wording import OTHER_CAUSES, cause_label, is_quoted, place_label, status_label
+from rag.fronts.wording import cause_label, is_quoted, labels, place_label, status_label
 from rag.results import Answer, Cause, Result
 
 _ADVICE_LINES, _QUOTED_LINES = 14, 3
@@ -17,7 +17,7 @@ def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
     """Only the first cause is given in full, unless `everything` is asked for."""
     results = {result.id: result for result in answer.results}
     first, *others = answer.causes
-    show_cause(screen, first, cause_label(first), None if everything else _ADVICE_LINES)
+    show_cause(screen, first, cause_label(first, answer), None if everything else _ADVICE_LINES)
     threads = [results[name] for name in first.threads]
     # A sure cause needs one witness and no quotation, which would bring a licence line with it.
     is_brief = first.confidence == "high" and not everything
@@ -33,7 +33,7 @@ def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
             quote_fix(screen, answer, result)
     if others:
         screen.line()
-        screen.line(OTHER_CAUSES, "bold")
+        screen.line(labels(answer).others, "bold")
     for number, cause in enumerate(others, 2):
         if everything:
             show_cause(screen, cause, f"{number}. ")

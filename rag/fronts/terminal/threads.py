@@ -66,17 +66,17 @@ def show_result(
         screen.line(f"{INDENT}The dump lacks the accepted post. Open the link above.", "dim")
     else:
         screen.line(f"{INDENT}No known fix. Read the thread: rag show {result.id}", "dim")
-    if result.correction:
-        _correction(screen, result.correction, result.id)
-        show_attribution(screen, result, result.correction)
+    show_correction(screen, result)
     if result.kind == "builtin":
         screen.line()
 
 
-def _correction(screen: Screen, correction: Reply, thread_id: str) -> None:
-    screen.line()
-    screen.line(f"{INDENT}The asker corrected this: {correction.url or ''}", "yellow")
-    screen.body(correction.text or "", OTHER_FIX_LINES, thread_id)
+def show_correction(screen: Screen, result: Result) -> None:
+    if correction := result.correction:
+        screen.line()
+        screen.line(f"{INDENT}The asker corrected this: {correction.url or ''}", "yellow")
+        screen.body(correction.text or "", OTHER_FIX_LINES, result.id)
+        show_attribution(screen, result, correction)
 
 
 def _byline(

@@ -9,7 +9,14 @@ from urllib.request import url2pathname
 from rag.core.ranks import grouped
 from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.html_text import code_to_html, markdown_to_html, note_to_html, safe_url
-from rag.fronts.wording import cause_label, is_quoted, related_results, search_link, status_label
+from rag.fronts.wording import (
+    cause_label,
+    is_quoted,
+    labels,
+    related_results,
+    search_link,
+    status_label,
+)
 from rag.results import (
     Answer,
     Card,
@@ -36,7 +43,8 @@ def answer_view(answer: Answer) -> View:
     return {
         "error": answer.error and asdict(answer.error),
         "environment": answer.environment and asdict(answer.environment),
-        "causes": [_cause_view(cause) for cause in answer.causes],
+        "causes": [_cause_view(cause, answer) for cause in answer.causes],
+        "labels": {name: text.rstrip(".") for name, text in labels(answer)._asdict().items()},
         "observed": answer.observed,
         "ranks": list(map(str, grouped(answer.ranks))),
         "results": list(views.values()),
@@ -66,10 +74,10 @@ def _remember_command(error: UnderstoodError) -> str:
     return shlex.join(["rag", "remember", "--fix", "what worked", "--", wording_of(error)])
 
 
-def _cause_view(cause: Cause) -> View:
+def _cause_view(cause: Cause, answer: Answer) -> View:
     diff = cause.change and cause.change.diff
     return asdict(cause) | {
-        "label": cause_label(cause).rstrip(": "),
+        "label": cause_label(cause, answer).rstrip(": "),
         "quoted": is_quoted(cause),
         "html": (note_to_html if cause.origin == "team" else markdown_to_html)(cause.advice),
         "diff_html": diff and code_to_html(diff, "diff"),

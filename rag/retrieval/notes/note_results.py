@@ -13,8 +13,9 @@ from rag.tracebacks import Paste
 
 
 def related_notes(paste: Paste, findings: Sequence[Finding], k: int) -> list[SimilarNote]:
-    """Those that hold the message, or else those that share most of its words."""
-    worded = [each for each in findings if each.basis in (Basis.NOTE, Basis.GENERIC_NOTE)]
+    """Those that hold the message or the symptom, or else those that share most of its words."""
+    bases = (Basis.NOTE, Basis.GENERIC_NOTE, Basis.SYMPTOM)
+    worded = [each for each in findings if each.basis in bases]
     if not worded:
         return [] if findings and findings[0].is_sure else similar_notes(paste, k)
     # A generic note may be about another program's failure, unless it is proved.

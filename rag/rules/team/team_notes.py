@@ -74,7 +74,8 @@ def team_notes(threads: Iterable[Thread], path: Path | None = None) -> Iterator[
     """Warns of their mistakes. `path` is the file that they were just read from."""
     for thread in threads:
         (post,) = thread.posts
-        fields = {"title": thread.title, "errors": thread.front_matter.get("errors")}
+        fields = {key: thread.front_matter.get(key) for key in ("errors", "symptoms")}
+        fields["title"] = thread.title
         try:
             note = read_note(thread.id, fields, post.body, thread.url)
         except UnreadableNoteError as error:

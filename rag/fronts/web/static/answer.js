@@ -6,7 +6,7 @@ import { threadList } from "./threads.js";
 const RUN = "`rag run -- python train.py`";
 
 export function answerView(answer, summary) {
-  const { causes, results } = answer;
+  const { causes, results, labels } = answer;
   const [first, ...rest] = causes.map((cause) => causeView(cause, results));
   const related = results.filter((result) => answer.related.includes(result.id));
   first?.classList.add("leading");
@@ -17,9 +17,9 @@ export function answerView(answer, summary) {
     observedView(answer),
     lead,
     summary && summary.panel,
-    rest.length > 0 && [el("h2.label", {}, "Other possible causes"), rest],
+    rest.length > 0 && [el("h2.label", {}, labels.others), rest],
     related.length > 0 && [
-      el("h2.label", {}, "Related, but the cause may differ"),
+      el("h2.label", {}, labels.related),
       el("div.card.list", {}, threadList(related)),
     ],
     answer.error && causes[0]?.confidence === "low" && withCopyButtons(el("p.aside.after", {},
@@ -49,10 +49,10 @@ const versions = ({ python, packages, gpus }) => [
   ...new Set(gpus.map((gpu) => gpu.name)),
 ];
 
-function nextSteps({ error, search_link, remember }) {
+function nextSteps({ error, labels, search_link, remember }) {
   const step = (text) => el("li", {}, words(text));
   return withCopyButtons(el("section.card.next", {},
-    el("h2", {}, "No known cause fits"),
+    el("h2", {}, labels.no_cause),
     el("ul", {},
       !error?.failing_line && step("Paste the whole traceback, from its first line."),
       search_link && el("li", {}, link(search_link, "Search the forum"), " for this message."),

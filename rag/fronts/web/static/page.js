@@ -52,7 +52,7 @@ async function ask(log) {
     const answer = await (await request("page/ask", question, signal)).json();
     const [cause] = answer.causes;
     const summary = answer.can_summarize && summaryView({ ...question, ...answer.receipt }, signal);
-    show(cause ? `${cause.label}: ${cause.title}` : "No known cause fits", answerView(answer, summary));
+    show(cause ? `${cause.label}: ${cause.title}` : answer.labels.no_cause, answerView(answer, summary));
   } catch (failure) {
     if (signal.aborted) return;
     show("", el("div.card.failure", { role: "alert" },
