@@ -19,6 +19,8 @@ _SIMILAR_QUESTION = "This answers a similar question. See that it fits yours."
 _ANSWER_CHARACTERS = 1200
 # Further down, a thread that is close in meaning is seldom about the same thing.
 _ANSWER_RANKS = 3
+# A team has few notes, and they are written for its own questions.
+_CLOSE_NOTE = 0.5
 _MEANINGS = ("context_meaning", "fix_meaning")
 
 
@@ -57,8 +59,8 @@ def answering(results: Sequence[Result]) -> list[Result]:
     close = [
         each
         for rank, each in enumerate(results)
-        if each.kind == "note"
-        or each.confidence == "high"
+        if each.confidence == "high"
+        or (each.kind == "note" and closeness(each) >= _CLOSE_NOTE)
         or (rank < _ANSWER_RANKS and closeness(each) >= FITTED.answer_threshold)
     ]
     return sorted(close, key=lambda each: -each.score - closeness(each))

@@ -116,3 +116,17 @@ def test_long_advice_is_whole_if_no_page_has_the_rest():
     steps = "\n\n".join(f"Step {number}." for number in range(30))
     cause = replace(FULL.causes[0], advice=steps, threads=[])
     assert "Step 29." in on_terminal(replace(FULL, causes=[cause]))
+
+
+def test_a_question_is_answered_as_one(forum_index):
+    answer = Assistant.open(forum_index).ask("How can I freeze a pretrained backbone?")
+    for shown in (on_terminal(answer), answer_html(answer)):
+        assert "Answer from a similar thread" in shown
+        assert "Turn off requires_grad" in shown
+        assert "cause" not in shown.partition("Answer from")[2].lower()
+
+
+def test_a_thread_on_the_same_subject_is_no_answer(forum_index):
+    answer = Assistant.open(forum_index).ask("Which pretrained network is the most accurate?")
+    assert answer.causes == []
+    assert "No thread clearly answers this." in on_terminal(answer)
