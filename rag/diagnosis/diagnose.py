@@ -14,6 +14,7 @@ from rag.diagnosis.ranks import rank_causes
 from rag.diagnosis.remedies import with_command
 from rag.diagnosis.symptoms import symptom_causes
 from rag.diagnosis.versions import api_change, related_conflicts, unknown_api_change
+from rag.diagnosis.watched import watched_causes
 from rag.errors import first_line
 from rag.evidence.failure import Failure
 from rag.rules.notes import Note
@@ -22,7 +23,13 @@ log = logging.getLogger(__name__)
 
 Diagnoser = Callable[[Failure], Iterable[Finding]]
 
-_DIAGNOSERS: list[Diagnoser] = [api_change, related_conflicts, rank_causes, cell_causes]
+_DIAGNOSERS: list[Diagnoser] = [
+    api_change,
+    related_conflicts,
+    rank_causes,
+    cell_causes,
+    watched_causes,
+]
 
 
 def diagnose(failure: Failure, team: Sequence[Note] = ()) -> list[Finding]:

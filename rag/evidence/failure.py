@@ -1,6 +1,6 @@
 """Gathers all that may be known of a failure: the paste, its source files and its environment."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -44,6 +44,8 @@ class Failure:
     sources: Mapping[str, Source]
     # What `%rag` found out about the cells that ran before.
     cell_order: Mapping[str, Any] = field(default_factory=dict)
+    # What the watch reported while the job ran.
+    watched: Sequence[Mapping[str, Any]] = ()
 
 
 def gather_evidence(
@@ -85,7 +87,8 @@ def gather_evidence(
     cells = {name: Source(name, text) for name, text in (inspection or {}).get("cells", {}).items()}
     order = (inspection or {}).get("cell_order", {})
     files = list(map(Path, sources))
-    return Failure(paste, facts, environment, files, setup, cells | sources, cell_order=order)
+    failure = Failure(paste, facts, environment, files, setup, cells | sources, cell_order=order)
+    return replace(failure, watched=(inspection or {}).get("watched", ()))
 
 
 def _setup(

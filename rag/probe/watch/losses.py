@@ -1,0 +1,158 @@
+"""Whether the loss gets what it expects. All of it is read from the graph of a traced pass."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .graph import Operation, Trace
+from .job import Job, is_due
+from .sites import Sites
+
+_RAW = ("Addmm", "Mm", "Convolution", "Relu", "Softmax", "Sigmoid")
+_DISTANCES = ("MseLoss", "SmoothL1Loss", "HuberLoss")
+_IGNORED = -100
+# Steps after which a classifier should have left the level of chance.
+_LONG = 512
+
+
+class Losses:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._classes = 0
+        self._at: Sites = ()
+        self._losses: list[Any] = []
+
+    def traced(self, trace: Trace, graph: list[Operation]) -> None:
+        for each in graph:
+            self._activation(each, graph)
+            if each.name == "Sub" or each.name == "Mul" or each.name in _DISTANCES:
+                self._broadcast(each)
+        if graph:
+            self._constant_terms(graph[-1])
+            self._classifier(graph[-1])
+        for model, data in trace.inputs:
+            self._labels(model, data, trace.modules[id(model)][2])
+
+    def _activation(self, loss: Operation, graph: list[Operation]) -> None:
+        given, found = loss.operand(), self._job.found
+        if given is None:
+            return
+        is_nll = loss.name.startswith("NllLoss")
+        if loss.name == "LogSoftmax" and given.name == "Softmax":
+            found("softmax-twice", given.sites, loss_at=loss.sites)
+        elif loss.name == "BinaryCrossEntropyWithLogits":
+            if given.name == "Sigmoid":
+                found("sigmoid-twice", given.sites, loss_at=loss.sites)
+            target = loss.saved("target")
+            if self._job.is_plain(target) and target.numel() and not _is_masked_later(loss):
+                low, high = float(target.detach().min()), float(target.detach().max())
+                if low <= -1 or high >= 2:
+                    found("targets-out-of-range", loss.sites, low=low, high=high)
+        elif is_nll and given.name in _RAW and loss is graph[-1]:
+            found("nll-without-log", loss.sites, given=given.name, source=given.sites)
+        elif loss.function == "kl_div" and loss.name == "Mul":
+            operands = [each.name for each in loss.inputs if each]
+            if operands == ["Softmax"] and not any(each.name == "Xlogy" for each in graph):
+                source = next(filter(None, loss.inputs))
+                found("kl-without-log", source.sites, loss_at=loss.sites)
+        if is_nll or loss.name == "BinaryCrossEntropy":
+            softmax = given.operand() if given.name == "Log" else given
+            if softmax and softmax.name.endswith("Softmax") and softmax is not loss:
+                shape = softmax.shape
+                is_batch = len(shape) == 2 and softmax.saved("dim") == 0 and shape[0] != shape[1]
+                if is_batch and is_nll and loss.inputs[0] and loss.inputs[0].shape == shape:
+                    found("softmax-over-batch", softmax.sites, shape=list(shape))
+
+    def _broadcast(self, each: Operation) -> None:
+        """A column and a row that make a square, of which only the mean is wanted."""
+        operands = [one for one in each.inputs if one]
+        is_expanded = bool(operands) and operands[0].name == "Expand" and bool(each.function)
+        square = operands[0].shape if is_expanded else each.shape
+        if len(square) != 2 or square[0] != square[1] or square[0] < 2:
+            return
+        if is_expanded:
+            operands = [one for one in operands[0].inputs if one]
+        # Whoever adds a dimension by hand means to broadcast.
+        if any(one.name in ("Unsqueeze", "T", "Permute", "Transpose") for one in operands):
+            return
+        shapes = [one.shape for one in operands]
+        if not shapes or not set(shapes) <= {square[:1], (square[0], 1)}:
+            return
+        if each.name in _DISTANCES or _is_averaged(each, needs_size=each.name == "Sub"):
+            at = each.sites
+            self._job.found("broadcast", at, shape=list(shapes[0]), source=operands[0].sites)
+
+    def _constant_terms(self, total: Operation) -> None:
+        """Only the source can tell a true constant from a term that lost its gradient."""
+        if total.name == "Add" and total.shape == () and None in total.inputs and total.sites:
+            self._job.found("constant-term", total.sites)
+        elif total.name in ("Add", "Div", "Mul") and total.inputs[0] and total.shape == ():
+            is_elsewhere = total.inputs[0].sites != total.sites
+            if len(total.users) < 2 and is_elsewhere:
+                self._constant_terms(total.inputs[0])
+
+    def _labels(self, model: Any, data: dict[Any, Any], at: Sites) -> None:
+        """By the conventions of transformers."""
+        labels, ids, mask = (data.get(name) for name in ("labels", "input_ids", "attention_mask"))
+        if labels is None or ids is None or labels.shape != ids.shape or labels.dim() != 2:
+            return
+        names = [type(each).__name__ for each in model.modules()]
+        if not any(name.endswith(("ForCausalLM", "LMHeadModel")) for name in names):
+            return
+        if mask is not None and mask.shape == ids.shape:
+            padding = int(((mask == 0) & (labels != _IGNORED)).sum())
+            # One a row may be the end of the text, left in on purpose.
+            if padding > len(labels):
+                self._job.found("padding-in-labels", at, count=padding, total=labels.numel())
+        counted = labels[:, :-1] != _IGNORED
+        is_next = (labels[:, :-1] == ids[:, 1:])[counted]
+        is_same = (labels[:, :-1] == ids[:, :-1])[counted]
+        is_library = any(
+            type(each).__module__.startswith("transformers.") for each in model.modules()
+        )
+        if is_library and len(is_next) > 8 and is_next.all() and not is_same.all():
+            self._job.found("labels-shifted-twice", at)
+
+    def _classifier(self, loss: Operation) -> None:
+        scores = loss.inputs[0] if loss.name == "NllLoss" and loss.saved("reduction") == 1 else None
+        classes = scores.shape[-1] if scores else 0
+        if (classes, loss.sites) != (self._classes, self._at):
+            self._classes, self._at, self._losses = classes, loss.sites, []
+
+    def backward(self, loss: Any) -> None:
+        if self._classes < 2 or loss.dim():
+            return
+        self._losses.append(loss.detach().clone())
+        if len(self._losses) >= _LONG and is_due(len(self._losses)):
+            self._chance()
+            self._classes = 0
+
+    def exit(self) -> None:
+        if self._classes and len(self._losses) >= _LONG // 3:
+            self._chance()
+
+    def _chance(self) -> None:
+        # Any other finding is the better explanation, and an adversary should stay at chance.
+        if self._job.keys - {"constant-term"} or len(self._job.runs) > 1:
+            return
+        parts = self._job.torch.stack(self._losses).float().chunk(4)
+        means, chance = [float(part.mean()) for part in parts], math.log(self._classes)
+        if all(0.98 * chance < mean < 1.05 * chance for mean in means[1:]):
+            facts = {"loss": means[-1], "classes": self._classes, "passes": len(self._losses)}
+            self._job.found("loss-at-chance", self._at, **facts)
+
+
+def _is_masked_later(loss: Operation) -> bool:
+    return bool(loss.saved("reduction") == 0 or loss.saved("weight") is not None)
+
+
+def _is_averaged(each: Operation, needs_size: bool) -> bool:
+    """A difference must first become a size, by a square or an absolute value."""
+    if len(set(each.users)) != 1:
+        return False
+    user = each.users[0]
+    if user.name in ("Mean", "Sum"):
+        return user.shape == () and not needs_size
+    is_size = user.name in ("Pow", "Abs") or len(each.users) == 2
+    return (is_size or user.name == "Neg") and _is_averaged(user, needs_size and not is_size)

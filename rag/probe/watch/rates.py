@@ -1,0 +1,105 @@
+"""The learning rate is alive, and its scheduler is stepped as often as it was set up for."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from typing import Any
+
+from .job import Job, Run
+from .sites import Sites, here
+
+_DEAD = 1e-4
+_ENOUGH = 32
+
+
+class _Schedule:
+    def __init__(self) -> None:
+        self.peak = self.rate = self.initial = 0.0
+        self.steps = self.last_alive = self.ticks = self.changes = self.last_tick = 0
+        self.is_rising = False
+        self.kinds: list[str] = []
+        self.made: Sites = ()
+        self.ticked: Sites = ()
+        # The number of scheduler steps that it was set up for.
+        self.length = 0
+
+    def facts(self) -> dict[str, Any]:
+        facts = {"steps": self.steps, "ticks": self.ticks, "peak": self.peak, "rate": self.rate}
+        return facts | {"scheduler": "".join(self.kinds[-1:]), "length": self.length}
+
+
+class Rates:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._schedules: weakref.WeakKeyDictionary[Run, _Schedule] = weakref.WeakKeyDictionary()
+        # It outlives its optimizer, which is often gone when the job exits.
+        self._latest: _Schedule | None = None
+        scheduler = job.torch.optim.lr_scheduler.LRScheduler
+        job.listen(scheduler, "__init__", after=self._made)
+        job.listen(scheduler, "step", self._ticking)
+
+    def _of(self, scheduler: Any) -> _Schedule:
+        # Accelerate and Lightning wrap the optimizer.
+        inner = getattr(scheduler.optimizer, "optimizer", scheduler.optimizer)
+        run = self._job.runs.get(inner)
+        return self._schedules.setdefault(run, _Schedule()) if run else _Schedule()
+
+    def _made(self, _: None, scheduler: Any, *args: Any, **kwargs: Any) -> None:
+        schedule = self._of(scheduler)
+        is_standard = type(scheduler).step is self._job.torch.optim.lr_scheduler.LRScheduler.step
+        schedule.kinds.append(type(scheduler).__name__ if is_standard else "")
+        schedule.made, schedule.ticks = here(), 0
+        schedule.length = getattr(scheduler, "T_max", 0) or getattr(scheduler, "total_steps", 0)
+        schedule.initial = max(map(float, scheduler.base_lrs))
+
+    def _ticking(self, scheduler: Any, *args: Any, **kwargs: Any) -> None:
+        schedule = self._of(scheduler)
+        schedule.ticks += 1
+        schedule.last_tick = schedule.steps
+        if schedule.ticks < 4:
+            schedule.ticked = here()
+
+    def step(self, run: Run) -> None:
+        rate = run.rate()
+        if rate is None:
+            return
+        each = self._latest = self._schedules.get(run) or self._schedules.setdefault(
+            run, _Schedule()
+        )
+        if rate != each.rate and run.steps > 1:
+            each.changes, each.is_rising = each.changes + 1, rate > each.rate
+        each.steps, each.rate, each.peak = run.steps, rate, max(rate, each.peak)
+        each.made = each.made or run.made
+        if rate > _DEAD * each.peak:
+            each.last_alive = run.steps
+        is_per_batch = each.ticks >= run.steps - 1
+        is_alone = len(each.kinds) == 1 and len(self._job.runs) == 1
+        # A schedule may end at zero, but should not spend most of the run there.
+        if each.peak and run.steps == 3 * each.last_alive + _ENOUGH:
+            key = "scheduler-per-batch" if is_per_batch else "rate-dead"
+            self._job.found(key, each.ticked or each.made, alive=each.last_alive, **each.facts())
+        elif not each.peak and run.steps == 16 * _ENOUGH and len(self._job.runs) == 1:
+            self._job.found("rate-zero", each.made, **each.facts())
+        elif is_alone and each.kinds == ["CosineAnnealingLR"] and is_per_batch:
+            if each.ticks > 4 * each.length + _ENOUGH:
+                self._job.found("cosine-per-batch", each.ticked, **each.facts())
+        elif is_alone and each.kinds == ["OneCycleLR"] and run.steps > 0.9 * each.length:
+            is_rare = 1 < each.ticks < run.steps / 4
+            if is_rare:
+                self._job.found("scheduler-per-epoch", each.ticked, **each.facts())
+
+    def exit(self) -> None:
+        each = self._latest
+        # A job that was cut short may not have reached the end of its first epoch.
+        if each is None or each.steps < _ENOUGH or hasattr(sys, "last_value"):
+            return
+        is_watched = len(each.kinds) == 1 and all(each.kinds)
+        if is_watched and not each.ticks and not each.changes:
+            self._job.found("scheduler-never-stepped", each.made, **each.facts())
+        elif not each.peak:
+            self._job.found("rate-zero", each.made, **each.facts())
+        elif is_watched and each.is_rising and each.peak < each.initial / 2:
+            is_rare = 1 < each.ticks < each.steps / 4
+            if is_rare and each.last_tick == each.steps:
+                self._job.found("scheduler-per-epoch", each.ticked, **each.facts())
