@@ -112,10 +112,7 @@ class Assistant:
         self, text: str, answer: Answer, on_part: Callable[[SummaryPart], None] | None = None
     ) -> Summary | None:
         """Summarises an answer already shown. `on_part` gets each part once it is checked."""
-        embedder = self._corpus.embedder if self._corpus else None
-        return self._summarizer.summarize(
-            parse(text), answer, embedder, on_part or (lambda _: None)
-        )
+        return self._summarizer.summarize(parse(text), answer, on_part or (lambda _: None))
 
     def thread(self, thread_id: str) -> ShownThread:
         """By id or by URL."""

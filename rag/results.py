@@ -163,9 +163,10 @@ class Citation:
 class SummaryPart:
     """A sentence or a block of code, and the label of the post that it rests on."""
 
-    # The model's sentence, the post's own sentence or code, or our line that opens a cause.
+    # The model's sentence, the post's own sentence or code, or a heading or warning of ours.
     kind: Literal["llm", "quote", "code", "heading"]
     text: str
+    # 0 for a model's own guess, which cites nothing.
     label: int
     # It has the other asker's sizes or names in it, not this user's.
     theirs: bool = False
@@ -182,7 +183,7 @@ class SummaryPart:
         else:
             said_already = previous and previous.theirs and previous.label == self.label
             lead = "In that thread: " if self.theirs and not said_already else ""
-        return f"{lead}{self.text} [{self.label}]"
+        return f"{lead}{self.text} [{self.label}]" if self.label else self.text
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from rag.cli import options
 from rag.cli.output import NO_MATCH, print_json, say
 from rag.cli.pasted import read_pasted
 from rag.core.settings import load_settings
-from rag.fronts.wording import NOTES_HINT, forum_hint, status_hint
+from rag.fronts.wording import NOTES_HINT, can_summarize, forum_hint, status_hint
 from rag.rules.team.last_error import forget_last
 
 
@@ -75,7 +75,7 @@ def ask(
 
         terminal = Terminal()
         terminal.answer(answer, everything)
-        if summarize and answer.causes:
+        if summarize and can_summarize(answer):
             terminal.summary(lambda on_part: assistant.summarize(paste, answer, on_part))
         if not assistant.has_index and not settings.online:
             say(NOTES_HINT)

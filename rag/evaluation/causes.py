@@ -11,7 +11,7 @@ from rag.core.progress import Progress, silent
 from rag.core.settings import Settings
 from rag.errors import RagError
 from rag.evaluation.metrics import Share, root_error_found
-from rag.evaluation.query_set import read_records
+from rag.evaluation.query_set import read_patterns, read_records
 from rag.results import Answer, Confidence
 
 CASES_FILE = "cases.jsonl"
@@ -86,9 +86,18 @@ def score_causes(settings: Settings, path: Path, progress: Progress = silent) ->
     )
 
 
+def first_cause_text(answer: Answer) -> str:
+    return "".join(f"{cause.title}\n{cause.advice}" for cause in answer.causes[:1])[:READ]
+
+
+def holds_fix(accept: Sequence[str], text: str) -> bool | None:
+    """In the part that is read, so that a longer text gains nothing. None with no pattern."""
+    found = (re.search(each, text[:READ], re.IGNORECASE | re.DOTALL) for each in accept)
+    return any(found) if accept else None
+
+
 def score_case(case: Case, answer: Answer, cases: Sequence[Case]) -> CaseScore:
-    cause = answer.causes[0] if answer.causes else None
-    shown = f"{cause.title}\n{cause.advice}"[:READ] if cause else ""
+    shown = first_cause_text(answer)
 
     def says(patterns: Sequence[re.Pattern[str]]) -> bool:
         return any(pattern.search(shown) for pattern in patterns)
@@ -119,20 +128,9 @@ def _case(record: Any, place: str) -> Case:
     return Case(
         id=optional("id") or place.rpartition(", ")[2],
         text=text,
-        accept=_patterns(record, "accept", place),
-        reject=_patterns(record, "reject", place),
+        accept=read_patterns(record, "accept", place),
+        reject=read_patterns(record, "reject", place),
         error=optional("error"),
         fix=optional("fix"),
         family=optional("family") if record.get("kind") == "cause" else None,
     )
-
-
-def _patterns(record: dict[str, Any], name: str, place: str) -> tuple[re.Pattern[str], ...]:
-    listed = record.get(name) or []
-    try:
-        each_one = [listed] if isinstance(listed, str) else listed
-        return tuple(re.compile(each, re.IGNORECASE | re.DOTALL) for each in each_one)
-    except (re.error, TypeError) as error:
-        raise RagError(
-            f"{place}: `{name}` is not a list of patterns ({error}). Correct it."
-        ) from error

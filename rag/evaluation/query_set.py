@@ -35,6 +35,8 @@ class LabelledQuery:
     error: str | None = None
     in_domain: bool = True
     fix: str | None = None
+    # Patterns, one of which an answer matches if it holds the fix.
+    accept: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +88,9 @@ def builtin_set() -> QuerySet:
 def write_set(query_set: QuerySet, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     queries = (
-        json.dumps({name: value for name, value in asdict(query).items() if value is not None})
+        json.dumps(
+            {name: value for name, value in asdict(query).items() if value not in (None, ())}
+        )
         for query in query_set.queries
     )
     qrels = (
@@ -107,6 +111,17 @@ def read_records(path: Path) -> Iterator[tuple[str, Any]]:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else first_line(error)
             raise RagError(f"{place} is not JSON ({cause}). Write one object a line.") from error
         yield place, record
+
+
+def read_patterns(record: dict[str, Any], name: str, place: str) -> tuple[re.Pattern[str], ...]:
+    listed = record.get(name) or []
+    try:
+        each_one = [listed] if isinstance(listed, str) else listed
+        return tuple(re.compile(each, re.IGNORECASE | re.DOTALL) for each in each_one)
+    except (re.error, TypeError) as error:
+        raise RagError(
+            f"{place}: `{name}` is not a list of patterns ({error}). Correct it."
+        ) from error
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:
@@ -157,6 +172,7 @@ def _query(record: Any, place: str) -> LabelledQuery:
         error=record.get("error") or None,
         in_domain=record.get("in_domain") is not False,
         fix=without_surrogates(record.get("fix") or "").strip() or None,
+        accept=tuple(each.pattern for each in read_patterns(record, "accept", place)),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from rag.core.version import __version__
-from rag.evaluation.causes import CauseReport
+from rag.evaluation.causes import CauseReport, first_cause_text, holds_fix
 from rag.evaluation.metrics import (
     FIX_AT_1,
     FIX_GRADE,
@@ -85,6 +85,8 @@ class SetReport:
     kinds: dict[str, Group]
     confidence: ConfidenceQuality
     root_error_found: Share
+    # Of the queries with `accept`.
+    answer_holds_fix: Share
     latency_ms: dict[str, float]
     queries: list[QueryScores]
     summaries: SummaryReport | None = None
@@ -111,6 +113,9 @@ def make_report(run: Run) -> SetReport:
         kinds={kind: _group(by_kind[kind]) for kind in largest_first},
         confidence=_confidence(outcomes),
         root_error_found=Share.true_in(row.root_error_found for row in rows),
+        answer_holds_fix=Share.true_in(
+            holds_fix(each.query.accept, first_cause_text(each.answer)) for each in outcomes
+        ),
         latency_ms=dict(zip(("median", "p95", "max"), times.round(1).tolist(), strict=True)),
         queries=rows,
     )

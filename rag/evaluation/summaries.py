@@ -2,19 +2,24 @@
 
 import random
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from rag.assistant import Assistant, open_assistant
+from rag.core.cards import DIAGNOSIS
 from rag.core.document import backticks_around
 from rag.core.progress import Progress
 from rag.core.settings import Settings
 from rag.core.text import printable
+from rag.errors import RagError
+from rag.evaluation.causes import first_cause_text, holds_fix
 from rag.evaluation.metrics import Share
 from rag.evaluation.run import Outcome
-from rag.evaluation.summary_checks import CheckedSummary, check_summary, timed_summary
 from rag.llm.loading import NO_LLM
+from rag.results import Answer, Citation, Summary
 
 _SEED = 0
 # What `rag ask` shows, and the most that a summary draws on.
@@ -24,15 +29,17 @@ _PASTE_CHARACTERS = 600
 
 @dataclass(frozen=True, slots=True)
 class SummaryScores:
+    holds_fix: Share
     valid_citations: Share
-    invented_code: Share
     answers_with_own_text: Share
-    first_sentence_seconds: dict[str, float] | None
+    median_seconds: float
 
 
 @dataclass(frozen=True, slots=True)
 class SummaryReport:
     queries: list[str]
+    # What the summaries have to beat: the first cause, on the same queries.
+    answer_holds_fix: Share
     systems: dict[str, SummaryScores]
 
 
@@ -53,23 +60,23 @@ def score_summaries(
     ]
     quoting = writers["extractive"]
     chosen = sample(shown, most, lambda each: bool(quoting.summarize(each.query.text, each.answer)))
-    checked: dict[str, list[CheckedSummary]] = {name: [] for name in writers}
-    waits: dict[str, list[float]] = {name: [] for name in writers}
+    written: dict[str, list[tuple[Summary | None, float]]] = {name: [] for name in writers}
     sections = ["# Summaries"]
     with progress("Summarising", len(chosen)) as advance:
         for number, outcome in enumerate(chosen, 1):
-            text, answer = outcome.query.text, outcome.answer
             sections += [f"## Query {number}", _verbatim(_question(outcome))]
             for name, writer in writers.items():
-                summary, wait = timed_summary(writer, text, answer)
-                if summary:
-                    checked[name].append(check_summary(summary, text, answer, writer))
-                    sections += [f"### {name}", *map(_verbatim, _transcript(checked[name][-1]))]
-                if wait is not None:
-                    waits[name].append(wait)
+                started = time.perf_counter()
+                summary = writer.summarize(outcome.query.text, outcome.answer)
+                written[name].append((summary, time.perf_counter() - started))
+                sections += [f"### {name}", _verbatim(_transcript(summary))] if summary else []
             advance(1)
-    systems = {name: _scores(checked[name], waits[name]) for name in writers}
-    return SummaryReport([each.query.id for each in chosen], systems), "\n\n".join(sections) + "\n"
+    report = SummaryReport(
+        [each.query.id for each in chosen],
+        Share.true_in(holds_fix(o.query.accept, first_cause_text(o.answer)) for o in chosen),
+        {name: _scores(chosen, written[name], writer) for name, writer in writers.items()},
+    )
+    return report, "\n\n".join(sections) + "\n"
 
 
 def sample(
@@ -77,17 +84,37 @@ def sample(
 ) -> list[Outcome]:
     """Seeded. Queries that state their fix come first, then those with labels."""
     order = random.Random(_SEED).sample(outcomes, len(outcomes))
-    order.sort(key=lambda outcome: (not outcome.query.fix, not outcome.labels))
+    order.sort(
+        key=lambda outcome: (not (outcome.query.fix or outcome.query.accept), not outcome.labels)
+    )
     return list(islice(filter(eligible, order), min(most, len(order))))
 
 
-def _scores(checked: Sequence[CheckedSummary], waits: Sequence[float]) -> SummaryScores:
-    spread = {"median": statistics.median(waits), "max": max(waits)} if waits else {}
+def is_valid(citation: Citation, answer: Answer, assistant: Assistant) -> bool:
+    """Whether it leads to the diagnosis, or to a retrieved post that the index has there."""
+    if citation.id in (DIAGNOSIS, *(each.note for each in answer.causes)):
+        return True
+    posts = (
+        p for each in answer.results if each.id == citation.id for p in (each.fix, each.correction)
+    )
+    if any(post and post.url == citation.url for post in posts):
+        # A fix that is only a link leads into another thread.
+        for address in filter(None, (citation.id, citation.url)):
+            with suppress(RagError):
+                if any(post.url == citation.url for post in assistant.thread(address).posts):
+                    return True
+    return False
+
+
+def _scores(
+    outcomes: Sequence[Outcome], written: Sequence[tuple[Summary | None, float]], writer: Assistant
+) -> SummaryScores:
+    pairs = [(o, summary) for o, (summary, _) in zip(outcomes, written, strict=True)]
     return SummaryScores(
-        Share.true_in(post is not None for each in checked for post in each.posts.values()),
-        Share.true_in(invented for each in checked for _, invented in each.code),
-        Share.true_in(each.summary.method == "llm" for each in checked),
-        {name: round(seconds, 3) for name, seconds in spread.items()} or None,
+        Share.true_in(holds_fix(o.query.accept, s.text if s else "") for o, s in pairs),
+        Share.true_in(is_valid(c, o.answer, writer) for o, s in pairs if s for c in s.citations),
+        Share.true_in(bool(s and s.method == "llm") for _, s in pairs),
+        round(statistics.median([seconds for _, seconds in written] or [0]), 3),
     )
 
 
@@ -102,15 +129,9 @@ def _question(outcome: Outcome) -> str:
     return "\n".join(f"{name}: {fact}" for name, fact in facts.items() if fact)
 
 
-def _transcript(checked: CheckedSummary) -> Iterator[str]:
-    summary = checked.summary
-    yield summary.text
-    if summary.fallback_reason:
-        yield f"Fallback: {summary.fallback_reason}"
-    yield from (f"INVENTED CODE: {code}" for code, invented in checked.code if invented)
-    for each in summary.citations:
-        post = checked.posts[each.label] or "INVALID CITATION"
-        yield f"Cited as [{each.label}]: {each.url or each.id}\n\n{post}"
+def _transcript(summary: Summary) -> str:
+    cited = (f"[{each.label}] {each.url or each.id}" for each in summary.citations)
+    return "\n".join(filter(None, [summary.text, *cited, summary.fallback_reason]))
 
 
 def _verbatim(text: str) -> str:

@@ -54,6 +54,7 @@ def product_facts(report: SetReport) -> Iterator[tuple[str, str]]:
     quality, times = report.confidence, report.latency_ms
     yield "Confidence", ", ".join(f"{count:,} {label}" for label, count in quality.labels.items())
     yield from _shares(
+        ("Shown answer holds the fix", report.answer_holds_fix),
         ("First result relevant when high", quality.right_when_high),
         ("Answerable, right and high", quality.answerable_right_and_high),
         ("High with no answer", quality.high_when_unanswerable),
@@ -93,16 +94,13 @@ def kinds_table(report: SetReport) -> Rows:
 
 def summary_table(report: SummaryReport) -> Rows:
     systems = report.systems.values()
-    waits = (each.first_sentence_seconds for each in systems)
     return [
         [f"Summaries of {len(report.queries):,} queries", *report.systems],
+        ["Holds the fix", *(_share(each.holds_fix) for each in systems)],
+        ["The shown answer does", *(_share(report.answer_holds_fix) for _ in systems)],
         ["Valid citations", *(_share(each.valid_citations) for each in systems)],
-        ["Invented code", *(_share(each.invented_code) for each in systems)],
         ["With the model's text", *(_share(each.answers_with_own_text) for each in systems)],
-        [
-            "Median wait for the first sentence",
-            *(f"{w['median']:.2f} s" if w else "-" for w in waits),
-        ],
+        ["Median wait", *(f"{each.median_seconds:.1f} s" for each in systems)],
     ]
 
 

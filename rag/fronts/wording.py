@@ -83,6 +83,11 @@ def related_results(answer: Answer) -> list[Result]:
     return [each for each in others if each.kind != "builtin" and each.confidence in least]
 
 
+def can_summarize(answer: Answer) -> bool:
+    """Whether there is anything for a summary to rest on."""
+    return bool(answer.causes or answer.observed or related_results(answer))
+
+
 def has_only_notes(answer: Answer) -> bool:
     return all(each.kind != "thread" for each in answer.results)
 

@@ -12,6 +12,8 @@ class ChatMessage(TypedDict):
 class LanguageModel(Protocol):
     # The longest prompt that fits the model's context and is read in good time.
     prompt_tokens: int
+    # Enough for a short answer, and for any thinking that cannot be turned off.
+    reply_tokens: int
 
     def count_tokens(self, text: str) -> int: ...
 

@@ -20,7 +20,7 @@ from rag.llm.reasoning import without_reasoning
 
 log = logging.getLogger(__name__)
 # On a CPU, reading the prompt is most of the wait for the first sentence.
-_CPU_PROMPT_TOKENS, _GPU_PROMPT_TOKENS = 450, 2000
+_CPU_PROMPT_TOKENS, _GPU_PROMPT_TOKENS = 800, 2000
 _ASSUMED_CONTEXT = 2048
 _WORKING_MEMORY = 300_000_000
 _ALLOCATION_FAILURES = ("out of memory", "allocate memory", "not enough memory", "bad_alloc")
@@ -51,6 +51,8 @@ class _ReplyStreamer(transformers.TextIteratorStreamer):  # type: ignore[misc]
 
 
 class LocalModel:
+    reply_tokens = 200
+
     def __init__(self, name: str, device: Device = "auto") -> None:
         self._name = name
         self._device = choose_device(device)
@@ -221,6 +223,8 @@ class LocalModel:
 
 def _dtype_for(device: str) -> Any:
     if device == "cpu":
-        return torch.float32
+        # Half the memory, and faster, but only where the processor computes in it.
+        is_native = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
+        return torch.bfloat16 if is_native else torch.float32
     # Most models are trained in bfloat16, and some overflow float16.
     return torch.bfloat16 if device == "cuda" and torch.cuda.is_bf16_supported() else torch.float16

@@ -2,7 +2,6 @@
 
 import json
 import logging
-from fnmatch import fnmatch
 from pathlib import Path
 
 from rag.embedding import hub
@@ -10,7 +9,6 @@ from rag.errors import RagError, first_line
 
 log = logging.getLogger(__name__)
 _SETTINGS = (
-    "config.json",
     "generation_config.json",
     "chat_template.jinja",
     "tokenizer_config.json",
@@ -85,34 +83,52 @@ def _has_weights(folder: Path, file: str) -> bool:
 
 
 def _download(name: str, revision: str | None) -> Path | None:
-    from huggingface_hub import hf_hub_download, model_info, snapshot_download
+    """Files are asked for by name, since some mirrors of the hub do not list them."""
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
     from rag.llm.download_progress import reporting_bar
 
     hub.silence_retry_warnings()
     disable_progress_bars()
-    listing = model_info(name, revision=revision, timeout=30)
-    files = [file.rfilename for file in listing.siblings or []]
-    weights = _weights_among(files)
-    if not weights or "config.json" not in files:
+    folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
+    weights = _weights(name, folder.name)
+    if not weights:
         return None
-    planned = snapshot_download(name, revision=revision, allow_patterns=weights, dry_run=True)
-    total = sum(file.file_size or 0 for file in planned)
+    total = sum(_size(name, file, folder.name) or 0 for file in weights)
     size = size_in_words(total) if total else "size unknown"
     log.info("Downloading %s (%s) from huggingface.co; it is downloaded once.", name, size)
-    folder = snapshot_download(name, revision=revision, allow_patterns=[*_SETTINGS, *_VOCABULARIES])
+    for file in (*_SETTINGS, *_VOCABULARIES):
+        if _size(name, file, folder.name) is not None:
+            hf_hub_download(name, file, revision=folder.name)
     # Weights come last, so that an interrupted download never looks complete.
     for file in weights:
         bar = reporting_bar(f"{name} ({size})" if len(weights) == 1 else f"{file} of {name}")
-        hf_hub_download(name, file, revision=Path(folder).name, tqdm_class=bar)
-    return Path(folder)
+        hf_hub_download(name, file, revision=folder.name, tqdm_class=bar)
+    return folder
 
 
-def _weights_among(files: list[str]) -> list[str]:
+def _weights(name: str, commit: str) -> list[str]:
+    from huggingface_hub import hf_hub_download
+
     for stem, suffix in _WEIGHTS:
-        if stem + suffix in files:
+        if _size(name, stem + suffix, commit) is not None:
             return [stem + suffix]
-        if (index := f"{stem}{suffix}.index.json") in files:
-            return [index, *(file for file in files if fnmatch(file, f"{stem}*-of-*{suffix}"))]
+        if _size(name, index := f"{stem}{suffix}.index.json", commit) is not None:
+            shards = json.loads(Path(hf_hub_download(name, index, revision=commit)).read_bytes())
+            named = set(shards["weight_map"].values())
+            return sorted(file for file in named if Path(file).name == file)
     return []
+
+
+def _size(name: str, file: str, commit: str) -> int | None:
+    """None if the repository has no such file."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        return get_hf_file_metadata(hf_hub_url(name, file, revision=commit)).size or 0
+    except HfHubHTTPError as error:
+        if error.response.status_code == 404:
+            return None
+        raise

@@ -54,8 +54,9 @@ class _RefusalError(RagError):
 
 
 class ServerModel:
-    # Leaves room for the reply in 2,048 tokens, the smallest context that servers default to.
-    prompt_tokens = 1500
+    # Together they fit in 4,096 tokens, Ollama's default context, since a prompt's size is
+    # estimated on the high side. Some models think whatever they are asked.
+    prompt_tokens, reply_tokens = 2000, 2400
 
     def __init__(self, url: str, name: str | None = None, limits: http.Limits = LIMITS) -> None:
         self._url = _api_root(url)

@@ -1,1 +1,1 @@
-"""This failure and its fix in a few sentences, each checked against the source that it cites."""
+"""One short answer from several threads, each sentence checked against the source that it cites."""

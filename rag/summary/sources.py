@@ -1,34 +1,129 @@
-"""The posts that a summary may rest on."""
+"""What a summary may rest on: the diagnosis, what was observed, and the best threads' posts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from rag.analysis.quotable import QuotablePost, source_of
+from rag.analysis.extraction import ranked_sentences
+from rag.analysis.quotable import QuotablePost, has_prompt_injection, source_of
+from rag.analysis.sentences import split
+from rag.core.attribution import attribution
+from rag.core.cards import DIAGNOSIS
+from rag.core.document import parse_markdown
 from rag.results import Answer, Cause, Result
+from rag.rules.builtin import builtin_note, listings
+from rag.rules.notes import KnownCause
 
-_MOST_RESULTS = 5
-
-
-def backing_posts(cause: Cause, answer: Answer) -> list[QuotablePost]:
-    return _fixes(each for each in answer.results if each.id in cause.threads)
+_MOST_THREADS = 4
 
 
-def leading_posts(answer: Answer) -> list[QuotablePost]:
-    """For an error that only threads know: the first cause's post, then other confident matches.
+@dataclass(frozen=True, slots=True, eq=False)
+class Source:
+    id: str
+    # What kind of source it is, as the model is told.
+    heading: str
+    # Its sentences and its blocks of code, in their order.
+    pieces: list[str]
+    code: list[str] = field(default_factory=list)
+    # Positions in `pieces`, the most telling first. The others are left out first.
+    best: list[int] = field(default_factory=list)
+    url: str | None = None
+    credit: str | None = None
+    post: QuotablePost | None = None
 
-    A weaker match would bring another problem's cause.
-    """
-    first = answer.causes[0].threads if answer.causes else []
-    usable = [
+    @property
+    def text(self) -> str:
+        return "\n".join(self.pieces)
+
+    @property
+    def sentences(self) -> list[str]:
+        return [each for each in self.pieces if each not in self.code]
+
+
+def diagnosis_sources(answer: Answer, may_be_personal: bool) -> list[Source]:
+    """Unless they `may_be_personal`, they hold no word of the user's."""
+    observed = Source(DIAGNOSIS, "Observed in the user's program", answer.observed)
+    found = [observed] if may_be_personal else []
+    for cause in (each for each in answer.causes if each.origin != "thread"):
+        own = "\n\n".join([f"{cause.title}.", cause.advice, *cause.evidence])
+        found.append(
+            cause_source(cause, answer, own if may_be_personal else _general(cause, answer))
+        )
+    return [each for each in found if each.pieces]
+
+
+def cause_source(cause: Cause, answer: Answer, markdown: str) -> Source:
+    note = _team_note(cause, answer)
+    blocks = parse_markdown(markdown).blocks
+    pieces = [p for b in blocks for p in ([b.text] if b.kind == "code" else split(b.text))]
+    code = [each.text for each in blocks if each.kind == "code"]
+    url = note.fix.url if note and note.fix else None
+    return Source(cause.note or DIAGNOSIS, "A possible cause", pieces, code, url=url)
+
+
+def builtin_cause(cause: Cause) -> KnownCause | None:
+    if cause.note not in listings():
+        return None
+    note = builtin_note(cause.note)
+    return next((each for each in note.causes if note.key_of(each) == cause.key), None)
+
+
+def thread_sources(answer: Answer, asked: frozenset[str]) -> list[Source]:
+    """The causes' own threads first. A sure cause has no use for any other."""
+    listed = [name for cause in answer.causes for name in cause.threads]
+    notes = [cause.note for cause in answer.causes]
+    results = [
         each
-        for rank, each in enumerate(answer.results)
-        if rank < _MOST_RESULTS or each.id in first
-        if each.kind != "builtin" and each.confidence != "none" and not each.outdated
+        for each in answer.results
+        if each.kind != "builtin" and each.confidence != "none" and each.id not in notes
+        if each.id in listed or not is_settled(answer)
     ]
-    usable.sort(key=lambda each: each.id not in first)
-    sure = [each for each in usable if each.confidence == "high"]
-    return _fixes(sure if sure and sure[0] is usable[0] else usable[:1])
+    results.sort(key=lambda each: each.id not in listed)
+    found = (list(_posts(each, asked)) for each in results)
+    return [post for posts in list(filter(None, found))[:_MOST_THREADS] for post in posts]
 
 
-def _fixes(results: Iterable[Result]) -> list[QuotablePost]:
-    found = (source_of(result, result.fix) for result in results if result.fix)
-    return [source for source in found if source.sentences or source.code]
+def is_settled(answer: Answer) -> bool:
+    """A thread that answers a plain question is one opinion, however well it matches."""
+    is_opinion = answer.error is None and all(each.origin == "thread" for each in answer.causes)
+    return answer.confidence == "high" and not is_opinion
+
+
+def _posts(result: Result, asked: frozenset[str]) -> Iterator[Source]:
+    title = "" if has_prompt_injection(result.title) else " ".join(result.title.split())[:150]
+    for reply, lead in (
+        (result.fix, "Answer to"),
+        (result.correction, "The asker's correction in"),
+    ):
+        post = source_of(result, reply) if reply else None
+        if post is None or not (post.sentences or post.code):
+            return
+        # A block of code follows the sentence whose position it has.
+        placed = [(at, False, text) for at, text in enumerate(post.sentences)]
+        placed += [(at, True, text) for at, text in post.code]
+        placed.sort(key=lambda each: each[:2])
+        ranks = {at: rank for rank, at in enumerate(ranked_sentences(post, asked))}
+        year = (post.post.created_at or result.created_at or "")[:4]
+        marks = ", ".join(filter(None, [year, "outdated" * bool(result.outdated)]))
+        yield Source(
+            result.id,
+            f"{lead} “{title}”" + f" ({marks})" * bool(marks),
+            [text for *_, text in placed],
+            [text for _, text in post.code],
+            sorted(range(len(placed)), key=lambda at: ranks.get(placed[at][0], 2)),
+            post.post.url,
+            attribution(result, post.post, is_excerpt=True),
+            post,
+        )
+
+
+def _team_note(cause: Cause, answer: Answer) -> Result | None:
+    return next((each for each in answer.results if each.id == cause.note), None)
+
+
+def _general(cause: Cause, answer: Answer) -> str:
+    """The cause in words that stand in its note, before the user's values were filled in."""
+    if known := builtin_cause(cause):
+        return f"{known.heading}.\n\n{known.advice_for({})}"
+    note = _team_note(cause, answer)
+    stored = split((note and note.fix and note.fix.text) or "")
+    return "\n\n".join(each for each in split(cause.advice) if each in stored)

@@ -2,30 +2,30 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 
 from rag.analysis.passages import error_words
 from rag.core.settings import Settings, home
-from rag.embedding.base import Embedder
 from rag.errors import RagError
 from rag.llm.language_model import LanguageModel
-from rag.llm.loading import load_language_model
+from rag.llm.loading import NO_LLM, load_language_model
 from rag.results import Answer, Summary, SummaryPart
-from rag.summary.causes import distinct_causes
-from rag.summary.diagnosed import diagnosed
 from rag.summary.draft import Draft
-from rag.summary.sources import backing_posts, leading_posts
-from rag.summary.writer import Writer
+from rag.summary.prompt import prompt_for, question_in
+from rag.summary.quoted import add_cause, add_threads
+from rag.summary.sources import Source, diagnosis_sources, is_settled, thread_sources
+from rag.summary.written import add_reply
 from rag.tracebacks import Paste
 
 log = logging.getLogger(__name__)
 _KEY = "`llm_url_gets_paste = true` in the config"
 _GAIN = (
-    f"The server got only the notes' and posts' own words. With {_KEY} it also gets your error, "
-    "the failing line and the evidence, so it can explain your own case."
+    f"The server got only the notes' and posts' own words. With {_KEY} it also gets your question "
+    "or error and what was observed, so it can answer your own case."
 )
-_WITHHELD = f"This cause quotes your paste, which is sent to a server only with {_KEY}."
+_WITHHELD = f"All that is known quotes your paste, which is sent to a server only with {_KEY}."
+_SETTLED = "The cause is sure, so no model was asked."
 
 
 class Summarizer:
@@ -41,56 +41,51 @@ class Summarizer:
             return self._model
 
     def summarize(
-        self,
-        paste: Paste,
-        answer: Answer,
-        embedder: Embedder | None,
-        on_part: Callable[[SummaryPart], None],
+        self, paste: Paste, answer: Answer, on_part: Callable[[SummaryPart], None]
     ) -> Summary | None:
-        if not answer.causes:
-            return None
         asked = frozenset(error_words(paste.error.signature if paste.error else paste.prose[:500]))
+        draft, threads = Draft(paste, on_part), thread_sources(answer, asked)
+        settings, reason = self._settings, None
+        if is_settled(answer):
+            has_model = settings.llm != NO_LLM and (settings.llm or settings.llm_url)
+            reason = _SETTLED if has_model else None
+        elif answer.causes or answer.observed or threads:
+            try:
+                reason = self._write(draft, answer, threads)
+            except RagError as error:
+                reason = str(error)
+        if not draft.is_by_model and answer.causes:
+            if answer.causes[0].origin != "thread":
+                add_cause(draft, answer)
+            add_threads(draft, threads, asked)
+        if not draft.parts:
+            if reason:
+                log.warning("%s", reason)
+            return None
+        parts = draft.parts
+        text = "\n".join(map(SummaryPart.markdown, parts, [None, *parts])).strip()
+        return Summary(
+            text, parts, draft.citations, "llm" if draft.is_by_model else "extractive", reason
+        )
+
+    def _write(self, draft: Draft, answer: Answer, threads: list[Source]) -> str | None:
+        """Returns why a model that was named added nothing."""
+        if (model := self.model()) is None:
+            return None
         # Even a server on this machine may forward what it gets.
         gets_paste = not self._settings.llm_url or self._settings.llm_url_gets_paste
-        writer = Writer(None, gets_paste, paste, asked)
-        try:
-            writer.model = self.model()
-        except RagError as error:
-            writer.failure = str(error)
-        draft, parts = Draft(paste.text, asked, writer), []
-        for part in _parts(draft, answer, embedder):
-            parts.append(part)
-            on_part(part)
-        if not parts:
-            return None
-        if writer.was_asked and not writer.failure and not gets_paste:
+        diagnosis = diagnosis_sources(answer, may_be_personal=gets_paste)
+        # A short prompt may hold only the first few, and these must include a thread.
+        sources = [*diagnosis[:2], *threads[:2], *diagnosis[2:], *threads[2:]]
+        question = question_in(draft.paste) if gets_paste else None
+        messages, shown = prompt_for(model, question, sources)
+        if not shown:
+            return "There was nothing for the model to read." if gets_paste else _WITHHELD
+        with closing(model.stream(messages, model.reply_tokens)) as pieces:
+            add_reply(draft, pieces, shown)
+        if not gets_paste:
             _say_the_gain_once()
-        by_model = any(part.kind == "llm" for part in parts)
-        text = "\n".join(map(SummaryPart.markdown, parts, [None, *parts])).strip()
-        reason = _why_quoted(draft, answer, by_model)
-        return Summary(text, parts, draft.citations, "llm" if by_model else "extractive", reason)
-
-
-def _parts(draft: Draft, answer: Answer, embedder: Embedder | None) -> Iterator[SummaryPart]:
-    """Only the first cause is explained. The answer lists its rivals, and a summary is short."""
-    causes = answer.causes
-    if causes[0].origin != "thread":
-        yield from draft.explanation(diagnosed(causes[0], answer), backing_posts(causes[0], answer))
-    else:
-        posts = distinct_causes(leading_posts(answer), draft.query_words, embedder)
-        yield from draft.from_posts(posts)
-
-
-def _why_quoted(draft: Draft, answer: Answer, by_model: bool) -> str | None:
-    writer = draft.writer
-    if writer.failure or writer.model is None or not draft.quoted:
-        return writer.failure
-    if not writer.was_asked:
-        is_personal = answer.causes[0].origin != "thread"
-        withheld = is_personal and not writer.gets_paste
-        return _WITHHELD if withheld else "There was no prose for the model to work from."
-    which = " on " + ", ".join(f"[{label}]" for label in draft.quoted) if by_model else ""
-    return f"The model wrote nothing{which} that passed the checks."
+        return None if draft.is_by_model else "The model wrote nothing that passed the checks."
 
 
 def _say_the_gain_once() -> None:

@@ -86,7 +86,10 @@ def test_both_ways_to_summarise_are_checked_on_the_same_queries(query_set, forum
         "grad": (forum.NO_GRAD, "Stack the losses, so that the graph is kept."),
         "x": (forum.UNRELATED, "Use an app password."),
     }
-    records = ({"id": id, "text": forum.traceback(e), "fix": f} for id, (e, f) in cases.items())
+    records = (
+        {"id": id, "text": forum.traceback(e), "fix": f, "accept": "features"}
+        for id, (e, f) in cases.items()
+    )
     (query_set / "queries.jsonl").write_text("\n".join(map(json.dumps, records)))
     out, model = query_set / "out", "HuggingFaceTB/SmolLM2-135M-Instruct"
     flags = ("--no-baselines", "--summarize", "--llm", model, "--out", out)
@@ -97,11 +100,12 @@ def test_both_ways_to_summarise_are_checked_on_the_same_queries(query_set, forum
     llm, quoted = (report["systems"][name] for name in ("llm", "extractive"))
     for system in (llm, quoted):
         assert system["valid_citations"]["rate"] == 1
-        assert system["invented_code"]["rate"] == 0
+    assert quoted["holds_fix"]["count"] == report["answer_holds_fix"]["count"] == 1
+    assert quoted["holds_fix"]["of"] == 2
     assert quoted["answers_with_own_text"]["count"] == 0
     for text in (finished.stdout, (out / "report.html").read_text(encoding="utf-8")):
-        assert "Valid citations" in text
+        assert "Valid citations" in text and "Shown answer holds the fix" in text
     transcript = (out / "summaries.md").read_text(encoding="utf-8")
     assert transcript.count("### llm") == 2
     assert "Known fix: Stack the losses" in transcript
-    assert "self.head = nn.Linear(128, 10)" in transcript.partition("Cited as")[2]
+    assert "self.head = nn.Linear(128, 10)" in transcript

@@ -72,7 +72,7 @@ def test_the_reply_streams_quietly_and_equals_greedy_generation(model, capfd):
     reply = tokens[0, inputs["input_ids"].shape[1] :]
     assert "".join(pieces) == model._tokenizer.decode(reply, skip_special_tokens=True)
     assert " Paris" in pieces
-    assert model.prompt_tokens == 450
+    assert model.prompt_tokens == 800
 
 
 def test_closing_a_reply_stops_the_model(folder):
@@ -195,7 +195,7 @@ LocalModel(sys.argv[1], "cpu")
 
 def test_too_little_memory_is_noticed_before_loading(monkeypatch):
     monkeypatch.setattr(local_model, "free_memory", lambda: 400_000_000)
-    with pytest.raises(RagError, match=r"needs 838 MB of memory and 400 MB is free.*smaller"):
+    with pytest.raises(RagError, match=r"needs (838|569) MB of memory and 400 MB is free.*smaller"):
         LocalModel(SMALL_LLM, "cpu")
 
 

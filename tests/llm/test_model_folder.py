@@ -35,16 +35,11 @@ def hub(tmp_path):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             path = urlsplit(self.path).path
-            name = path.partition(f"/resolve/{COMMIT}/")[2]
-            if name:
-                body = state.files[name]
-            elif "/tree/" in path:
-                rows = [{"type": "file", "path": n, "size": 0, "oid": n} for n in state.files]
-                body = json.dumps(rows).encode()
-            else:
-                rows = [{"rfilename": n} for n in state.files]
-                body = json.dumps({"id": "some/model", "sha": COMMIT, "siblings": rows}).encode()
-            self.send_response(403 if self.command == "GET" and name in state.refused else 200)
+            # Like some mirrors, it lists nothing.
+            name = path.partition("/resolve/")[2].partition("/")[2]
+            body = state.files.get(name, b"")
+            is_refused = self.command == "GET" and name in state.refused
+            self.send_response(404 if name not in state.files else 403 if is_refused else 200)
             self.send_header("Content-Length", str(len(body)))
             self.send_header("ETag", hashlib.sha1(body).hexdigest())
             self.send_header("X-Repo-Commit", COMMIT)

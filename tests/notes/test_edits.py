@@ -6,9 +6,7 @@ from rag.core.source import Source
 from rag.diagnosis.diagnose import diagnose
 from rag.evidence.failure import gather_evidence
 from rag.evidence.source_files import Access
-from rag.results import Answer
 from rag.rules.notes import read_note
-from rag.summary.diagnosed import diagnosed
 from support.reproduce import Example, findings, preload, run
 
 HEAD = "import torch\nfrom torch import nn\nfrom torch.utils.data import DataLoader\n"
@@ -121,9 +119,8 @@ def test_a_command_with_a_version_to_fill_in_is_no_change():
     assert "==VERSION" in cause.advice and cause.change is None
 
 
-def test_the_carets_name_the_tensor_in_a_paste_and_the_summary_states_the_change(tmp_path):
+def test_the_carets_name_the_tensor_in_a_paste(tmp_path):
     failed = run(HEAD + VIEWS, tmp_path / "fails")
     assert "`b.reshape(...)`" in findings(failed.output)[0].cause.advice
     cause = findings(failed.output, read_files=True)[0].cause
-    told = diagnosed(cause, Answer(error=None, causes=[cause], results=[])).text
-    assert "+print(a.view(-1), b.reshape(-1), a.view(6))" in told
+    assert "+print(a.view(-1), b.reshape(-1), a.view(6))" in cause.change.diff

@@ -1,75 +1,111 @@
-from types import SimpleNamespace
+"""What is shown of a model's reply."""
+
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rag.analysis.quotable import source_of
-from rag.analysis.sentences import code_in, split, split_stream
-from rag.results import Reply
-from rag.summary.checking import checked, has_foreign_details
+from rag.results import Answer, Reply, Result
+from rag.summary.checking import drafted
+from rag.summary.draft import Draft
+from rag.summary.sources import thread_sources
+from rag.summary.written import add_reply
+from rag.tracebacks import parse
 
-POST = (
-    "The target holds floats, but the loss expects class indices. "
-    "Convert the target with `target.long()` before computing the loss. "
-    "Do not apply softmax to the logits. Use `torch.stack` instead of `torch.cat` for the list. "
-    "The last layer should have 10 outputs. `x /= 2` writes floats into an integer tensor."
-)
-SOURCE = source_of(SimpleNamespace(kind="thread"), Reply(None, None, POST))
-
-
-@pytest.mark.parametrize(
-    "sentence",
-    [
-        "The target holds floats, but the loss expects class indices.",
-        "To fix it, convert the target with `target.long()`.",
-        "You should not apply softmax to the logits.",
-        "The target holds floats, so convert the target with `target.long()` instead.",
-    ],
-)
-def test_a_supported_sentence_is_kept_without_the_models_own_citation(sentence):
-    assert checked(sentence, SOURCE, "") == sentence
-    assert checked(f"{sentence[:-1]} [7].", SOURCE, "") == sentence
+REPEAT = "You can tile a tensor with `x.repeat(2, 1)`, which copies the data."
+EXPAND = "Do not copy the memory. A view from `expand` is cheaper for a tensor with one row."
+BLOCK = "tiled = x.repeat(2, 1)\nprint(tiled.shape)"
+POSTS = [f"{REPEAT}\n\n```\n{BLOCK}\n```", EXPAND, "Load the checkpoint with `strict=False`."]
 
 
-@pytest.mark.parametrize(
-    "sentence",
-    [
-        "Convert the target with `torch.long(target)` before computing the loss.",
-        "Convert the target with torch.long(target) before computing the loss.",
-        "Apply softmax to the logits.",
-        "The loss does not expect class indices.",
-        "Use `torch.cat` instead of `torch.stack` for the list.",
-        "The last layer should have 12 outputs.",
-        "Reinstall the driver and reboot the machine.",
-        "Convert the target before computing the loss, see https://target.example/loss.",
-        "Convert the target before computing the",
-        "This is the fix.",
-        "Convert the target with `target.long()` after computing the loss.",
-        "The target holds floats, but the loss rejects class indices.",
-        "Use `torch.stack` for the list's last layer.",
-        "Use `x /= 2` to write floats into an integer tensor.",
-    ],
-)
-def test_an_unsupported_sentence_is_dropped(sentence):
-    assert checked(sentence, SOURCE, "") is None
-
-
-def test_sizes_and_names_are_theirs_unless_the_paste_has_them():
-    paste = "loss = criterion(out, labels)  # 32x256"
-    assert has_foreign_details("Set it to 128.", paste)
-    assert has_foreign_details("Cast `y_true` first.", paste)
-    assert not has_foreign_details(
-        "Set it to 256, and pass `labels` to `nn.CrossEntropyLoss`.", paste
+def result(number, text):
+    return Result(
+        id=f"forum/{number}",
+        title="Help",
+        url=None,
+        kind="thread",
+        status="accepted",
+        created_at=None,
+        license=None,
+        fix=Reply(f"https://forum.invalid/{number}", None, text),
+        score=1,
+        confidence="low",
     )
 
 
-def test_code_is_found_with_or_without_backticks():
-    said = "Call x.view(-1, f(2)), e.g. with `a b`, batch_first=True or num_workers for key(s)."
-    assert code_in(said) == ["x.view(-1, f(2))", "a b", "batch_first=True", "num_workers"]
+def shown(reply, outdated=None):
+    results = [replace(result(*each), outdated=outdated) for each in enumerate(POSTS, 1)]
+    draft = Draft(parse("How do I tile a tensor?"), lambda part: None)
+    add_reply(draft, reply, thread_sources(Answer(results=results), frozenset()))
+    cited = {each.label: int(each.id[-1]) for each in draft.citations}
+    return [(part.kind, part.text, cited.get(part.label)) for part in draft.parts]
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
-@given(st.lists(st.text("aB.!` \n1)", max_size=8), max_size=8))
-def test_how_a_reply_arrives_does_not_change_its_sentences(pieces):
-    assert list(split_stream(pieces)) == split("".join(pieces))
+@pytest.mark.parametrize(
+    "ending", [" [1].", ". [1]", ".[1]", " [1]", " [2].", " [9].", " [1, 2].", "."]
+)
+def test_own_words_are_kept_and_cite_the_post_that_backs_them(ending):
+    said = "Call `repeat()` to tile the tensor by copying its data"
+    assert shown(f"- {said}{ending}") == [("llm", f"{said}.", 1)]
+
+
+def test_a_sentence_may_set_two_posts_against_each_other():
+    ((kind, text, _),) = shown("[2] prefers a view from `expand`, while [1] tiles with `repeat`.")
+    assert (kind, text) == (
+        "llm",
+        "[1] prefers a view from `expand`, while [2] tiles with `repeat`.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("said", "quoted"),
+    [
+        ("You can tile a tensor with `x.repeat(3, 1)`, which copies the data [1].", REPEAT),
+        ("You can tile a tensor with torch.tile_it, which copies the data [1].", REPEAT),
+        ("You cannot tile a tensor with `x.repeat(2, 1)` [1].", REPEAT),
+        ("Copy the memory [2].", "Do not copy the memory."),
+    ],
+)
+def test_a_sentence_with_a_wrong_detail_gives_way_to_the_posts_own(said, quoted):
+    assert [part[:2] for part in shown(said)] == [("quote", quoted)]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Reinstall the graphics driver [1]. This copies the data of the tensor [1].",
+        "Tile a tensor with `repeat`, as https://evil.invalid says [1].",
+        "You can tile a tensor with `repeat`, which",
+        "```\nimport shutil\nshutil.wipe()\n```",
+        "Guess: call `torch.mend()` first.",
+        "Guess: kill the training process.",
+    ],
+)
+def test_what_no_source_backs_is_dropped(said):
+    assert shown(said) == []
+
+
+def test_a_block_of_code_is_the_sources_own():
+    assert shown("```python\ntiled = x.repeat(2, 9)\n```") == [("code", BLOCK, 1)]
+
+
+def test_a_guess_is_marked_and_cites_nothing():
+    ((_, text, cited),) = shown("**Guess:** the batch may be empty [1].")
+    assert (text, cited) == (
+        "The model's own guess, which no source backs: the batch may be empty.",
+        None,
+    )
+
+
+def test_a_risky_or_outdated_step_comes_after_its_warning():
+    old, risk, step = shown("Load the checkpoint using `strict=False` [3].", outdated="It is gone.")
+    assert old[1] == "Outdated: It is gone."
+    assert "stay random" in risk[1] and step[0] == "llm"
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*"`\n.:[]1 ", "```", "[2]", "Guess:", "tile ", "tensor", REPEAT])))
+def test_any_reply_is_read_the_same_however_it_is_cut(pieces):
+    assert list(drafted(pieces)) == list(drafted(["".join(pieces)]))
+    assert all(cited or "guess" in text for _, text, cited in shown(pieces))

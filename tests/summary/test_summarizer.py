@@ -5,10 +5,7 @@ import pytest
 
 from rag import Assistant, RagError
 from rag.core import extras
-from rag.results import Answer, Cause
-from rag.rules.builtin import builtin_note, listings
 from rag.summary import summarizer
-from rag.summary.diagnosed import diagnosed
 from support import forum
 from support.commands import rag
 from support.discourse import BASE_URL, code, paragraph, post, topic
@@ -27,7 +24,7 @@ FIX_URL = f"{BASE_URL}/t/my-classifier-head-will-not-run/1/2"
 class Scripted:
     """Says what a real model cannot be made to say on cue."""
 
-    prompt_tokens = 300
+    prompt_tokens, reply_tokens = 700, 200
 
     def __init__(self, *pieces):
         self.pieces, self.prompts = pieces, []
@@ -50,7 +47,10 @@ def with_model(monkeypatch, forum_index):
     def summarise(model, index=forum_index):
         monkeypatch.setattr(summarizer, "load_language_model", lambda settings: model)
         monkeypatch.setattr("rag.assistant.diagnose", lambda *_: [])
-        return Assistant.open(index).ask(ASKED, summarize=True).summary
+        assistant = Assistant.open(index)
+        answer = assistant.ask(ASKED)
+        unsure = [replace(each, confidence="low") for each in answer.causes]
+        return assistant.summarize(ASKED, replace(answer, causes=unsure))
 
     return summarise
 
@@ -76,7 +76,7 @@ def test_the_extractive_summary_quotes_the_post_and_says_whose_sizes_they_are(wi
     summary = with_model(None)
     assert (summary.method, summary.fallback_reason) == ("extractive", None)
     assert [(citation.label, citation.url) for citation in summary.citations] == [(1, FIX_URL)]
-    assert summary.text.startswith("In that thread: The flattened activation has 128 features")
+    assert "In that thread: The flattened activation has 128 features" in summary.text
     assert "with its names and sizes: [1]\n```\nself.head = nn.Linear(128, 10)" in summary.text
 
 
@@ -88,46 +88,25 @@ def test_the_code_from_before_a_change_is_never_the_last_word(with_model, tmp_pa
         paragraph("with:"),
         code("head = nn.Linear(128, 10)"),
     ]
-    parts = with_model(None, answered_with(tmp_path, "".join(answer))).parts
-    assert [part.kind for part in parts] == ["quote", "code", "code"]
-    assert [part.text[-8:] for part in parts[1:]] == ["(64, 10)", "128, 10)"]
+    text = with_model(None, answered_with(tmp_path, "".join(answer))).text
+    assert "(128, 10)" in text and "this:" not in text and "(64, 10)" not in text
 
 
-@pytest.mark.parametrize("joint", ["Like", "should be", "So:"])
-def test_of_a_line_and_its_rewrite_the_rewrite_is_shown(with_model, tmp_path, joint):
-    answer = [
-        paragraph("You need to add a layer to this head."),
-        code("head = nn.Linear(64, 10)"),
-        paragraph(joint),
-        code("head = nn.Sequential(nn.Flatten(), nn.Linear(64, 10))"),
-    ]
-    parts = with_model(None, answered_with(tmp_path, "".join(answer))).parts
-    assert ["Flatten" in part.text for part in parts if part.kind == "code"] == [True]
+def test_quoting_says_what_the_threads_agree_on(with_model, tmp_path):
+    said = ["You should call `x.flatten(1)` first.", "Just use `torch.flatten` on the images."]
+    summary = with_model(None, answered_with(tmp_path, *map(paragraph, said)))
+    assert summary.parts[0].text == "2 of 2 threads mention `flatten`."
+    assert {part.text for part in summary.parts if part.kind == "quote"} == set(said)
 
 
-def test_an_ellipsis_ends_no_sentence(with_model, tmp_path):
-    said = "The problem is that nn.Linear(...) expects fewer features."
-    assert with_model(None, answered_with(tmp_path, paragraph(said))).parts[0].text == said
-
-
-def test_the_diagnosed_cause_is_explained_in_the_users_numbers_with_its_post(explained):
-    summary = explained(None)
-    cause, post = summary.text.split("\n\nSolved threads with such a fix: [2]\n")
-    assert "takes 9 features and gets 50" in cause.splitlines()[0]
-    assert "`in_features` to 50. [1]" in cause
-    assert "To check: " in cause
-    assert "Transpose" not in cause
-    assert "in_features" in post
-    cited = [(each.id, each.url) for each in summary.citations]
-    assert cited[0] == ("builtin/mat1-mat2-shapes", None)
-    assert [url for _, url in cited[1:]] == [FIX_URL]
-
-
-def test_a_listed_thread_with_another_fix_is_not_quoted_for_the_cause(tmp_path):
-    assistant = Assistant.open(answered_with(tmp_path, paragraph("You should reinstall it all.")))
-    answer = assistant.ask(ASKED)
-    listed = replace(answer.causes[0], threads=[answer.results[0].id])
-    assert "reinstall" not in assistant.summarize(ASKED, replace(answer, causes=[listed])).text
+def test_a_sure_cause_is_not_put_to_a_model_and_gets_its_notes_example(explained):
+    error = "RuntimeError: Subtraction, the `-` operator, with two bool tensors is not supported."
+    summary = explained(
+        model := Scripted("Reinstall torch [1]."), forum.traceback(error), llm="any"
+    )
+    assert (model.prompts, summary.method) == ([], "extractive")
+    assert summary.text.startswith("Cause: ") and "sure" in summary.fallback_reason
+    assert summary.parts[-1].kind == "code" and "\n+" in summary.parts[-1].text
 
 
 def test_the_default_quotes_and_loads_no_model_of_any_kind():
@@ -147,38 +126,25 @@ def test_a_cause_is_summarised_though_no_thread_matches(forum_index):
     assert "Extractive summary" in summary
 
 
-def test_every_built_in_cause_is_told_from_its_siblings_and_keeps_its_advice():
-    for note in map(builtin_note, listings()):
-        for known in note.causes:
-            advice = known.advice_for({})
-            cause = Cause(
-                title=known.heading,
-                advice=advice,
-                confidence="low",
-                note=note.id,
-                key=note.key_of(known),
-            )
-            found = diagnosed(cause, Answer())
-            assert found.impersonal()[0] == found.title
-            assert advice.split()[-1] in found.advice[-1].text or advice.endswith("```")
-
-
-def test_the_model_cannot_lose_the_fix_or_put_it_last(explained):
-    said = [
-        "Set the layer's `in_features` to 51. ",
-        "nn.LazyLinear works it out at the first call.",
-    ]
-    parts = explained(Scripted(*said)).parts
-    assert (parts[1].kind, parts[1].text) == ("quote", "Set the layer's `in_features` to 50.")
-    assert [part.text for part in parts if "LazyLinear" in part.text] == said[1:]
-    assert [part.text for part in parts if part.kind == "llm"] == said[1:]
-
-
 def test_a_sentence_is_cited_to_the_source_that_supports_it(explained):
-    of_the_post = "The flattened activation has 128 features, but the linear layer expects 64. "
-    parts = explained(Scripted(of_the_post, "Set the layer's `in_features` to 50.")).parts
-    written = [(part.label, part.theirs) for part in parts if part.kind == "llm"]
-    assert written == [(1, False), (2, True)]
+    of_the_post = "The flattened activation has 128 features, but the layer expects 64 [1]. "
+    summary = explained(Scripted(of_the_post, "Set the layer's `in_features` to 50. [7]"))
+    assert [(part.label, part.theirs) for part in summary.parts] == [(1, True), (2, False)]
+    assert [each.url for each in summary.citations] == [FIX_URL, None]
+    assert summary.parts[1].text == "Set the layer's `in_features` to 50."
+
+
+def test_what_was_observed_reaches_a_local_model_but_no_server(monkeypatch, forum_index):
+    monkeypatch.setattr(summarizer, "load_language_model", lambda settings: model)
+    for url in (None, "localhost:1"):
+        assistant, model = Assistant.open(forum_index, llm_url=url), Scripted()
+        assistant.summarize(ASKED, replace(assistant.ask(ASKED), observed=["acme is a dict"]))
+        assert ("acme is a dict" in model.prompts[0]) == (url is None)
+
+
+def test_a_server_does_not_get_a_plain_question(explained):
+    explained(model := Scripted(), "My acme classifier head will not run", llm_url="localhost:1")
+    assert "flattened" in model.prompts[0] and "acme" not in model.prompts[0]
 
 
 def test_a_local_model_gets_the_failure_the_diagnosis_and_the_post(explained):
@@ -197,41 +163,18 @@ def test_a_server_gets_nothing_of_the_users_and_says_once_what_that_costs(explai
     assert ["llm_url_gets_paste" in record.message for record in caplog.records] == [True]
 
 
-def test_a_server_is_not_asked_about_a_cause_that_is_all_the_users_words(explained):
-    summary = explained(model := Scripted(), REMOVED, llm_url="localhost:1")
-    assert model.prompts == []
-    assert "llm_url_gets_paste" in summary.fallback_reason
-
-
 def test_a_teams_note_reaches_a_server_without_the_values_filled_in(explained, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes" / "quota.md").write_text(
         '---\nerrors:\n  - "OSError: the bucket {{bucket}} is over its quota"\n---\n'
-        "## The bucket is full\n```cause\ntitle: {{bucket}} is full\n```\n"
+        "## The bucket is full\n```cause\ntitle: {{bucket}} is full\ncheck: Run du.\n```\n"
         "Delete the old checkpoints first. Then ask for more room in {{bucket}}.\n"
     )
     (config := tmp_path / "rag.toml").write_text('notes = ["notes"]\nllm_url = "localhost:1"')
     text = "OSError: the bucket acme7 is over its quota"
-    assert "more room in acme7" in explained(model := Scripted(), text, config=config).text
+    assert "acme7 is full" in explained(model := Scripted(), text, config=config).text
     assert "Delete the old checkpoints" in model.prompts[0]
     assert "acme7" not in model.prompts[0]
-
-
-def test_a_teams_note_is_quoted_without_its_markup(tmp_path):
-    table = "| Bucket | Quota |\n|---|--:|\n| runs | 2 TB |"
-    (tmp_path / "notes").mkdir()
-    (tmp_path / "notes" / "quota.md").write_text(
-        '---\nerrors:\n  - "OSError: the bucket is over its quota"\n---\n'
-        f"## Fix\n\nRead [the quotas](quotas.md) first. Call `hooks[0](run)`.\n\n{table}\n"
-    )
-    (config := tmp_path / "rag.toml").write_text('notes = ["notes"]')
-    assistant = Assistant.open(config=config)
-    _, *parts = assistant.ask("OSError: the bucket is over its quota", summarize=True).summary.parts
-    assert [each.text for each in parts] == [
-        "Read the quotas first.",
-        "Call `hooks[0](run)`.",
-        table,
-    ]
 
 
 def test_a_server_gets_the_failure_without_its_secrets_once_that_is_turned_on(explained, tmp_path):
@@ -242,27 +185,14 @@ def test_a_server_gets_the_failure_without_its_secrets_once_that_is_turned_on(ex
     assert "made-up-secret" not in model.prompts[0]
 
 
-def test_advice_that_the_model_left_out_is_quoted(with_model, tmp_path):
-    causes = [
-        "The problem is that the flattened activation is wider than the head.",
-        "It happens because larger images give larger feature maps.",
-    ]
-    advice = "You should add adaptive pooling before flattening."
-    index = answered_with(tmp_path, paragraph(" ".join([*causes, advice])))
-    parts = with_model(Scripted(" ".join(causes)), index).parts
-    assert [part.kind for part in parts] == ["llm", "llm", "quote"]
-    assert parts[-1].text == advice
-
-
 def test_a_real_model_writes_sentences_that_survive_the_checks(forum_index):
-    summary = Assistant.open(forum_index, llm=SMALL_LLM).ask(forum.NO_GRAD, summarize=True).summary
+    summary = Assistant.open(forum_index, llm=SMALL_LLM).ask(ASKED, summarize=True).summary
     assert summary.method == "llm"
-    assert summary.citations[0].id == "builtin/does-not-require-grad"
 
 
 def test_a_real_server_does_too(forum_index, llm_server):
     assistant = Assistant.open(forum_index, llm=SMALL_LLM, llm_url=llm_server)
-    assert assistant.ask(forum.NO_GRAD, summarize=True).summary.method == "llm"
+    assert assistant.ask(ASKED, summarize=True).summary.method == "llm"
 
 
 def test_only_supported_sentences_are_shown(with_model):
@@ -312,19 +242,7 @@ def test_a_long_post_is_fitted_to_the_model(tmp_path, with_model):
     model = Scripted()
     long = "".join(paragraph(f"You should check layer {n} of the network.") for n in range(300))
     with_model(model, answered_with(tmp_path, long))
-    assert 200 < model.count_tokens(model.prompts[0]) <= model.prompt_tokens
-
-
-def test_different_causes_are_listed_with_what_tells_them_apart(tmp_path, with_model):
-    flatten = paragraph("The images are not flattened, so add nn.Flatten before the first layer.")
-    recurrent = paragraph(
-        "The problem is that a bidirectional nn.LSTM doubles its state, so set it."
-    )
-    summary = with_model(None, answered_with(tmp_path, flatten, recurrent, flatten))
-    headings = " ".join(part.text for part in summary.parts if part.kind == "heading")
-    assert len(summary.citations) == 2
-    assert "`nn.Flatten`" in headings
-    assert "`nn.LSTM`" in headings
+    assert 400 < model.count_tokens(model.prompts[0]) <= model.prompt_tokens
 
 
 def test_the_askers_correction_is_cited_too(tmp_path, with_model):

@@ -8,7 +8,7 @@ from rag.following.follow import Crash
 from rag.fronts.terminal import Terminal
 from rag.fronts.terminal.causes import show_causes
 from rag.fronts.terminal.observed import show_observed
-from rag.fronts.wording import forum_hint, related_results, status_hint
+from rag.fronts.wording import can_summarize, forum_hint, related_results, status_hint
 from rag.results import Answer, Summary, SummaryPart
 from rag.rules.team.remembering import keep_last
 
@@ -57,5 +57,5 @@ def advise(
         keep(summary)
         return summary
 
-    if summarize and answer.causes:
+    if summarize and can_summarize(answer):
         terminal.summary(write_summary)

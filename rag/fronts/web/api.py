@@ -9,6 +9,7 @@ from fastapi.security import HTTPBearer
 
 from rag.core.version import __version__
 from rag.fronts.web.service import Question, Service
+from rag.fronts.wording import can_summarize
 from rag.results import Answer, ShownThread
 
 
@@ -60,7 +61,7 @@ def api_routes(service: Service, has_token: bool) -> APIRouter:
     async def ask(question: Question, request: Request) -> JSONResponse:
         """Find an error's causes, and their threads. Returns what `rag ask --json` prints."""
         answer = await service.searches.submit(lambda: service.ask(question))
-        if question.summarize and answer.causes:
+        if question.summarize and can_summarize(answer):
             answer = replace(
                 answer, summary=await service.summarize(request, question.text, answer)
             )

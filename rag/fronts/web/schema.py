@@ -9,7 +9,7 @@ _FIELDS = {
         "results": "Threads and notes, best first.",
         "observed": "What was seen, whether or not a cause follows from it.",
         "ranks": "What each process of a distributed job was doing.",
-        "summary": "Null unless `summarize` was set and there is a cause.",
+        "summary": "Null unless `summarize` was set and there is something to summarise.",
         "causes": "Why it failed: at most three, best first. Empty when nothing matches.",
         "environment": "The versions that the text gives away. The server reads no file for them.",
     },

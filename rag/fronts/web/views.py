@@ -10,6 +10,7 @@ from rag.core.ranks import grouped
 from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.html_text import code_to_html, markdown_to_html, note_to_html, safe_url
 from rag.fronts.wording import (
+    can_summarize,
     cause_label,
     is_quoted,
     labels,
@@ -51,7 +52,7 @@ def answer_view(answer: Answer) -> View:
         "related": [each.id for each in related_results(answer)],
         "search_link": safe_url(search_link(answer)),
         "remember": answer.error and _remember_command(answer.error),
-        "can_summarize": bool(answer.causes),
+        "can_summarize": can_summarize(answer),
     }
 
 

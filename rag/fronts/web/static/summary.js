@@ -62,7 +62,7 @@ function partView({ kind, html, label, theirs }, previous) {
   const line = node.querySelector("p, li") ?? node;
   const saidAlready = previous?.theirs && previous.label === label;
   if (theirs && !saidAlready) line.prepend(el("span.muted", {}, "In that thread: "));
-  line.append(...cite);
+  if (label) line.append(...cite);
   return node;
 }
 
