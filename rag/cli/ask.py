@@ -10,13 +10,14 @@ from rag.cli import options
 from rag.cli.output import NO_MATCH, print_json, say
 from rag.cli.pasted import read_pasted
 from rag.core.settings import load_settings
+from rag.errors import RagError
 from rag.fronts.wording import NOTES_HINT, can_summarize, forum_hint, status_hint
 from rag.rules.team.last_error import forget_last
 
 
 @click.command()
 @click.argument("text", nargs=-1, metavar="[TEXT | -]")
-@click.option("--file", type=options.PATH, metavar="FILE", help="Read a log or a traceback.")
+@options.files
 @options.k
 @options.status
 @click.option("--summarize", is_flag=True, help="Add a short answer with citations.")
@@ -27,16 +28,18 @@ from rag.rules.team.last_error import forget_last
 @options.python
 @click.option("--inspection", type=click.File("rb"), hidden=True)
 @options.json
+@options.markdown
 @options.index_and_config
 def ask(
     text: tuple[str, ...],
-    file: Path | None,
+    files: tuple[Path, ...],
     summarize: bool,
     explain: bool,
     everything: bool,
     python: Path | None,
     inspection: BinaryIO | None,
     json: bool,
+    markdown: bool,
     index: Path | None,
     config: Path | None,
     **flags: object,
@@ -50,9 +53,11 @@ def ask(
 
     Exits 0 if it has a cause, 1 if it has none, and 2 on a failure of its own.
     """
+    if json and markdown:
+        raise RagError("Both --json and --markdown were given. Give one of them.")
     settings = load_settings(index, config).overridden(**flags)
     forget_last()
-    paste = read_pasted(text, file)
+    paste = read_pasted(text, files)
     from rag.assistant import open_assistant
     from rag.rules.team.remembering import keep_last
 
@@ -70,6 +75,10 @@ def ask(
     keep_last(answer.error)
     if json:
         print_json(answer.to_dict())
+    elif markdown:
+        from rag.fronts.markdown import answer_markdown
+
+        print(answer_markdown(answer, paste))
     else:
         from rag.fronts.terminal import Terminal
 

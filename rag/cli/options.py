@@ -13,6 +13,12 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
 
 json = click.option("--json", is_flag=True, help="Print JSON.")
+markdown = click.option(
+    "--markdown", is_flag=True, help="Print one block to hand on, without secrets."
+)
+files = click.option(
+    "--file", "files", type=PATH, multiple=True, metavar="FILE", help="Read a log. Repeat for more."
+)
 everything = click.option(
     "--all", "everything", is_flag=True, help="Show every cause and fix in full."
 )

@@ -15,9 +15,9 @@ from rag.errors import RagError
 @click.command()
 @click.argument("text", nargs=-1, metavar="[TEXT | -]")
 @click.option("--fix", required=True, metavar="TEXT", help="What fixed it, in Markdown.")
-@click.option("--file", type=options.PATH, metavar="FILE", help="Read a log or a traceback.")
+@options.files
 @click.option("--to", type=options.PATH, metavar="DIR", help="A folder that your team shares.")
-def remember(text: tuple[str, ...], fix: str, file: Path | None, to: Path | None) -> None:
+def remember(text: tuple[str, ...], fix: str, files: tuple[Path, ...], to: Path | None) -> None:
     """Save an error with its fix, as a note that the next question finds.
 
     \b
@@ -31,8 +31,8 @@ def remember(text: tuple[str, ...], fix: str, file: Path | None, to: Path | None
 
     if not fix.strip():
         raise RagError("--fix is empty. Say what fixed the error.")
-    given = text or file or _is_piped()
-    pasted = read_pasted(text, file) if given else last_wording()
+    given = text or files or _is_piped()
+    pasted = read_pasted(text, files) if given else last_wording()
     # What has a label in one text may stand bare in the other.
     known = secrets_in(pasted) | secrets_in(fix)
     wording = without_secrets(_wording(pasted) if given else pasted, known)

@@ -1,10 +1,12 @@
 """The causes that notes know: the team's and the built-in ones."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rag.core.findings import Basis, Finding
 from rag.diagnosis.rank import shortlist
+from rag.errors import first_line
 from rag.evidence.failure import Failure
 from rag.retrieval.notes.similar_notes import similar_notes
 from rag.rules.builtin import builtin_note
@@ -13,12 +15,24 @@ from rag.rules.matching import matching_notes
 from rag.rules.notes import Note
 from rag.rules.team.agreement import in_doubt
 
+log = logging.getLogger(__name__)
+
 
 def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Finding]:
     """From the notes that hold the failure's message, or a warning that came before it."""
     is_answered = False
     for match in matching_notes(failure.paste, team):
-        findings = judge(match.note, {**failure.facts, **match.values}, failure.sources)
+        try:
+            findings = judge(match.note, {**failure.facts, **match.values}, failure.sources)
+        except Exception as error:
+            log.warning(
+                "The note %s failed, so its causes are missing (%s: %s).",
+                match.note.id,
+                type(error).__name__,
+                first_line(error),
+            )
+            log.debug("Where it failed:", exc_info=True)
+            continue
         if match.doubt:
             findings = [in_doubt(each, match.doubt) for each in shortlist(findings)[:1]]
         elif not match.is_failure:

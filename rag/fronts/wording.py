@@ -1,9 +1,11 @@
 """What the fronts say about an answer."""
 
+import sys
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote_plus
 
+from rag.environment.commands import shell_line
 from rag.results import Answer, Card, Cause, Location, Result
 from rag.retrieval.online.public_words import public_words
 
@@ -66,6 +68,11 @@ def place_label(location: Location) -> str:
     path = Path(location.file)
     near = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else location.file
     return f"{near}:{location.line}"
+
+
+def command_line(cause: Cause) -> str | None:
+    words = cause.change and cause.change.command
+    return shell_line(words, windows=sys.platform == "win32") if words else None
 
 
 def related_results(answer: Answer) -> list[Result]:

@@ -46,6 +46,7 @@ class Paste:
     prose: str
     code: str
     text: str
+    failed_tests: tuple[tuple[str, str], ...] = ()  # the name and the report of each
     ranks: tuple[Rank, ...] = ()
 
 

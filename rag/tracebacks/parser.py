@@ -7,7 +7,7 @@ from rag.tracebacks.candidates import Candidate
 from rag.tracebacks.cleaning import clean_lines
 from rag.tracebacks.libraries import with_neighbours
 from rag.tracebacks.model import Error, Paste, failing_line
-from rag.tracebacks.pytest_reports import as_plain_tracebacks
+from rag.tracebacks.pytest_reports import as_plain_tracebacks, failed_tests
 from rag.tracebacks.ranks import read_ranks
 from rag.tracebacks.reading import GAP, condense
 from rag.tracebacks.roots import root_first
@@ -33,6 +33,7 @@ def parse(text: str) -> Paste:
         prose="\n".join(found.prose)[:MAX_TEXT_CHARS],
         code="\n".join(found.code)[:MAX_TEXT_CHARS],
         text=_excerpt("\n".join(line.text for line in lines).strip(), errors),
+        failed_tests=failed_tests(lines),
         ranks=read_ranks(text, is_whole=GAP not in text),
     )
 

@@ -9,7 +9,8 @@ from rag.tracebacks.line_kinds import indent
 
 MAX_LINES_TO_LOCATION = 60
 
-_TITLE = lazy(r"_{3,}+ \S.* _{3,}$")
+_TITLE = lazy(r"_++ (?!_ )(\S.*) _++$")
+_SUMMARY = lazy(r"(?:FAILED|ERROR) \S+?\.py::(\S.*?) - (.+)")
 _DEFINITION = lazy(r" +(?:async )?def (\w+)")
 _LOCATION = lazy(r"(\S{1,300}\.py):(\d{1,9}):(?: [A-Z][\w.]*)?$")
 
@@ -48,6 +49,29 @@ def as_plain_tracebacks(lines: list[Line]) -> list[Line]:
         elif not line.fenced and lines[at - 1].fenced:
             in_report = False
     return [Line(line, fenced=True) if isinstance(line, str) else line for line in plain]
+
+
+def failed_tests(lines: list[Line]) -> tuple[tuple[str, str], ...]:
+    """Each test's name and its report, or else its line in the closing summary."""
+    reports: list[tuple[str, list[str]]] = []
+    summary: dict[str, str] = {}
+    report: list[str] = []
+    for line in lines:
+        if title := _TITLE.match(line.text):
+            reports.append((title[1], report := []))
+        elif line.text.startswith(("===", "--- ", "-----")):
+            report = []
+        elif ended := _SUMMARY.match(line.text):
+            said = re.sub(r"^(?=assert )", "AssertionError: ", ended[2])
+            summary[ended[1].replace("::", ".")] = said
+        report.append(line.text)
+    full = [(name, "\n".join(texts)) for name, texts in reports if any(map(_is_error, texts))]
+    named = {re.sub(r"^ERROR at \w+ of ", "", name) for name, _ in full}
+    return (*full, *(each for each in summary.items() if each[0] not in named))
+
+
+def _is_error(text: str) -> bool:
+    return text.startswith(("E   ", "Traceback (most"))
 
 
 def _shows_frame(lines: list[Line], at: int) -> bool:

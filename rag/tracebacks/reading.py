@@ -26,10 +26,12 @@ _WEAK_MARKERS = ("Error:", "Error\x1b", "Exception:", "error:", "fatal:", "Kille
                  "Bus error", "out of memory", "Watchdog caught", "what():")  # fmt: skip
 
 
-def read_paste(stream: BinaryIO) -> str:
+def read_paste(stream: BinaryIO, may_be_empty: bool = False) -> str:
     """Decode a pipe or file of any size, in bounded memory."""
     text = _condense(_decoded(stream)).replace("\r\n", "\n")
     if not text.strip():
+        if may_be_empty:
+            return ""
         raise RagError("The input is empty. Paste an error, or pipe a program's output with 2>&1.")
     return text
 

@@ -36,7 +36,7 @@ async def refusal(client, tool, **arguments):
 def test_an_agent_finds_a_fix_and_reads_its_thread_over_stdio(forum_index):
     async def conversation(client):
         tools = (await client.list_tools()).tools
-        assert [tool.name for tool in tools] == ["find_fixes", "read_thread"]
+        assert [tool.name for tool in tools] == ["find_fixes", "read_thread", "read_report"]
         assert all(tool.annotations.read_only_hint for tool in tools)
 
         found = await call(client, "find_fixes", error=forum.traceback(forum.SHAPES))

@@ -102,7 +102,7 @@ def test_a_notebook_does_too():
 def test_an_agent_gets_them_as_fields(forum_index, monkeypatch):
     monkeypatch.setattr(Assistant, "ask", lambda *_, **__: FULL)
     found = for_agent(forum_index, "anything")
-    texts = [found["observed"][0], found["ranks"][0]["state"], found["causes"][0]["change"]["diff"]]
+    texts = [found["observed"][0], found["ranks"][0], found["causes"][0]["change"]["diff"]]
     assert all(MARKUP in text for text in texts)
 
 

@@ -10,6 +10,7 @@ from rag.fronts.html_text import code_css, code_to_html, markdown_to_html, safe_
 from rag.fronts.wording import (
     NOTES_HINT,
     cause_label,
+    command_line,
     has_only_notes,
     labels,
     related_results,
@@ -60,6 +61,8 @@ def _cause(cause: Cause, threads: list[Result], answer: Answer) -> str:
     body += markdown_to_html(f"Check: {cause.check}") if cause.check else ""
     if cause.change and cause.change.diff:
         body += code_to_html(cause.change.diff, "diff")
+    if command := command_line(cause):
+        body += code_to_html(command, "sh")
     body += "".join([*map(_link, cause.references), *map(_result, threads)])
     title = _text((cause_label(cause, answer) if is_open else "Also possible: ") + cause.title)
     return f"<details{' open' * is_open}><summary><b>{title}</b></summary>{body}</details>"

@@ -4,7 +4,7 @@ from rag.core.patterns import lazy
 from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
 from rag.fronts.terminal.threads import show_attribution, show_explanation
-from rag.fronts.wording import cause_label, is_quoted, labels, place_label, status_label
+from rag.fronts.wording import cause_label, command_line, is_quoted, labels, place_label, status_label
 from rag.results import Answer, Cause, Result
 
 _ADVICE_LINES, _QUOTED_LINES = 14, 3
@@ -40,6 +40,7 @@ def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
         elif not is_quoted(cause):
             screen.item(f"{number}. ", cause.title)
             screen.item(f"{INDENT}Check: ", cause.check or "", "dim")
+            _show_command(screen, cause)
         for name in cause.threads:
             thread_line(screen, results[name], f"{number}. " if is_quoted(cause) else INDENT)
             if everything and is_quoted(cause) and name == cause.threads[0]:
@@ -61,10 +62,17 @@ def show_cause(screen: Screen, cause: Cause, label: str, most_lines: int | None 
         screen.item(f"{INDENT}Check: ", cause.check, "yellow")
     if cause.change and cause.change.diff:
         show_diff(screen, cause.change.diff)
+    _show_command(screen, cause)
     if not is_quoted(cause):
         more = [f"rag show {cause.note}"] if cause.note else []
         if links := [*cause.references[:1], *more]:
             screen.line(f"{INDENT}More: {' · '.join(links)}", "blue")
+
+
+def _show_command(screen: Screen, cause: Cause) -> None:
+    """On one line, to be copied. The advice may be wrapped, cut or left out."""
+    if command := command_line(cause):
+        screen.line(f"{INDENT}Run: {command}", "bold")
 
 
 def thread_line(screen: Screen, result: Result, label: str = INDENT) -> None:

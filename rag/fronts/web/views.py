@@ -12,6 +12,7 @@ from rag.fronts.html_text import code_to_html, markdown_to_html, note_to_html, s
 from rag.fronts.wording import (
     can_summarize,
     cause_label,
+    command_line,
     is_quoted,
     labels,
     related_results,
@@ -77,10 +78,12 @@ def _remember_command(error: UnderstoodError) -> str:
 
 def _cause_view(cause: Cause, answer: Answer) -> View:
     diff = cause.change and cause.change.diff
+    command = command_line(cause)
     return asdict(cause) | {
         "label": cause_label(cause, answer).rstrip(": "),
         "quoted": is_quoted(cause),
         "html": (note_to_html if cause.origin == "team" else markdown_to_html)(cause.advice),
+        "command_html": command and code_to_html(command, "sh"),
         "diff_html": diff and code_to_html(diff, "diff"),
         "references": [_address(url) for url in cause.references],
     }

@@ -19,7 +19,7 @@ const fromThread = (cause, thread) => [
   fixView(thread),
 ];
 
-function fromNote({ title, evidence, location, html, diff_html, check, note, origin, references }, threads) {
+function fromNote({ title, evidence, location, html, diff_html, command_html, check, note, origin, references }, threads) {
   const isTeams = origin === "team";
   const row = (name, ...content) => [el("dt", {}, name), el("dd", {}, content)];
   return [
@@ -30,6 +30,7 @@ function fromNote({ title, evidence, location, html, diff_html, check, note, ori
       row("Advice", withCopyButtons(prose(html, title))),
       check && row("Check", withCopyButtons(el("p", {}, words(check)))),
       diff_html && row("Change", prose(diff_html, title)),
+      command_html && row("Run", withCopyButtons(prose(command_html, title))),
       (note || references.length > 0) && row(isTeams ? "Team note" : "More",
         references.map(({ url, path }) => (path ? pathView(path) : url && el("p.reference", {}, link(url, bare(url))))),
         note && wholeView({ id: note, title }, "The whole note"))),
