@@ -1,7 +1,7 @@
 """The story of a question: gather the evidence, name the cause, find the threads that fixed it."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +12,11 @@ from rag.core.findings import Finding
 from rag.core.settings import LeastStatus, PathLike, Settings, load_settings
 from rag.core.text import without_surrogates
 from rag.diagnosis.diagnose import diagnose
+from rag.diagnosis.failed_tests import observed_tests
+from rag.diagnosis.moved import observed_moves
 from rag.diagnosis.rank import shown_causes
 from rag.diagnosis.threads import thread_diagnosis, with_threads
+from rag.environment.moves import Move
 from rag.errors import RagError
 from rag.evidence.failure import Failure, gather_evidence
 from rag.evidence.observed import observed
@@ -70,21 +73,25 @@ class Assistant:
         read_files: bool | PathLike = False,
         python: PathLike | None = None,
         inspection: Mapping[str, Any] | None = None,
+        moved: Sequence[Move] = (),
         online: bool = False,
     ) -> Answer:
         """`k` and `status` default to the config's, or else to 5 and "likely".
 
         `read_files` allows the source files and package metadata that the traceback names to be
         read: anywhere, or under one folder. `python` is the failed program's interpreter, and
-        `inspection` is what the probe of `rag run` recorded. `online` sends the error's
-        known words to GitHub's search, and keeps the best issues for this and later questions.
+        `inspection` is what the probe of `rag run` recorded. `moved` are the packages that have
+        changed since its last good run. `online` sends the error's known words to GitHub's search,
+        and keeps the best issues for this and later questions.
         """
         k, status = self._settings.k if k is None else k, status or self._settings.status
         _check_request(text, k, status)
 
-        failure = gather_evidence(text, _access(read_files), python, inspection)
+        access = _access(read_files)
+        failure = replace(gather_evidence(text, access, python, inspection), moved=moved)
         team = self._team_notes()
-        findings = diagnose(failure, [each.note for each in team.values()])
+        notes = [each.note for each in team.values()]
+        findings = diagnose(failure, notes)
 
         if online:
             _fetch_and_keep(failure)
@@ -101,7 +108,11 @@ class Assistant:
         answer = Answer(
             error=_understood(failure.paste),
             causes=causes,
-            observed=observed(failure.facts, causes),
+            observed=[
+                *observed(failure.facts, causes),
+                *observed_moves(failure, causes),
+                *observed_tests(failure, access, notes),
+            ],
             ranks=list(failure.paste.ranks),
             environment=failure.environment,
             results=results if explain else [replace(each, explain=None) for each in results],

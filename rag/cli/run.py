@@ -24,6 +24,7 @@ from rag.errors import RagError
     "--watch", is_flag=True, help="Check training as it runs, for faults that raise nothing."
 )
 @click.option("--report", type=options.PATH, metavar="FILE", help="Write the answer as JSON.")
+@options.markdown
 @options.k
 @options.status
 @click.option("--summarize", is_flag=True, help="Add a short answer with citations.")
@@ -37,6 +38,7 @@ def run(
     inspect: bool | None,
     watch: bool,
     report: Path | None,
+    markdown: bool,
     summarize: bool,
     everything: bool,
     python: Path | None,
@@ -56,6 +58,7 @@ def run(
     from rag.cli.speaker import Speaker, harmless
     from rag.following.follow import Following, follow
     from rag.fronts.run.report import Report
+    from rag.jobs.history import RunHistory
     from rag.jobs.job import CannotStartError, Launch, exit_as
     from rag.rules.team.last_error import forget_last
 
@@ -67,7 +70,7 @@ def run(
     def settings() -> Settings:
         return load_settings(index, config).overridden(**flags)
 
-    kept = Report(report)
+    kept, history = Report(report), RunHistory(command, python)
     following = Following(settings=settings, python=python, inspect=inspect, watch=watch)
     try:
         outcome = follow(Launch(command), following, Speaker(kept, everything))
@@ -78,7 +81,13 @@ def run(
         sys.exit(error.status)
     kept.keep(outcome.answer)
     with harmless():
-        if sys.stderr and outcome.crash:
+        if not (outcome.ending.status or outcome.ending.cut_short or outcome.answer.causes):
+            history.keep_as_good()
+        if sys.stderr and markdown and (outcome.crash or outcome.answer.causes):
+            from rag.fronts.run.advice import hand_on
+
+            hand_on(outcome)
+        elif sys.stderr and outcome.crash:
             from rag.fronts.run.advice import advise
 
             advise(

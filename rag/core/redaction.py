@@ -50,6 +50,8 @@ _LABELLED = lazy(
 _AFTER_A_COMMAND = lazy(
     rf"\b(?:Bearer +|wandb{_GAP}(?:{_QUOTE})?login{_GAP}(?:(?:{_QUOTE})?--\S+?{_GAP}){{0,3}}"
     rf"|(?P<password>(?:sshpass|docker{_GAP}(?:{_QUOTE})?login)\b[^\n]{{0,80}}?(?<![\w-])-p{_GAP}"
+    rf"|(?:mysql|mariadb)[\w-]*\b[^\n|;&]{{0,200}}?[ '\"]-p(?![ ,\]]|{_QUOTE}[,\]])"
+    rf"|(?:redis-cli\b[^\n|;&]{{0,200}}?[ '\"]-a{_GAP}|sshpass{_GAP}(?:{_QUOTE})?-p(?=\w))"
     rf"|curl\b[^\n]{{0,200}}?(?<![\w-])(?:-u|--user){_GAP}(?:{_QUOTE})?[\w.@-]+:)){_VALUE}"
 )
 _URL_LOGIN = lazy(r"://(?P<user>[^\s/:'\"]{0,200}?)(?::(?P<password>[^\s/'\"]{1,400}))?@")

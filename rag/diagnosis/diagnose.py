@@ -8,6 +8,7 @@ from functools import partial
 from rag.core.findings import Basis, Finding
 from rag.diagnosis.cells import cell_causes
 from rag.diagnosis.guard import guard_or_message
+from rag.diagnosis.moved import moved_package
 from rag.diagnosis.notes import noted_causes, similar_note
 from rag.diagnosis.rank import is_needed, ranked
 from rag.diagnosis.ranks import rank_causes
@@ -29,6 +30,7 @@ _DIAGNOSERS: list[Diagnoser] = [
     rank_causes,
     cell_causes,
     watched_causes,
+    moved_package,
 ]
 
 

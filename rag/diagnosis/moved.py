@@ -1,7 +1,7 @@
 """What has changed in the environment since the command last ran well."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rag.core.findings import Basis, Finding
 from rag.environment.moves import Move
@@ -9,11 +9,13 @@ from rag.environment.stack import MODULES
 from rag.evidence.failure import Failure
 from rag.results import Cause
 
+_KEY = "moved-package"
 _MOST_NAMED = 8
 
 
-def observed_moves(failure: Failure) -> list[str]:
-    if not failure.moved:
+def observed_moves(failure: Failure, causes: Sequence[Cause]) -> list[str]:
+    is_told = len(failure.moved) == 1 and any(each.key == _KEY for each in causes)
+    if not failure.moved or is_told:
         return []
     involved = _involved(failure)
     moved = sorted(failure.moved, key=lambda each: (each not in involved, each.name not in MODULES))
@@ -34,7 +36,7 @@ def moved_package(failure: Failure) -> Iterator[Finding]:
         title=f"{first} since this command last ran well",
         advice=advice,
         confidence="low",
-        key="moved-package",
+        key=_KEY,
         evidence=[f"The error involves {each.name}: {each}" for each in involved[1:_MOST_NAMED]],
         check="If it still fails with the earlier packages, the code or the data has changed too.",
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rag.core.patterns import lazy
 from rag.core.settings import PathLike
 from rag.core.source import Source
+from rag.environment.moves import Move
 from rag.environment.reading import read_environment
 from rag.evidence.derived import derived_facts
 from rag.evidence.facts import gather_facts
@@ -46,6 +47,8 @@ class Failure:
     cell_order: Mapping[str, Any] = field(default_factory=dict)
     # What the watch reported while the job ran.
     watched: Sequence[Mapping[str, Any]] = ()
+    # The packages that have changed since the command last ran well.
+    moved: Sequence[Move] = ()
 
 
 def gather_evidence(

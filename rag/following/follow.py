@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rag.core.settings import Settings
 from rag.errors import RagError
 from rag.jobs.cgroup import MemoryWatch
+from rag.jobs.history import what_moved
 from rag.jobs.inspection import Probe, Record
 from rag.jobs.job import Ending, Launch, Stream, run_job
 from rag.results import Answer, Cause
@@ -147,6 +148,7 @@ class _Follower:
         ask = partial(
             self._assistant.ask, text, read_files=True, inspection=inspection or None, online=online
         )
+        ask = partial(ask, moved=what_moved(self._launch.command, self._following.python))
         if python := self._following.python:
             return ask(python=python)
         guessed = inspection.get("executable") or python_of(self._launch.command)

@@ -4,18 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 
 from rag.core.attribution import attribution
-from rag.core.document import parse_markdown
+from rag.core.document import backticks_around, parse_markdown
 from rag.core.ranks import grouped
 from rag.core.records import from_json
 from rag.core.redaction import secrets_in, without_secrets, without_secrets_or_homes
-from rag.core.text import backticks_around, printable
+from rag.core.text import printable
 from rag.fronts.redacted import redacted
 from rag.fronts.wording import (
-    NO_CAUSE,
-    RELATED,
     cause_label,
     command_line,
     is_quoted,
+    labels,
     place_label,
     related_results,
     status_label,
@@ -48,13 +47,13 @@ def answer_markdown(answer: Answer, asked: str) -> str:
     ]
     results = {each.id: each for each in answer.results}
     for cause in answer.causes:
-        label = cause_label(cause) if cause is answer.causes[0] else "Also possible: "
+        label = cause_label(cause, answer) if cause is answer.causes[0] else "Also possible: "
         parts += [f"### {label}{_text(cause.title)}", *_cause(cause)]
         parts += [_thread(results[name], is_quoted(cause)) for name in cause.threads]
     if not answer.causes:
-        parts.append(f"### {NO_CAUSE}")
+        parts.append(f"### {labels(answer).no_cause}")
     if related := related_results(answer):
-        parts += [f"### {RELATED}", *map(_thread, related)]
+        parts += [f"### {labels(answer).related}", *map(_thread, related)]
     return "\n\n".join(parts)
 
 

@@ -16,6 +16,11 @@ from rag.jobs.interpreter import python_of
 _MOST_COMMANDS = 500
 
 
+def what_moved(command: Sequence[str], python: Path | None = None) -> list[Move]:
+    """Since the command last ran well in this folder. Empty too if it never has."""
+    return RunHistory(command, python).moved()
+
+
 class RunHistory:
     """Make it before the job starts: packages may be changed while a long job runs.
 
@@ -49,7 +54,6 @@ class RunHistory:
                     old.unlink()
 
     def moved(self) -> list[Move]:
-        """Empty too if the command has had no good run in this folder."""
         if self._versions:
             with suppress(OSError, ValueError, TypeError):
                 return moves(dict(json.loads(self._file.read_bytes())), self._versions)

@@ -251,7 +251,7 @@ class _Scanner:
             return
         printed = line.logged or line_kinds.is_output(text) or line_kinds.is_progress(text)
         routine = line_kinds.is_routine(text)
-        if line_kinds.is_command(text):
+        if line_kinds.is_command(text) or text.startswith("___"):  # or the next test of pytest
             self.remark = True
         elif not (printed or line.fenced or line.stream):
             self.remark = self.remark or self.human or (routine and text.endswith(":"))

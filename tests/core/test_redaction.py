@@ -32,9 +32,15 @@ PLACES = [
     "https://{}@git.example/a.git",
     "curl -u ada:{} https://h.example",
     "docker login -u ada -p {}",
+    "mysql -u ada -p{} runs",
+    "mysqldump -h db -p'{}' runs",
+    "['mysql', '-u', 'ada', '-p{}', 'runs']",
+    "redis-cli -h db -a {} ping",
+    "sshpass -p{} ssh node1",
     "Incorrect API key provided: {}.",
 ]
 ADVICE = [
+    "mysql -u ada -p runs; mysql -P3306 --port=3306; ['mysql', '-p', 'runs']; mysql db | tar -pxf",
     "Run rm -rf /home/scratch and ls /home/shared/x /root/.cache",
     "git clone ssh://git@host/a.git https://ada@host/b https://ada:$TOKEN@host/c",
     "token=args.hf_token, api_key=get_key(), token=hf_token, password=db_password",

@@ -7,6 +7,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 from rag.core.settings import Settings
 from rag.fronts.agent import create_server
 from support import forum
+from support.answers import FULL
 from support.commands import RAG
 from support.discourse import paragraph
 from support.indexes import index_of
@@ -31,6 +32,27 @@ async def refusal(client, tool, **arguments):
     assert result.is_error
     (line,) = result.content[0].text.splitlines()
     return line
+
+
+def test_an_agent_reads_a_report_only_under_its_folder(forum_index, tmp_path, monkeypatch):
+    (folder := tmp_path / "project").mkdir()
+    for file in (folder / "why.json", tmp_path / "outside.json"):
+        file.write_text(json.dumps(FULL.to_dict()))
+    (folder / "link.json").symlink_to(tmp_path / "outside.json")
+    (folder / "other.json").write_text('{"lr": 3}')
+    (folder / "running.json").touch()
+    monkeypatch.chdir(folder)
+
+    async def conversation(client):
+        assert "rag run --report" in client.instructions
+        found = await call(client, "read_report", path="why.json")
+        assert found["causes"][0]["key"] == FULL.causes[0].key and found["observed"]
+        for path in ("../outside.json", "link.json", "absent.json"):
+            assert "no such report" in await refusal(client, "read_report", path=path)
+        assert "not a report" in await refusal(client, "read_report", path="other.json")
+        assert "empty" in await refusal(client, "read_report", path="running.json")
+
+    talk(create_server(Settings(forum_index)), conversation)
 
 
 def test_an_agent_finds_a_fix_and_reads_its_thread_over_stdio(forum_index):

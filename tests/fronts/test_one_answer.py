@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import re
 import sys
 from dataclasses import replace
 
@@ -13,9 +14,12 @@ from rag import Answer, Assistant
 from rag.core.records import from_json
 from rag.core.settings import Settings
 from rag.fronts.agent import create_server
+from rag.fronts.markdown import answer_markdown
 from rag.fronts.notebook.html import answer_html
 from rag.fronts.terminal import Terminal
+from rag.fronts.web.views import answer_view
 from rag.fronts.wording import STATUS_HINT
+from rag.results import Change
 from support import forum
 from support.answers import FULL, MARKUP
 from support.commands import rag
@@ -130,3 +134,27 @@ def test_a_thread_on_the_same_subject_is_no_answer(forum_index):
     answer = Assistant.open(forum_index).ask("Which pretrained network is the most accurate?")
     assert answer.causes == []
     assert "No thread clearly answers this." in on_terminal(answer)
+
+
+def test_every_front_shows_the_command_of_each_cause():
+    causes = [
+        replace(FULL.causes[0], confidence="low", change=Change(command=["pip", "install", name]))
+        for name in ("first", "second")
+    ]
+    answer = replace(FULL, causes=causes)
+    page = " ".join(each["command_html"] for each in answer_view(answer)["causes"])
+    for shown in (on_terminal(answer), answer_markdown(answer, ""), answer_html(answer), page):
+        text = re.sub(r"</?span[^>]*>", "", shown)
+        assert "pip install first" in text and "pip install second" in text
+
+
+@pytest.mark.parametrize(
+    "whole", ["`x = x.to(device, non_blocking=True)`", "python -m pip install -U 'numpy<2' scipy"]
+)
+def test_a_terminal_never_wraps_what_is_to_be_copied(monkeypatch, whole):
+    monkeypatch.setenv("COLUMNS", "50")
+    for words in range(12):
+        text = f"{'word ' * words}{whole} and then {'more ' * 12}"
+        cause = replace(FULL.causes[0], advice=text, check=text, threads=[])
+        shown = on_terminal(replace(FULL, causes=[cause]))
+        assert shown.count(whole) == 2 and "more " * 11 not in shown

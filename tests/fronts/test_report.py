@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from rag.core.redaction import PLACEHOLDER
-from rag.fronts.run.report import _cleaned
+from rag.fronts.redacted import _cleaned
 from support.commands import RAG, rag
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 
 from rag.core.settings import Settings
-from rag.following.follow import Crash
+from rag.following.follow import Crash, Outcome
 from rag.fronts.terminal import Terminal
 from rag.fronts.terminal.causes import show_causes
 from rag.fronts.terminal.observed import show_observed
@@ -26,6 +26,15 @@ def show_found(answer: Answer, everything: bool) -> None:
     if answer.causes:
         show_causes(terminal, answer, everything)
         terminal.line()
+
+
+def hand_on(outcome: Outcome) -> None:
+    from rag.fronts.markdown import answer_markdown
+
+    if outcome.crash:
+        keep_last(outcome.answer.error)
+    block = answer_markdown(outcome.answer, outcome.crash.asked if outcome.crash else "")
+    print(f"\n── rag: copy from here\n\n{block}", file=sys.stderr)
 
 
 def advise(

@@ -4,7 +4,14 @@ from rag.core.patterns import lazy
 from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
 from rag.fronts.terminal.threads import show_attribution, show_explanation
-from rag.fronts.wording import cause_label, command_line, is_quoted, labels, place_label, status_label
+from rag.fronts.wording import (
+    cause_label,
+    command_line,
+    is_quoted,
+    labels,
+    place_label,
+    status_label,
+)
 from rag.results import Answer, Cause, Result
 
 _ADVICE_LINES, _QUOTED_LINES = 14, 3

@@ -1,6 +1,5 @@
 """Lines and Markdown on a terminal. All text goes through `Text`, so none of it is markup."""
 
-import re
 from textwrap import TextWrapper
 from typing import TextIO
 
@@ -8,11 +7,19 @@ from rich.console import Console
 from rich.text import Text
 
 from rag.core.document import Block, parse_markdown
+from rag.core.patterns import lazy
 from rag.core.text import printable
 
 INDENT = "   "
 _WIDEST = 110
-_INLINE_CODE = re.compile(r"`[^`]{1,200}`")
+_INLINE_CODE = lazy(r"(`++)[^\n]{1,1000}?\1")
+# Inline code, or an install command that a message or a post gives without backticks.
+_UNBROKEN = lazy(
+    r"(`++)[^\n]{1,1000}?\1|(?:python[\d.]* -m |uv )?\b(?:(?:pip3?|conda|mamba|apt|apt-get) install"
+    r"|(?:uv|poetry|pixi) add)"
+    r"(?: (?!(?:and|or|to|then|if|for|in|with) )[^\s`]++(?<![.,;)]))*+(?: \S+)?"
+)
+_TIE = "\0"  # A space at which no line may end. Printable text has none.
 
 
 class Screen:
@@ -71,8 +78,10 @@ class Screen:
 
     def _wrapped(self, text: str, width: int, style: str = "") -> list[Text]:
         wrapper = TextWrapper(max(width, 20), break_long_words=False, break_on_hyphens=False)
-        prose = Text("\n".join(map(wrapper.fill, text.split("\n"))), style)
-        prose.highlight_regex(_INLINE_CODE, "cyan")
+        # What is copied from two lines would run as two commands.
+        tied = _UNBROKEN.sub(lambda found: found[0].replace(" ", _TIE), text)
+        prose = Text("\n".join(map(wrapper.fill, tied.split("\n"))).replace(_TIE, " "), style)
+        prose.highlight_regex(_INLINE_CODE.pattern, "cyan")
         return list(prose.split("\n"))
 
     def _highlighted(self, block: Block) -> Text:

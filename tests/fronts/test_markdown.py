@@ -1,0 +1,29 @@
+from markdown_it import MarkdownIt
+
+from rag import Assistant
+from rag.fronts.markdown import answer_markdown
+from support.answers import FULL
+
+PASTE = """PyTorch version: 2.4.0
+$ python fit.py --api_key q7Zr81LmXw03Tt5v
+Traceback (most recent call last):
+  File "/home/ada/fit.py", line 9, in <module>
+    scores = head(batch, "q7Zr81LmXw03Tt5v")
+RuntimeError: mat1 and mat2 shapes cannot be multiplied (8x12 and 16x4)
+"""
+
+
+def test_the_block_has_the_evidence_and_no_secret_or_home():
+    answer = Assistant.open().ask(PASTE)
+    block = answer_markdown(answer, PASTE)
+    for part in ("(8x12 and 16x4)", "~/fit.py:9  scores = head(", "torch 2.4.0"):
+        assert part in block
+    assert answer.causes[0].title in block
+    assert "q7Zr" not in block and "/ada" not in block
+
+
+def test_what_strangers_wrote_stays_text():
+    html = MarkdownIt().render(answer_markdown(FULL, ""))
+    assert "&lt;script&gt;" in html
+    for live in ("<img", "<script", 'href="https://elsewhere', "\x1b"):
+        assert live not in html
