@@ -9,6 +9,7 @@ from rag.cli import (
     doctor,
     eval,
     fetch,
+    fix,
     info,
     mcp,
     notes,
@@ -25,6 +26,7 @@ from rag.core.version import __version__
     commands=[
         ask.ask,
         run.run,
+        fix.fix,
         doctor.doctor,
         show.show,
         notes.notes,

@@ -34,8 +34,12 @@ def change_of(sources: Mapping[str, Source], edits: Iterable[Edit | None]) -> Ch
         after = Source(file, before.edited(edit for edit in made if edit.file == file))
         if _INSTALLED & set(Path(os.path.realpath(file)).parts) or not _is_sound(before, after):
             return None
-        diff += "".join(_diff(before, after))
+        diff += diff_between(before, after)
     return Change(diff=diff, edits=made)
+
+
+def diff_between(before: Source, after: Source) -> str:
+    return "".join(_diff(before, after))
 
 
 def undefined(source: Source) -> set[str]:

@@ -74,6 +74,10 @@ class Source:
     def offset(self, line: int, column: int = 0) -> int:
         return self._starts[line - 1] + column
 
+    def position(self, offset: int) -> tuple[int, int]:
+        line = max(1, sum(start <= offset for start in self._starts[:-1]))
+        return line, offset - self._starts[line - 1]
+
     def span(self, node: Node) -> Span:
         end = node.end_lineno or node.lineno, node.end_col_offset or 0
         return self.span_at(node.lineno, node.col_offset, *end)
@@ -120,7 +124,7 @@ class Source:
         start, end = self._span_of(part)
         if self.lines and self.lines[0].endswith("\r\n"):
             text = re.sub(r"\r?\n", "\r\n", text)
-        return Edit(self.file, *self._position(start), *self._position(end), text)
+        return Edit(self.file, *self.position(start), *self.position(end), text)
 
     def set_keyword(self, call: ast.Call, name: str, value: str) -> Edit | None:
         """None if a `**` argument may hold it already. The caller rules out a positional one."""
@@ -151,7 +155,7 @@ class Source:
         if comma := _TO_COMMA.match(self.text, end, self.span(call).end):
             end = comma.end()
             if not self._before(start).strip() and self.text[end] in "\r\n":
-                start, end = self.offset(given.lineno), self.offset(self._position(end)[0] + 1)
+                start, end = self.offset(given.lineno), self.offset(self.position(end)[0] + 1)
         elif comma := re.search(r",[ \t]*\Z", self._before(start)):
             start -= len(comma[0])
         return self.replace(Span(start, end), "")
@@ -193,13 +197,9 @@ class Source:
     def _span_of(self, part: Node | Span) -> Span:
         return part if isinstance(part, Span) else self.span(part)
 
-    def _position(self, offset: int) -> tuple[int, int]:
-        line = max(1, sum(start <= offset for start in self._starts[:-1]))
-        return line, offset - self._starts[line - 1]
-
     def _before(self, offset: int) -> str:
         """What precedes it on its line."""
-        return self.text[offset - self._position(offset)[1] : offset]
+        return self.text[offset - self.position(offset)[1] : offset]
 
     def _arguments(self, call: ast.Call) -> list[Span]:
         return sorted([*map(self.span, call.args), *map(self.span, call.keywords)])

@@ -62,6 +62,10 @@ def install(folder: str) -> None:
         report = finder.load("recording").report
         finder.load("watch").install(lambda record: _quietly(lambda: report(folder, record)))
 
+    if place := os.environ.get("RAG_PROBE_PASSING"):
+        finder.load("passing").install(
+            place, lambda: finder.load("recording").report(folder, {"key": "passed"})
+        )
     adapters = {"traceback": adapt_traceback, "_pytest._code.code": adapt_pytest}
     finder.adapt(adapters | ({"torch": adapt_torch} if os.environ.get("RAG_PROBE_WATCH") else {}))
 
