@@ -27,6 +27,8 @@ class Basis(Enum):
     API_CHANGE = auto()
     # A library lacks a name, and the table does not say why.
     VERSION_GUESS = auto()
+    # A name or an argument is missing, and only the traceback hints at why.
+    GUESS = auto()
     # Installed packages do not fit together, and the error involves one of them.
     CONFLICT = auto()
     # A general rule, from the program's values, its source or the installed libraries.

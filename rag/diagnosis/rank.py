@@ -27,7 +27,7 @@ _ORDER = [
     {(Basis.RULE, _OPEN), (Basis.WATCH, _OPEN)},
     {(Basis.STATED, _OPEN)},
     {(Basis.THREAD, _SURE)},
-    {(Basis.GENERIC_NOTE, _OPEN), (Basis.VERSION_GUESS, _OPEN)},
+    {(Basis.GENERIC_NOTE, _OPEN), (Basis.VERSION_GUESS, _OPEN), (Basis.GUESS, _OPEN)},
     {(Basis.SIMILAR_NOTE, _OPEN), (Basis.SYMPTOM, _OPEN)},
     {(Basis.SEARCHED_TEAM_NOTE, _OPEN), (Basis.THREAD, _OPEN)},
 ]
@@ -54,6 +54,7 @@ _ORIGINS: dict[Basis, Origin] = {
     Basis.VERSION_GUESS: "versions",
     Basis.CONFLICT: "versions",
     Basis.RULE: "rule",
+    Basis.GUESS: "rule",
     Basis.CELLS: "rule",
     Basis.RANKS: "rule",
     Basis.WATCH: "watch",

@@ -27,8 +27,8 @@ _REMEDY = lazy(
     re.IGNORECASE,
 )
 _NO_REMEDY = lazy(r"report|file an issue|open an issue|debug|TORCH_LOGS|documentation", re.I)
-# Python suggests by spelling alone, and a private namesake skips what the public one did.
-_PRIVATE_NAME = lazy(r"did you mean:? \W?(?:[\w.]*\.)?_", re.I)
+# Python suggests by spelling alone, so `api/` weighs its guess. A private name is never offered.
+_GUESSED_NAME = lazy(r"^Did you mean:? '[\w.]+'\?$|(?i:did you mean):? \W?(?:[\w.]*\.)?_")
 _PIP = r"(?:[!%]|python3? -m |uv )?\b(?:pip3?|conda) install "
 _STACK = "|".join(MODULES).replace("-", "[-_]")
 # Without backticks, a command ends before the first word that is no option or known package.
@@ -104,7 +104,7 @@ def _remedies(sentences: list[str]) -> list[str]:
         for at, each in enumerate(sentences)
         # The opening words are the complaint, even if they read as an order: "Call failed".
         if (_REMEDY.search(each, 0 if at else 1) or (_POLITE.match(each) and _REMEDY.match(each)))
-        and not (_NO_REMEDY.search(each) or _PRIVATE_NAME.search(each))
+        and not (_NO_REMEDY.search(each) or _GUESSED_NAME.search(each))
     ]
 
 

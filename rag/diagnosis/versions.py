@@ -25,21 +25,18 @@ def api_change(failure: Failure) -> list[Finding]:
     is_importing = any(frame.function == "<module>" for frame in error.frames[1:])
     if not is_importing and not read_missing(error):
         return []
-    from rag.diagnosis.api.causes import api_cause
+    from rag.diagnosis.api.causes import api_findings
 
-    cause = api_cause(failure, error)
-    return [Finding(cause, Basis.API_CHANGE)] if cause else []
+    return api_findings(failure, error)
 
 
 def unknown_api_change(failure: Failure) -> list[Finding]:
     error = failure.paste.error
     if error is None or not (missing := read_missing(error)):
         return []
-    from rag.diagnosis.api.context import Context
-    from rag.diagnosis.api.skew import version_skew
+    from rag.diagnosis.api.causes import guesses
 
-    cause = version_skew(missing, Context(failure, error, missing))
-    return [Finding(cause, Basis.VERSION_GUESS)] if cause else []
+    return guesses(failure, error, missing)
 
 
 def related_conflicts(failure: Failure) -> list[Finding]:

@@ -109,6 +109,8 @@ class Replacement:
     removed: str | None = None
     # The old call's keywords that the replacement ignores or refuses, and what to write for each.
     arguments: dict[str, str] = field(default_factory=dict)
+    # The keywords, with their code, that give the replacement the old defaults.
+    defaults: dict[str, str] = field(default_factory=dict)
 
 
 class Table:

@@ -40,7 +40,7 @@ def read_environment(
     paths = [p for p in paths if _SITE.match(p) or not re.search(r"-packages[/\\]", p)]
     packages = stated_versions(text)
     version = _python_version(packages.pop("python", None), paths)
-    if may_read and (folders := _local_sites(paths, may_read)):
+    if may_read and (folders := local_sites(paths, may_read)):
         local = _versions(folders)
         # Another machine may have the same paths, and then the paste's versions differ.
         if all(_same_release(local[name], packages[name]) for name in local.keys() & packages):
@@ -58,7 +58,7 @@ def _python_version(stated: str | None, paths: Sequence[str]) -> str | None:
     return shown.pop() if len(shown) == 1 else None
 
 
-def _local_sites(paths: Sequence[str], may_read: Callable[[Path], bool]) -> list[Path]:
+def local_sites(paths: Sequence[str], may_read: Callable[[Path], bool]) -> list[Path]:
     folders: dict[Path, None] = {}
     for path in dict.fromkeys(reversed(paths)):
         # Merely looking at //host/share makes Windows contact the host.

@@ -10,7 +10,7 @@ from rag.core.patterns import lazy
 from rag.core.settings import PathLike
 from rag.core.source import Source
 from rag.environment.moves import Move
-from rag.environment.reading import read_environment
+from rag.environment.reading import local_sites, read_environment
 from rag.evidence.derived import derived_facts
 from rag.evidence.facts import gather_facts
 from rag.evidence.guard import written_guard
@@ -47,6 +47,9 @@ class Failure:
     cell_order: Mapping[str, Any] = field(default_factory=dict)
     # What the watch reported while the job ran.
     watched: Sequence[Mapping[str, Any]] = ()
+    # The folders of the failed program's packages, if they are on this machine and may be read.
+    sites: Callable[[], Sequence[Path]] = tuple
+    access: Access | None = None
     # The packages that have changed since the command last ran well.
     moved: Sequence[Move] = ()
 
@@ -91,7 +94,16 @@ def gather_evidence(
     order = (inspection or {}).get("cell_order", {})
     files = list(map(Path, sources))
     failure = Failure(paste, facts, environment, files, setup, cells | sources, cell_order=order)
+    failure = replace(failure, access=access, sites=cache(partial(_sites, python, paths, access)))
     return replace(failure, watched=(inspection or {}).get("watched", ()))
+
+
+def _sites(python: PathLike | None, paths: list[str], access: Access | None) -> Sequence[Path]:
+    if python is None:
+        return local_sites(paths, access.allows) if access else []
+    from rag.environment.interpreter import Interpreter
+
+    return Interpreter.at(python).path
 
 
 def _setup(

@@ -10,6 +10,7 @@ _AS_RECORDED = (
     "line_values",
     "frames",
     "guard",
+    "lookup",
     "loader",
     "batch",
     "optimizers",

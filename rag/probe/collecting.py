@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from . import autograd, conditions, expressions, training
+from . import autograd, conditions, expressions, lookups, training
 from .memory import memory
 from .models import Models, walk
 from .passive import Record, fields, is_a, loaded, type_name
@@ -92,6 +92,7 @@ def _collect(error: BaseException) -> Record:
     record("operands", lambda: expressions.operands(frames[-1], values))
     record("line_values", lambda: expressions.line_values(own[-1], values))
     record("guard", lambda: conditions.guard(frames, values))
+    record("lookup", lambda: lookups.lookup(error, frames))
     record("layers", lambda: models.layers())
     record("batch", lambda: training.batch(frames, values))
     record("frames", lambda: [_frame(frame, values) for frame in _telling(own, below)])

@@ -32,8 +32,8 @@ def answer(tmp_path):
     ("source", "said"),
     [
         (
-            "from collections import UserDict\nb = UserDict(ids=1, label=2)\nb['labels']",
-            "b is a UserDict with the keys ids, label",
+            "from collections import UserDict\nb = UserDict(ids=1, y=2)\nb['labels']",
+            "b is a UserDict with the keys ids, y",
         ),
         (
             "import argparse\nargs = argparse.Namespace(lr=1)\nargs['lr']",

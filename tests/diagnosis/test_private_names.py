@@ -1,7 +1,6 @@
 import pytest
 
-from rag.diagnosis.stated import stated_remedy
-from rag.evidence.failure import gather_evidence
+from rag import Assistant
 
 
 @pytest.mark.parametrize(
@@ -9,4 +8,5 @@ from rag.evidence.failure import gather_evidence
 )
 def test_pythons_guess_is_relayed_only_if_it_is_public(meant, relayed):
     said = f"AttributeError: 'Coder' object has no attribute 'encode_all'. Did you mean: '{meant}'?"
-    assert bool(stated_remedy(gather_evidence(said))) == relayed
+    causes = Assistant.open().ask(said).causes
+    assert any(meant in cause.advice for cause in causes) == relayed

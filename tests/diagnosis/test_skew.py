@@ -39,6 +39,5 @@ def test_a_name_outside_the_table_gets_a_doubtful_cause(path, line, error, remed
 
 
 def test_the_users_own_package_gets_no_command():
-    assert (
-        causes("a.py", "import acme.zed", "ModuleNotFoundError: No module named 'acme.zed'") == []
-    )
+    (cause,) = causes("a.py", "import acme.zed", "ModuleNotFoundError: No module named 'acme.zed'")
+    assert "pip" not in cause.advice

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from rag.diagnosis.api.context import Context
-from rag.diagnosis.api.errors import read_missing
 from rag.environment.api_changes import LIBRARIES, OLDEST_CURRENT, ApiChange
 from rag.environment.commands import Plan
 from rag.environment.installer import install, outgrow
 from rag.environment.stack import package_name, series
-from rag.results import Cause
+from rag.results import Cause, Change
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +20,10 @@ class ApiFinding:
     rewrite: str | None = None
     # False when the class or function might be another with the same name.
     certain: bool = True
+    # The rewrite, made in the user's source.
+    edit: Change | None = None
+    # The first of several removals, if the pin must undo them all.
+    earliest: ApiChange | None = None
 
 
 def explain(finding: ApiFinding, context: Context) -> Cause:
@@ -53,6 +56,7 @@ def explain(finding: ApiFinding, context: Context) -> Cause:
         ],
         check=None if finding.certain else version_check(library, change),
         location=caller.location,
+        change=finding.edit if change.kind == "removed" else None,
     )
 
 
@@ -88,10 +92,8 @@ def _catch_up(finding: ApiFinding, context: Context) -> str:
 
 
 def _rewrite(finding: ApiFinding, context: Context) -> str:
-    distribution, pin = (
-        LIBRARIES[finding.library],
-        pin_before(finding.library, finding.change, context),
-    )
+    distribution, change = LIBRARIES[finding.library], finding.earliest or finding.change
+    pin = pin_before(finding.library, change, context)
     if not finding.rewrite:
         pinning = pin.markdown(f"Pin an older {distribution}")
         return f"{pinning} Or rewrite the code without it. rag knows no replacement."
@@ -99,9 +101,10 @@ def _rewrite(finding: ApiFinding, context: Context) -> str:
         upgrade_it = "If a package makes the call, upgrade that"
         rest = pin.markdown(f"{upgrade_it}, or pin") if pin.commands else f"{upgrade_it}."
         return f"{finding.rewrite} {rest}"
-    if not pin.commands or series(finding.change.release) <= OLDEST_CURRENT.get(distribution, ()):
+    if not pin.commands or series(change.release) <= OLDEST_CURRENT.get(distribution, ()):
         return finding.rewrite
-    return f"{finding.rewrite} {pin.markdown('To run the code unchanged, pin instead')}"
+    gap = "\n\n" if "\n" in finding.rewrite else " "
+    return f"{finding.rewrite}{gap}{pin.markdown('To run the code unchanged, pin instead')}"
 
 
 def _pin(finding: ApiFinding, context: Context) -> str:
@@ -113,8 +116,8 @@ def _pin(finding: ApiFinding, context: Context) -> str:
             f"If {distribution} now includes the model, load it without `trust_remote_code=True` "
             "instead."
         )
-    known, missing = package_name(caller.package or ""), read_missing(context.error)
-    if not (known and missing):
+    known, missing = package_name(caller.package or ""), context.missing
+    if not known:
         otherwise = pin.markdown(f"Otherwise pin {distribution}")
         return f"Upgrade `{caller.package}` if it has a newer release. {otherwise}"
     too_old = f"Upgrade {known}, which is too old for this {distribution}"

@@ -3,8 +3,10 @@
 from rag.diagnosis.api.advice import ApiFinding, explain
 from rag.diagnosis.api.classes import classes_named, is_theirs, kept_for, likely_libraries
 from rag.diagnosis.api.context import Context
+from rag.diagnosis.api.edits import name_change
 from rag.diagnosis.api.errors import Missing
-from rag.diagnosis.api.names import is_successor, nearest, stated_removal
+from rag.diagnosis.api.names import is_successor, stated_removal
+from rag.diagnosis.api.spelling import nearest
 from rag.environment.api_changes import (
     History,
     Replacement,
@@ -39,7 +41,8 @@ def _changed_attribute(
         return None
     if kept:
         certain = owner != "Trainer" or context.closeness(library) > 0
-        return ApiFinding(library, subject, change, context.advice(kept), certain)
+        edit = name_change(context, kept.advice, kept)
+        return ApiFinding(library, subject, change, context.advice(kept), certain, edit)
     guessed = not libraries_defining(missing.owner) and not context.bases(missing.owner)
     if guessed and not (context.closeness(library) == 2 or context.caller.is_remote_code):
         return None
@@ -50,7 +53,10 @@ def _changed_attribute(
     rewrite = _new_attribute(history, owner, missing.name, version)
     # Attributes can be set in ways that the table does not see, so a removal is sure only
     # with a successor or a known version.
-    return ApiFinding(library, subject, change, rewrite, certain and bool(rewrite or version))
+    certain = certain and bool(rewrite or version)
+    return ApiFinding(
+        library, subject, change, rewrite, certain, name_change(context, rewrite or "")
+    )
 
 
 def _new_attribute(history: History, owner: str, name: str, version: str | None) -> str | None:
@@ -114,10 +120,12 @@ def _misspelt_attribute(missing: Missing, context: Context) -> Cause | None:
         classes = [owner, *api.ancestors(owner)]
         members = [member for one in classes for member in api.listing("members", one, bit)]
         if close := nearest(name, members, cutoff=0.87):
+            advice = f"Write `{close}` in place of `{name}`."
             return Cause(
                 title=f"`{owner}` has no `{name}`; the nearest real name is `{close}`",
                 key="versions/misspelt-attribute",
-                advice=f"Write `{close}` in place of `{name}`.",
+                advice=advice,
+                change=name_change(context, advice),
                 confidence="low",
                 check=f"`print(type(...))` on the object shows that you meant a `{owner}` there.",
                 location=context.caller.location,

@@ -1,16 +1,24 @@
-"""Causes of a missing module, name, attribute or keyword, from what each release changed."""
+"""Causes of a missing name or a refused call.
 
+The table of what each release changed is asked first, then the live object or function. If nothing
+else explains the error, a guess says whose line it is.
+"""
+
+from rag.core.findings import Basis, Finding
 from rag.diagnosis.api.attributes import attribute_cause
 from rag.diagnosis.api.context import Context
-from rag.diagnosis.api.errors import read_missing
+from rag.diagnosis.api.errors import CALL_KINDS, Missing, read_missing
+from rag.diagnosis.api.guesses import lookup_guess
 from rag.diagnosis.api.keywords import keyword_cause
+from rag.diagnosis.api.lookups import lookup_cause
 from rag.diagnosis.api.names import name_cause
 from rag.diagnosis.api.shadows import shadowing
+from rag.diagnosis.api.signatures import call_cause, call_guess
 from rag.evidence.failure import Failure
 from rag.results import Cause
 from rag.tracebacks import Error
 
-_FINDERS = {
+_TABLES = {
     "module": name_cause,
     "name": name_cause,
     "attribute": attribute_cause,
@@ -18,9 +26,37 @@ _FINDERS = {
 }
 
 
+def api_findings(failure: Failure, error: Error) -> list[Finding]:
+    known, seen = api_cause(failure, error), None
+    if (missing := read_missing(error)) and not (known and known.confidence == "high"):
+        explain = call_cause if missing.kind in CALL_KINDS else lookup_cause
+        seen = explain(Context(failure, error, missing))
+    # The table's spelling hints come from a release's source, and the probe's from the real thing.
+    if seen and (
+        not known or seen.confidence == "high" or ("misspelt" in known.key and not known.change)
+    ):
+        return [Finding(seen, Basis.API_CHANGE if _is_about_versions(seen) else Basis.RULE)]
+    return [Finding(known, Basis.API_CHANGE)] if known else []
+
+
 def api_cause(failure: Failure, error: Error) -> Cause | None:
+    """From the table, unless a file of the user's hides the library."""
     missing = read_missing(error)
     cause = shadowing(error, missing, failure.files)
-    if cause or not missing:
-        return cause
-    return _FINDERS[missing.kind](missing, Context(failure, error, missing))
+    return cause or (table_cause(Context(failure, error, missing)) if missing else None)
+
+
+def table_cause(context: Context) -> Cause | None:
+    find = _TABLES.get(context.missing.kind)
+    return find(context.missing, context) if find else None
+
+
+def guesses(failure: Failure, error: Error, missing: Missing) -> list[Finding]:
+    guess = call_guess if missing.kind in CALL_KINDS else lookup_guess
+    if cause := guess(Context(failure, error, missing)):
+        return [Finding(cause, Basis.VERSION_GUESS if _is_about_versions(cause) else Basis.GUESS)]
+    return []
+
+
+def _is_about_versions(cause: Cause) -> bool:
+    return cause.key.startswith("versions/")

@@ -1,12 +1,17 @@
 """What a question tells about the libraries in use: frames, versions and the user's imports."""
 
+import ast
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
+from rag.core.source import Source, callee
 from rag.diagnosis.api.errors import Missing, find_caller
 from rag.environment.api_changes import LIBRARIES, Replacement
 from rag.evidence.failure import Failure
+from rag.evidence.spans import statement_at
 from rag.tracebacks import Error
 
 _ALIASES = {
@@ -24,7 +29,54 @@ class Context:
 
     def __init__(self, failure: Failure, error: Error, missing: Missing) -> None:
         self.failure, self.error, self.setup = failure, error, failure.setup
-        self.caller = find_caller(error, missing)
+        self.missing, self.caller = missing, find_caller(error, missing)
+        # What the probe saw of the function or the object. See probe/lookups.py.
+        self.seen: Mapping[str, Any] = failure.facts.get("lookup", {})
+        self.source = failure.sources.get(self.caller.frame.path) if self.caller.frame else None
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        """Those of the caller's statement, if its source is at hand."""
+        source, line = self.source, self.caller.frame.line if self.caller.frame else None
+        span = statement_at(source, line) if source and line else None
+        if not (source and span):
+            return []
+        nodes = (node for node in ast.walk(source.tree) if isinstance(node, ast.expr | ast.stmt))
+        return [node for node in nodes if span.holds(source.span(node))]
+
+    @cached_property
+    def call(self) -> ast.Call | None:
+        """The one call there that passes the keyword. Without the source, from the paste's line."""
+        nodes = self.nodes or ast.walk(Source("", self.caller.code).tree)
+        calls = [
+            node
+            for node in nodes
+            if isinstance(node, ast.Call)
+            and any(each.arg == self.missing.name for each in node.keywords)
+        ]
+        if len(calls) > 1:
+            calls = [call for call in calls if callee(call) in self.missing.owner.split(".")]
+        return calls[0] if len(calls) == 1 else None
+
+    @property
+    def keywords(self) -> list[str]:
+        """All that the failing call passes, those in a `**` included."""
+        written = [each.arg for each in self.call.keywords if each.arg] if self.call else []
+        spread = self.arguments.get("spread", {}).values()
+        return [*written, *(key for keys in spread for key in keys)]
+
+    @property
+    def arguments(self) -> Mapping[str, Any]:
+        """What the probe saw the caller pass."""
+        frame = self.caller.frame
+        calls = reversed(self.seen.get("calls", ()))
+        return next((call for call in calls if frame and call["line"] == frame.line), {})
+
+    @property
+    def candidates(self) -> list[str]:
+        """The names that are there: all of them, or the one that Python's message suggests."""
+        found = re.search(r"Did you mean:? '(\w+)'", self.error.message)
+        return self.seen.get("names") or ([found[1]] if found else [])
 
     def version(self, library: str) -> str | None:
         environment = self.failure.environment
@@ -43,6 +95,8 @@ class Context:
     def advice(self, kept: Replacement) -> str:
         """What to write now, and which arguments of the failing call must change with it."""
         code = self.caller.code
+        if self.source and self.nodes and isinstance(self.nodes[0], ast.stmt):
+            code = self.source.code(self.nodes[0])
         passed = [name for name in kept.arguments if re.search(rf"\b{name}\s*=", code)]
         changes = [kept.arguments[name] for name in passed]
         # The traceback may show only the call's first line, or a `**` that hides its keywords.

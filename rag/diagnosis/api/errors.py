@@ -9,7 +9,11 @@ from rag.core.patterns import lazy
 from rag.results import Location
 from rag.tracebacks import Error, Frame
 
-MissingKind = Literal["module", "name", "attribute", "keyword"]
+MissingKind = Literal[
+    "module", "name", "attribute", "key", "variable", "keyword", "required", "doubled", "surplus"
+]
+# An argument that a function does not take, lacks or gets twice, or too many of them.
+CALL_KINDS = ("keyword", "required", "doubled", "surplus")
 
 _Q = "['\"`‘’“”]"
 _NAME = r"(?P<name>\w{1,100})"
@@ -17,6 +21,7 @@ _OWNER = r"(?P<owner>[\w.]{1,200})"
 # A pattern is compiled only if the message has the words before it, which keeps start-up fast.
 _MESSAGES: tuple[tuple[str, MissingKind, str], ...] = (
     ("No module", "module", rf"No module named {_Q}?{_OWNER}\.{_NAME}"),
+    ("No module", "module", rf"No module named {_Q}?{_NAME}(?![\w.-]*\w)"),
     ("import", "name", rf"cannot import name {_Q}?{_NAME}{_Q}?(?: from [a-z ]*{_Q}{_OWNER})?"),
     (
         "has no",
@@ -26,19 +31,25 @@ _MESSAGES: tuple[tuple[str, MissingKind, str], ...] = (
     ("removed", "name", rf"`(?P<owner>np)\.{_NAME}` was removed"),
     ("removed", "attribute", rf"`{_NAME}` was removed from the (?P<owner>ndarray) class"),
     ("has no", "attribute", rf"\b{_OWNER}{_Q}?(?: object)? has no attribute {_Q}?{_NAME}"),
-    ("keyword", "keyword", rf"\b{_OWNER}\(\) got an unexpected keyword argument {_Q}?{_NAME}"),
+    ("keyword", "keyword", rf"\b{_OWNER}\(\) got an unexpected keyword argument\s+{_Q}?{_NAME}"),
+    ("required", "required", rf"\b{_OWNER}\(\) missing \d+ required [\w -]+:\s+{_Q}{_NAME}"),
+    ("multiple", "doubled", rf"\b{_OWNER}\(\) got multiple values for [a-z ]+\s{_Q}{_NAME}"),
+    ("positional", "surplus", rf"\b{_OWNER}\(\) takes [\w ]+ positional arguments? but"),
+    ("not defined", "variable", rf"^name {_Q}{_NAME}{_Q} is not defined"),
 )
 _FROM = lazy(r"from ([\w.]+) import \(?([\w, ]*)")
 _FORWARDS = lazy(r"\*\*\w*kw\w*")
 # torch keeps stubs of these that only raise, and their frame says which one was called.
 _STUB = lazy(r"^This function was deprecated since .*removed")
 _LOOKUPS = ("__getattr__", "__getattribute__", "_get_module", "import_module")
+_KEY_LOOKUPS = ("__getitem__", "__missing__")
 
 
 @dataclass(frozen=True, slots=True)
 class Missing:
     kind: MissingKind
-    # A module; for an attribute its class; for a keyword "function" or "Class.method".
+    # A module; for an attribute its class; for an argument "function" or "Class.method".
+    # Empty for a key, a variable and a top-level module.
     owner: str
     name: str
 
@@ -91,15 +102,18 @@ def read_missing(error: Error) -> Missing | None:
     message = error.message[:1000]
     if error.frames and _STUB.search(message):
         return Missing("name", "torch", (error.frames[-1].function or "").lstrip("_"))
+    if error.type == "KeyError" and (key := re.fullmatch(r"'([\w./-]{1,200})'", message.strip())):
+        return Missing("key", "", key[1])
     for needed, kind, pattern in _MESSAGES:
         if needed in message and (found := re.search(pattern, message)):
-            owner = found["owner"] or _imported_module(error)
+            parts = found.groupdict("")
+            owner = parts.get("owner", "") or (_imported_module(error) if kind == "name" else "")
             if kind == "attribute":
                 owner = owner.rpartition(".")[2]
-            elif kind == "keyword":
+            elif kind in CALL_KINDS:
                 # A forum renders __init__ as a bold "init".
                 owner = re.sub(r"\binit$", "__init__", ".".join(owner.split(".")[-2:]).lstrip("."))
-            return Missing(kind, "numpy" if owner == "np" else owner, found["name"])
+            return Missing(kind, "numpy" if owner == "np" else owner, parts.get("name", ""))
     return None
 
 
@@ -111,7 +125,11 @@ def find_caller(error: Error, missing: Missing) -> Caller:
     ]
     if _STUB.search(error.message):
         frames = [frame for frame in frames if not (frame.module or "").startswith("torch._")]
-    if missing.kind == "keyword":
+    if missing.kind == "key":
+        # A mapping's own `__getitem__` only reports it.
+        while frames and frames[-1].module and frames[-1].function in _KEY_LOOKUPS:
+            frames.pop()
+    if missing.kind in CALL_KINDS:
         # Decorators and `super().__init__(**kwargs)` only hand the keyword on.
         while frames and _hands_on(frames[-1], missing.name):
             frames.pop()
@@ -122,7 +140,7 @@ def find_caller(error: Error, missing: Missing) -> Caller:
 
 def _hands_on(frame: Frame, keyword: str) -> bool:
     code = frame.code or ""
-    if not frame.module or re.search(rf"\b{keyword}=", code):
+    if not frame.module or (keyword and re.search(rf"\b{keyword}=", code)):
         return False
     return bool(_FORWARDS.search(code) or re.search("wrap|inner|decorat", frame.function or ""))
 

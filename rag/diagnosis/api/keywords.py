@@ -13,8 +13,10 @@ from rag.diagnosis.api.classes import (
     likely_libraries,
 )
 from rag.diagnosis.api.context import Context
+from rag.diagnosis.api.edits import keyword_change
 from rag.diagnosis.api.errors import Missing
-from rag.diagnosis.api.names import is_successor, longer_form, nearest, stated_removal
+from rag.diagnosis.api.names import is_successor, stated_removal
+from rag.diagnosis.api.spelling import longer_form, nearest
 from rag.environment.api_changes import (
     LIBRARIES,
     ApiChange,
@@ -23,6 +25,7 @@ from rag.environment.api_changes import (
     replacements,
     table,
 )
+from rag.environment.stack import series
 from rag.results import Cause
 
 # Every model has these, each with arguments of its own.
@@ -34,22 +37,56 @@ _MOST_LISTED = 14
 def keyword_cause(missing: Missing, context: Context) -> Cause | None:
     keyword, candidates = missing.name, list(_functions(missing, context))
     for library, function in candidates:
-        history, version = table(library).argument(function, keyword), context.version(library)
         kept = _kept_keyword(library, function, keyword)
-        change = stated_removal(kept, version) or history.change(version)
+        change = _change(library, function, keyword, context)
         if change and context.caller.package != library:
             as_printed = "." in missing.owner and function != _FROM_PRETRAINED
             shown = _as_called(library, missing.owner if as_printed else function, context)
-            rewrite = kept.advice if kept else _new_keyword(library, function, keyword, version)
             if _is_named(function, missing, context):
                 certain = bool(kept) or is_theirs(library, function, context)
             else:
                 # That torch is installed says nothing: it always is.
                 certain = context.closeness(library) >= (2 if library == "torch" else 1)
             subject = f"the `{keyword}` argument of `{shown}`"
-            return explain(ApiFinding(library, subject, change, rewrite, certain), context)
+            finding = ApiFinding(library, subject, change, certain=certain)
+            return explain(_with_rewrites(finding, function, context), context)
     named = [one for one in candidates if _is_named(one[1], missing, context)]
     return _outgrown_override(missing, context) or _unknown_keyword(named, keyword, context)
+
+
+def _change(library: str, function: str, keyword: str, context: Context) -> ApiChange | None:
+    kept, version = _kept_keyword(library, function, keyword), context.version(library)
+    history = table(library).argument(function, keyword)
+    return stated_removal(kept, version) or history.change(version)
+
+
+def _with_rewrites(finding: ApiFinding, function: str, context: Context) -> ApiFinding:
+    """Python names only the first keyword that it refuses. The call may have more."""
+    library, first = finding.library, context.missing.name
+    version, taken = context.version(library), context.seen.get("parameters", ())
+    gone = {first: finding.change}
+    for keyword in context.keywords:
+        change = _change(library, function, keyword, context)
+        if change and change.kind == "removed" and keyword not in taken:
+            gone.setdefault(keyword, change)
+    advice = {
+        keyword: kept.advice
+        if (kept := _kept_keyword(library, function, keyword))
+        else _new_keyword(library, function, keyword, version)
+        for keyword in gone
+    }
+    rewrite = advice[first]
+    if rest := [f"- `{k}` ({gone[k].release}): {advice[k]}" for k in gone if k != first]:
+        lead = "More of this call's arguments " + ("are gone" if version else "go in some release")
+        rewrite += "\n\n".join(["", f"{lead}:", "\n".join(rest)])
+    # An unknown version may still have what was removed later, and lack its successor.
+    due = [k for k in gone if version or series(gone[k].release) <= series(gone[first].release)]
+    return replace(
+        finding,
+        rewrite=rewrite,
+        edit=keyword_change(context, {keyword: advice[keyword] for keyword in due}),
+        earliest=min(gone.values(), key=lambda change: series(change.release)),
+    )
 
 
 def _is_named(function: str, missing: Missing, context: Context) -> bool:
@@ -216,6 +253,7 @@ def _unknown_keyword(candidates: list[ApiPath], keyword: str, context: Context) 
             evidence=[f"no release from {api.releases[0]} to {api.releases[-1]} lists it"],
             check=None if sure else f"`help({shown})` shows that it is {api.distribution}'s.",
             location=context.caller.location,
+            change=keyword_change(context, {keyword: advice or ""}),
         )
     return None
 

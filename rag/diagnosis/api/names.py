@@ -2,13 +2,14 @@
 
 import re
 import typing
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from rag.diagnosis.api.advice import ApiFinding, explain, upgrade
 from rag.diagnosis.api.context import Context
+from rag.diagnosis.api.edits import name_change
 from rag.diagnosis.api.errors import Missing
 from rag.diagnosis.api.shadows import hidden_project, own_namesake
+from rag.diagnosis.api.spelling import nearest
 from rag.environment.api_changes import (
     LIBRARIES,
     ApiChange,
@@ -49,7 +50,8 @@ def name_cause(missing: Missing, context: Context) -> Cause | None:
     if change:
         kept = kept or _kept_for_family(library, path)
         rewrite = context.advice(kept) if kept else _rewrite(api, missing, context)
-        return explain(ApiFinding(library, f"`{path}`", change, rewrite), context)
+        edit = name_change(context, kept.advice if kept else rewrite or "", kept)
+        return explain(ApiFinding(library, f"`{path}`", change, rewrite, edit=edit), context)
     if "partially initialized" in context.error.message:
         return None
     if history:
@@ -77,28 +79,6 @@ def is_successor(new: str, old: str) -> bool:
 
 def _is_private(path: str) -> bool:
     return "._" in f".{path}"
-
-
-def nearest(name: str, candidates: list[str], cutoff: float = 0.8) -> str | None:
-    """The real name that `name` is most likely a misspelling of."""
-    public = [one for one in candidates if one != name and not one.startswith("_")]
-    # Of `dataloader` and `DataLoader`, prefer the one whose first letter has the case of `name`.
-    public.sort(key=lambda one: one[0].isupper() == name[0].isupper())
-    folded = {_fold(one): one for one in public}
-    close = get_close_matches(_fold(name), folded, n=1, cutoff=cutoff)
-    return folded[close[0]] if close else None
-
-
-def longer_form(name: str, candidates: list[str]) -> str | None:
-    """The one candidate that ends as `name` does and has all its words: `lora_alpha`."""
-    words = name.split("_")
-    public = [one for one in candidates if not _is_private(one)]
-    longer = {one for one in public if {*words} < {*one.split("_")} and one.endswith(words[-1])}
-    return longer.pop() if len(longer) == 1 else None
-
-
-def _fold(name: str) -> str:
-    return name.lower().replace("_", "") + "_" * name.endswith("_")
 
 
 def _kept_replacement(missing: Missing, context: Context) -> Replacement | None:
@@ -187,12 +167,14 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
         names = api.listing("names", missing.owner, api.bit(version))
         called = f"{missing.name}(" in context.caller.code and not context.caller.is_foreign
         if called and (meant := nearest(missing.name, names, 1)):
+            advice = f"Write `{missing.owner}.{meant}`: the capitals must match."
             return Cause(
                 title=f"`{path}` is a module; the class is `{meant}`",
                 key="versions/module-for-class",
-                advice=f"Write `{missing.owner}.{meant}`: the capitals must match.",
+                advice=advice,
                 confidence="high",
                 location=context.caller.location,
+                change=name_change(context, advice),
             )
         return Cause(
             title=f"`{path}` is a submodule that has not been imported",
@@ -306,6 +288,7 @@ def _never_existed(
         if sure
         else f'`python -c "import {owner} as m; print(dir(m))"` lists the names that yours has.',
         location=context.caller.location,
+        change=name_change(context, advice, kept),
     )
 
 

@@ -1,0 +1,158 @@
+"""Whose bug it is: the user's, a seam between two packages, or a fault inside one."""
+
+import re
+from typing import Literal
+
+from packaging.specifiers import SpecifierSet
+
+from rag.diagnosis.api.context import Context
+from rag.environment.api_changes import libraries_defining
+from rag.environment.distributions import Provider, installed_provider
+from rag.environment.installer import install
+from rag.environment.releases import floor_of
+from rag.environment.repositories import BY_MODULE
+from rag.environment.stack import MODULES, series
+from rag.evidence.failure import Failure
+from rag.results import Cause
+
+Side = Literal["too new", "too old"]
+
+_DISTRIBUTIONS = {module: name for name, module in reversed(MODULES.items())}
+
+
+def provider(module: str, failure: Failure) -> Provider:
+    """A distribution's name comes from its metadata or our list, never from the import's."""
+    if found := installed_provider(module, failure.sites()):
+        return found
+    module = module.partition(".")[0]
+    name = _DISTRIBUTIONS.get(module, "")
+    version = failure.environment.packages.get(name, "") if failure.environment else ""
+    tracker = f"https://github.com/{BY_MODULE[module]}/issues" if module in BY_MODULE else ""
+    return Provider(module, name, version, tracker, is_published=bool(name))
+
+
+def lacking_package(context: Context) -> str | None:
+    """The import name of the package that lacks what was asked of it. None if it is the user's."""
+    missing, seen = context.missing, context.seen
+    if "module" in seen:
+        return None if seen["is_user"] else str(seen["module"]).partition(".")[0]
+    if missing.kind in ("module", "name"):
+        return missing.owner.partition(".")[0] or None
+    # Only a class with a name of several words is unlikely to have a namesake.
+    owner = missing.owner.partition(".")[0]
+    is_distinctive = re.fullmatch(r"[A-Z]\w*[a-z][A-Z]\w+", owner) and not context.defines(owner)
+    libraries = libraries_defining(owner) if is_distinctive else []
+    return libraries[0] if len(libraries) == 1 else None
+
+
+def unmet_side(asker: Provider, other: Provider) -> Side | None:
+    """How `other` breaks the requirement that `asker` declares."""
+    wanted = SpecifierSet(asker.requires.get(other.distribution, ""))
+    for limit in wanted if series(other.version) else ():
+        if limit.operator != "!=" and not limit.contains(other.version, prereleases=True):
+            is_below = series(other.version) < series(limit.version) or limit.operator[0] == ">"
+            return "too old" if is_below else "too new"
+    return None
+
+
+def likely_side(asker: Provider, other: Provider) -> Side | None:
+    """A package is tested with its lower bounds, and cannot foresee the releases after it."""
+    floor = floor_of(asker.requires.get(other.distribution, ""))
+    is_later = floor and series(other.version) > series(floor)
+    return unmet_side(asker, other) or ("too new" if is_later else None)
+
+
+def between_packages(fact: str, context: Context, evidence: list[str] | None = None) -> Cause:
+    """For a caller that is not the user's. `fact` follows its name: "passes `x` to `f`, ..."."""
+    failure, lacking = context.failure, lacking_package(context)
+    if context.caller.is_remote_code:
+        return _remote_code(fact)
+    asker = provider(context.caller.package or "", failure)
+    if lacking == asker.module:
+        return inside(asker, fact, failure, evidence)
+    if lacking:
+        return _seam(asker, provider(lacking, failure), fact, failure, evidence or [])
+    owner = context.missing.owner.removesuffix(".__init__")
+    return Cause(
+        title=f"{asker} {fact}",
+        key="versions/between-packages",
+        advice=(
+            f"The line is in {asker}, which may be written for another version of `{owner}`. If "
+            f"that is another package's, install the version that {asker} names. If it is yours, "
+            f"change it to match. Otherwise it is a bug in {asker}. {report(asker, failure)}"
+        ),
+        confidence="low",
+        check="`python -m pip check` lists the packages whose versions do not fit.",
+    )
+
+
+def _seam(asker: Provider, other: Provider, fact: str, failure: Failure, seen: list[str]) -> Cause:
+    name = other.distribution or str(other)
+    asked, unmet = asker.requires.get(name, ""), unmet_side(asker, other)
+    if unmet:
+        title = f"{other} is {unmet} for {asker}"
+        advice = install(failure.setup(), name + asked).markdown(f"Install a {name} that fits")
+    elif likely_side(asker, other):
+        title = f"{other} is most likely too new for {asker}"
+        advice = (
+            f"It {fact}. {upgrade(asker, f'Upgrade {asker.distribution}', failure)} If it has no "
+            f"newer release, go back to a {name} of its time; it accepts `{name}{asked}`."
+        )
+    else:
+        title = f"{asker} may be written for another version of {name}"
+        advice = (
+            f"It {fact}. Upgrade whichever is older, or install the version of {name} that "
+            f"{asker} names. {upgrade(other, f'If {other} is older', failure)} "
+            f"{upgrade(asker, f'If {asker} is older', failure)}"
+        )
+    return Cause(
+        title=title,
+        key="versions/between-packages",
+        advice=" ".join(advice.split()),
+        confidence="high" if unmet else "low",
+        evidence=[f"{asker} {fact}", f"it requires {name}{asked}", *seen] if unmet else seen,
+        check=None if unmet else f"Compare the release dates of {asker} and {other}.",
+    )
+
+
+def inside(
+    package: Provider, fact: str, failure: Failure, evidence: list[str] | None = None
+) -> Cause:
+    return Cause(
+        title=f"{package} {fact}, all in its own code",
+        key="versions/inside-a-package",
+        advice=(
+            "If you upgraded it while Python was running, restart. If it was installed over "
+            "another release, uninstall it and install it again. Otherwise it is a bug, which one "
+            f"of your settings leads to. {report(package, failure)}"
+        ),
+        confidence="low",
+        evidence=evidence or [],
+        check="It fails the same way in a new environment.",
+    )
+
+
+def upgrade(package: Provider, lead: str, failure: Failure) -> str:
+    """A package with no public home may be a private one, whose name on PyPI is anyone's."""
+    if not (package.is_published and (package.tracker or package.distribution in MODULES)):
+        return "" if lead.startswith("If") else f"{lead}."
+    return install(failure.setup(), package.distribution, upgrade=True).markdown(lead)
+
+
+def report(package: Provider, failure: Failure) -> str:
+    where = f"at {package.tracker}" if package.tracker else "in its issue tracker"
+    return f"Look for it {where}. {upgrade(package, 'Or try its newest release', failure)}"
+
+
+def _remote_code(fact: str) -> Cause:
+    return Cause(
+        title=f"The model's own code {fact}",
+        key="versions/remote-code-skew",
+        advice=(
+            "Code that is loaded with `trust_remote_code=True` is written for one release of its "
+            "libraries. Pin transformers to the version on the model's page, or load a newer "
+            "revision of the model."
+        ),
+        confidence="low",
+        check="Compare `transformers_version` in the model's `config.json` with yours.",
+    )

@@ -1,0 +1,169 @@
+"""A missing name with no near one. All that shows is whose line it is, and whose object."""
+
+import re
+import sys
+
+from rag.diagnosis.api.blame import (
+    between_packages,
+    inside,
+    lacking_package,
+    provider,
+    report,
+    upgrade,
+)
+from rag.diagnosis.api.context import Context
+from rag.diagnosis.api.errors import Caller
+from rag.diagnosis.api.modules import module_guess
+from rag.diagnosis.api.names import mixed_releases
+from rag.environment.api_changes import LIBRARIES, table
+from rag.results import Cause
+
+# An object of one of these is of the wrong type, not of the wrong release.
+PLAIN_TYPES = {
+    *("NoneType", "Tensor", "ndarray", "list", "dict", "tuple", "str", "int", "float", "bool"),
+    *("set", "function", "method", "generator", "OrderedDict", "Parameter", "bytes"),
+}
+_PARAMETER = r"[\w.]+\.(?:weight|bias)|[\w.]*[a-z]\.\d+\.[a-z][\w.]+"
+
+
+def lookup_guess(context: Context) -> Cause | None:
+    missing, caller, failure = context.missing, context.caller, context.failure
+    name, owner = missing.name, missing.owner
+    if missing.kind == "key":
+        return _parameter_key(context) if re.fullmatch(_PARAMETER, name) else None
+    if missing.kind == "variable":
+        fact = f"uses `{name}` without defining or importing it"
+        return inside(provider(caller.package, failure), fact, failure) if caller.package else None
+    if not owner:
+        return module_guess(context) if missing.kind == "module" else None
+    if "partially initialized" in context.error.message:
+        return None
+    if missing.kind == "attribute" and not caller.is_remote_code:
+        return _attribute(context)
+    package, path = lacking_package(context), f"{owner}.{name}"
+    if owner in PLAIN_TYPES:
+        return _wrong_type(context)
+    if package and package == caller.package:
+        own = provider(package, failure)
+        if package in LIBRARIES and not table(package).name(owner, name):
+            return _never_there(context)
+        if own.distribution:
+            return mixed_releases(own.distribution, path)
+    if caller.is_foreign:
+        return between_packages(f"needs `{path}`, which is not there", context)
+    return _other_version(context)
+
+
+def _attribute(context: Context) -> Cause | None:
+    owner, name = context.missing.owner, context.missing.name
+    if owner in PLAIN_TYPES:
+        return _wrong_type(context)
+    is_users = context.seen.get("is_user") or context.defines(owner)
+    if owner.endswith("Config") and not is_users:
+        advice = (
+            f"Print the config. If `{name}` is inside a part of it, such as `text_config`, read it "
+            "there. Otherwise check that the checkpoint is of the architecture that this code "
+            "loads, and that the code is recent enough for it: fields get renamed between releases."
+        )
+        title = f"The code expects another model's config, or another version of `{owner}`"
+        return _guess(title, advice, "Compare the config's `model_type` with the code's.", context)
+    if context.caller.package:
+        return _unexpected_object(context, bool(is_users))
+    # Only a method call shows that the object is the right one, and not if a tensor has the name.
+    is_common = table("torch").member("Tensor", name) or name in dir(dict) + dir(list)
+    is_called = re.search(rf"(?<!\bself)\.{name}\(", context.caller.code)
+    return _other_version(context) if is_called and not (is_users or is_common) else None
+
+
+def _unexpected_object(context: Context, is_users: bool) -> Cause:
+    owner, name, failure = context.missing.owner, context.missing.name, context.failure
+    asker, package = provider(context.caller.package or "", failure), lacking_package(context)
+    whose = f" of {provider(package, failure)}" if package and package != asker.module else ""
+    if is_users:
+        advice = (
+            f"Give your `{owner}` that attribute, or pass the kind of object that it documents."
+        )
+    else:
+        advice = (
+            f"If you pass or build that `{owner}`, check that it is the kind of object that "
+            f"{asker} documents there. If it is, the two are from releases that do not fit, or it "
+            f"is a bug. {report(asker, failure)}"
+        )
+    title = f"{asker} needs an object with `{name}`, and has a `{owner}`{whose}"
+    return _guess(title, advice, "Print the types of what you pass to it.", context)
+
+
+def _never_there(context: Context) -> Cause:
+    """A library that looks up a name of its own that it never had is following its caller."""
+    missing, failure = context.missing, context.failure
+    own = context.caller.package
+    outer = [each for each in context.error.frames if Caller(each).package != own]
+    frame = outer[-1] if outer else None
+    who = provider(frame.module, failure) if frame and frame.module else "the calling code"
+    call = f" That is `{frame.code}`." if frame and frame.code and "`" not in frame.code else ""
+    advice = (
+        f"No release has `{missing.name}` there, so another version will not help. The call in "
+        f"{who} is not meant for this device or setting.{call} Make it only where it applies, or "
+        "ask its authors to."
+    )
+    title = f"A call in {who} needs something that `{missing.owner}` does not offer"
+    return _guess(title, advice, "It works with another device or setting.", context)
+
+
+def _other_version(context: Context) -> Cause | None:
+    missing, package = context.missing, lacking_package(context)
+    if context.seen.get("is_user") or package in sys.stdlib_module_names:
+        return None
+    found = provider(package or "", context.failure)
+    what = found if found.distribution else f"`{package or missing.owner}`"
+    advice = (
+        f"`{missing.name}` was renamed, moved or removed, or is newer than the installed version. "
+        "Look up its present name, or install the version that this code was written for: upgrade "
+        "for new code, and pin an older release for old code. "
+        + upgrade(found, "If yours is older", context.failure)
+    )
+    if not found.distribution and missing.kind != "attribute":
+        advice += "If it is your own package, check which copy of it Python imports."
+    title = f"The code may be written for another version of {what}"
+    check = f"`dir()` of `{missing.owner}` lists the names that yours has."
+    return _guess(title, advice.strip(), check, context, "versions/name-skew")
+
+
+def _parameter_key(context: Context) -> Cause:
+    advice = (
+        f"`{context.missing.name}` is a parameter's name that one side has and the other lacks. "
+        "Check that the checkpoint is of the same architecture, size and quantisation as the model "
+        "that loads it, and that no wrapper has added a prefix to its names."
+    )
+    title = "The checkpoint and the model name their weights differently"
+    return _guess(title, advice, "Print the keys of both, and compare them.", context)
+
+
+def _wrong_type(context: Context) -> Cause | None:
+    """What usually puts a plain value there. With the source, another diagnoser traces it."""
+    owner, name = context.missing.owner, context.missing.name
+    is_tensors = owner in ("str", "dict") and table("torch").member("Tensor", name)
+    if owner == "str" and is_tensors:
+        title = "A string stands where a tensor is expected"
+        advice = (
+            "Looping over a dict, or unpacking one, gives its keys. If a model or a loader returns "
+            "a dict where this code expects a tuple, take the values by key. Otherwise a text or a "
+            "path has not been turned into a tensor."
+        )
+    elif owner == "dict" and not is_tensors and name not in dir(list) + dir(str):
+        title = f"A plain dict stands where an object with `.{name}` is expected"
+        advice = (
+            f"In your own code, write `[{name!r}]`. Otherwise a config was read from JSON or YAML "
+            "and not turned into its class, as happens when the checkpoint is for another model "
+            "class or another version of the library."
+        )
+    else:
+        return None
+    return _guess(title, advice, "Print the value where it is made.", context)
+
+
+def _guess(
+    title: str, advice: str, check: str, context: Context, key: str = "rule/missing-name"
+) -> Cause:
+    place = context.caller.location
+    return Cause(title=title, advice=advice, confidence="low", key=key, check=check, location=place)

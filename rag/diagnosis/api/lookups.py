@@ -1,0 +1,194 @@
+"""A missing attribute, key or variable: what is there, and the name that was likely meant."""
+
+import ast
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rag.core.changes import change_of
+from rag.core.source import Source
+from rag.diagnosis.api.blame import between_packages, lacking_package, provider
+from rag.diagnosis.api.context import Context
+from rag.diagnosis.api.edits import name_change, renamed
+from rag.diagnosis.api.guesses import PLAIN_TYPES
+from rag.diagnosis.api.modules import module_nearby
+from rag.diagnosis.api.spelling import is_misspelling, likely_rename, listed
+from rag.environment.api_changes import LIBRARIES
+from rag.environment.distributions import homes
+from rag.environment.stack import MODULES
+from rag.results import Cause, Edit
+
+_COMMON = {*dir(dict), *dir(list), "to", "size", "shape", "device", "cuda", "cpu", "item", "dim"}
+_USUAL_IMPORTS = {
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+    "plt": "import matplotlib.pyplot as plt",
+    "nn": "from torch import nn",
+    "optim": "from torch import optim",
+    "F": "import torch.nn.functional as F",
+    "DataLoader": "from torch.utils.data import DataLoader",
+    "Path": "from pathlib import Path",
+}
+
+
+def lookup_cause(context: Context) -> Cause | None:
+    """From the live object, the user's source or the installed package's."""
+    missing, caller = context.missing, context.caller
+    if missing.kind == "module" and not missing.owner:
+        return module_nearby(context)
+    if "partially initialized" in context.error.message:
+        return None
+    if caller.is_foreign:
+        # An object may be the wrong one, whoever made it. A module is the one that was named.
+        other = provider(lacking_package(context) or "", context.failure)
+        if missing.kind not in ("module", "name") or other.module == caller.package:
+            return None
+        fact = f"needs `{missing.owner}.{missing.name}`, which is not there"
+        return between_packages(fact, context) if other.distribution and other.version else None
+    if missing.kind == "key":
+        return _key(context)
+    if missing.kind == "variable":
+        return _variable(context)
+    return _held_elsewhere(context) if missing.kind == "attribute" else _moved(context)
+
+
+def _held_elsewhere(context: Context) -> Cause | None:
+    seen, name, owner = context.seen, context.missing.name, context.missing.owner
+    source, uses = context.source, _uses(context)
+    if name in seen.get("properties", ()):
+        advice = (
+            "Python takes an `AttributeError` inside a property for a missing attribute, and hides "
+            f"it. To see the real error, call `type(obj).{name}.fget(obj)` on the object."
+        )
+        return _cause(f"The property `{owner}.{name}` fails inside", advice, context, sure=True)
+    if name in seen.get("keys", ()):
+        title = f"`{name}` is a key of the `{owner}`, not an attribute"
+        edits = [source.replace(u, f'{source.code(u.value)}["{name}"]') for u in uses if source]
+        return _cause(
+            title, f'Write `["{name}"]` in place of `.{name}`.', context, edits, sure=True
+        )
+    if close := _misspelt(context):
+        return close
+    holders = [each for each in seen.get("holders", ()) if each.isidentifier() and each[0] != "_"]
+    if len(holders) != 1 or owner in PLAIN_TYPES or name in _COMMON:
+        return None
+    path = f"{holders[0]}.{name}"
+    title = f"The `{owner}` has no `{name}`, and its `{holders[0]}` has"
+    edits = [renamed(source, use, path) for use in uses if source]
+    return _cause(title, f"Write `.{path}` in place of `.{name}`.", context, edits)
+
+
+def _misspelt(context: Context) -> Cause | None:
+    seen, name, owner = context.seen, context.missing.name, context.missing.owner
+    close = likely_rename(name, context.candidates)
+    is_slip = bool(close and is_misspelling(name, close))
+    # A name that is right for another type, as in `tensor.items()`, means the wrong object.
+    if not close or name in _COMMON or (owner in PLAIN_TYPES and not is_slip):
+        return None
+    title = f"`{owner}` has no `{name}`; the nearest name that it has is `{close}`"
+    advice = f"Write `{close}` in place of `{name}`."
+    is_assigned = context.source and re.search(rf"\.{name} *(?::.*)?=(?!=)", context.source.text)
+    if is_assigned:  # Then it is no slip: the line that sets it has not run.
+        return None
+    has = [f"the `{owner}` has {listed(seen['fields'])}"] if seen.get("fields") else []
+    cause = _cause(title, advice, context, sure=bool(seen) and is_slip)
+    return replace(cause, evidence=has, change=name_change(context, advice))
+
+
+def _moved(context: Context) -> Cause | None:
+    missing, failure = context.missing, context.failure
+    package, name = missing.owner.partition(".")[0], missing.name
+    if missing.kind == "module":
+        name = next(iter(context.caller.imported_from(f"{missing.owner}.{name}")[1]), "")
+    # The tables know more of their libraries. A plain word means something else in each module.
+    is_telling = package not in LIBRARIES and re.search("[A-Z_]", name)
+    found = homes(package, name, failure.sites()) if is_telling else []
+    found = [home for home in found if home != missing.owner]
+    if not found or not all(home.startswith(found[0]) for home in found):
+        return _misspelt(context)
+    line = f"from {found[0]} import {name}"
+    title = f"{provider(package, failure)} keeps `{name}` in `{found[0]}`"
+    if "has no attribute" not in context.error.message:
+        cause = _cause(title, f"Change the import to `{line}`.", context, sure=True)
+        return replace(cause, change=name_change(context, cause.advice))
+    source, edits = context.source, []
+    if source and name not in source.names and (uses := _uses(context)):
+        edits = [_with_import(source, line), *(source.replace(use, name) for use in uses)]
+    return _cause(title, f"Add `{line}`, and write `{name}`.", context, edits, sure=True)
+
+
+def _key(context: Context) -> Cause | None:
+    seen, key, source = context.seen, context.missing.name, context.source
+    if "expression" not in seen:
+        return None
+    owner, holders = seen["expression"], seen["holders"]
+    if len(holders) == 1:
+        new = f"{holders[0]!r}][{key!r}"
+        title = f"`{key}` is one level down, in `{owner}[{holders[0]!r}]`"
+    elif close := likely_rename(key, seen["keys"]):
+        new, title = repr(close), f"`{owner}` has the key `{close}`, not `{key}`"
+    else:
+        return None
+    written = f"{owner}[{key!r}]"
+    edits = [
+        source.replace(use.slice, new.replace("'", source.code(use.slice)[-1]))
+        for use in context.nodes
+        if source and isinstance(use, ast.Subscript) and ast.unparse(use) == written
+    ]
+    advice = f"Write `{owner}[{new}]`, or rename the key where `{owner}` is made."
+    cause = _cause(title, advice, context, edits)
+    return replace(cause, evidence=[f"`{owner}` has the keys {listed(seen['keys'])}"])
+
+
+def _variable(context: Context) -> Cause | None:
+    name, source, code = context.missing.name, context.source, context.caller.code
+    if source and name in source.names:
+        return None
+    is_module = name in sys.stdlib_module_names or name in MODULES.values()
+    line = f"import {name}" if is_module and f"{name}." in code else _USUAL_IMPORTS.get(name)
+    if line and code:
+        advice = f"Add `{line}` at the top. In a notebook, run the cell that has it."
+        edits = [_with_import(source, line)] if source else []
+        return _cause(f"`{name}` is used and has not been imported", advice, context, edits)
+    close = likely_rename(name, context.candidates or (source.names if source else ()))
+    if not (close and is_misspelling(name, close)):
+        return None
+    uses = [node for node in context.nodes if isinstance(node, ast.Name) and node.id == name]
+    edits = [source.replace(use, close) for use in uses if source]
+    title = f"`{name}` is not defined, and `{close}` is"
+    return _cause(title, f"Write `{close}` in place of `{name}`.", context, edits)
+
+
+def _cause(
+    title: str,
+    advice: str,
+    context: Context,
+    edits: Iterable[Edit | None] = (),
+    *,
+    sure: bool = False,
+) -> Cause:
+    return Cause(
+        title=title,
+        key="rule/missing-name",
+        advice=advice,
+        confidence="high" if sure else "low",
+        location=context.caller.location,
+        change=change_of(context.failure.sources, edits),
+    )
+
+
+def _uses(context: Context) -> list[ast.Attribute]:
+    """Empty if the statement reads the name from two objects, of which one may have it."""
+    name = context.missing.name
+    uses = [node for node in context.nodes if isinstance(node, ast.Attribute) and node.attr == name]
+    return uses if len(set(map(ast.unparse, uses))) == 1 else []
+
+
+def _with_import(source: Source, line: str) -> Edit | None:
+    """Before the first statement that is no docstring and no `__future__` import."""
+    for statement in source.tree.body:
+        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        if not is_text and getattr(statement, "module", "") != "__future__":
+            return source.insert(statement, line)
+    return None

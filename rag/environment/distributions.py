@@ -1,0 +1,90 @@
+"""Any installed package, from its metadata and its source. Nothing is imported."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import Distribution
+from itertools import islice
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+_MOST_FILES = 4000
+_TRACKER = re.compile(r"(?i)[^,]*(?:issue|bug|tracker)[^,]*, *(https://[\w./#?=%~-]+)$")
+_GITHUB = re.compile(r"https?://github\.com/([\w.-]+/[\w-]+(?:\.(?!git\b)[\w-]+)*)")
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    """The package behind an import name. What is unknown is empty."""
+
+    module: str
+    distribution: str = ""
+    version: str = ""
+    tracker: str = ""
+    # The versions that it asks of each distribution.
+    requires: dict[str, str] = field(default_factory=dict)
+    # Whether it is known to come from an index, so that its name is safe in a command.
+    is_published: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.distribution or f'`{self.module}`'} {self.version}".rstrip()
+
+
+def installed_provider(module: str, sites: Sequence[Path]) -> Provider | None:
+    """The first part of a dotted name decides, or in a namespace such as `google` the first two."""
+    parts = module.split(".")
+    if not all(map(str.isidentifier, parts)):
+        return None
+    path = f"(?:{parts[0]}|{'/'.join(parts[:2])})"
+    entry = re.compile(rf"(?m)^{path}(?:/__init__\.py|\.py|\.[\w.-]*(?:so|pyd)),")
+    for site in (site for site in sites if any(site.glob(f"{parts[0]}*"))):
+        for record in sorted(site.glob("*.dist-info"), key=lambda one: parts[0] not in one.name):
+            with suppress(OSError, UnicodeError, KeyError, TypeError):
+                if entry.search((record / "RECORD").read_text(encoding="utf-8")):
+                    return _described(parts[0], Distribution.at(record))
+    return None
+
+
+def _described(module: str, found: Distribution) -> Provider:
+    metadata = found.metadata
+    links = [*metadata.get_all("Project-URL", []), *metadata.get_all("Home-page", [])]
+    trackers = [named[1] for link in links if (named := _TRACKER.match(link))]
+    trackers += [f"https://github.com/{at[1]}/issues" for at in map(_GITHUB.search, links) if at]
+    requires = {}
+    for line in found.requires or ():
+        with suppress(InvalidRequirement):
+            if not (requirement := Requirement(line)).marker:
+                requires[str(canonicalize_name(requirement.name))] = str(requirement.specifier)
+    name, is_published = canonicalize_name(metadata["Name"]), not found.read_text("direct_url.json")
+    return Provider(module, name, found.version, next(iter(trackers), ""), requires, is_published)
+
+
+def homes(package: str, name: str, sites: Sequence[Path]) -> list[str]:
+    """The public modules of an installed package that define or export `name`, shortest first."""
+    site = next((site for site in sites if (site / package).is_dir()), None)
+    if site is None or not package.isidentifier():
+        return []
+    word = re.escape(name).encode()
+    defined = re.compile(
+        rb"(?m)^(?:(?:class|def|async def) %s\b|%s *(?::[^=\n]+)?= )" % (word, word)
+    )
+    exported = re.compile(
+        rb"(?m)^from \S+ import (?:\([^)]*|.*)\b%s\b(?! as (?!%s\b))" % (word, word)
+    )
+    found = [
+        ".".join(file.relative_to(site).with_suffix("").parts).removesuffix(".__init__")
+        for file, text in _sources(site / package)
+        if word in text
+        if defined.search(text) or (file.stem == "__init__" and exported.search(text))
+    ]
+    public = [module for module in found if not re.search(r"\.(?:_|tests?\b)", module)]
+    return sorted(public, key=lambda module: (module.count("."), module))
+
+
+def _sources(folder: Path) -> Iterator[tuple[Path, bytes]]:
+    for file in islice(folder.rglob("*.py"), _MOST_FILES):
+        with suppress(OSError):
+            yield file, file.read_bytes()
