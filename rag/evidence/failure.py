@@ -18,6 +18,7 @@ from rag.evidence.library_model import library_model
 from rag.evidence.ownership import with_owners
 from rag.evidence.program import Program
 from rag.evidence.source_files import Access, read_sources
+from rag.evidence.survived import with_stated_exit
 from rag.results import Environment
 from rag.rules.expressions import Facts
 from rag.rules.installs import install_functions
@@ -61,7 +62,7 @@ def gather_evidence(
     inspection: Mapping[str, Any] | None = None,
 ) -> Failure:
     """With no `access`, no file is opened."""
-    paste = with_owners(parse(text), access) if access else parse(text)
+    paste = with_owners(parse(with_stated_exit(text, access)), access) if access else parse(text)
     frames = paste.error.frames if paste.error else ()
     inspected = _inspected(inspection) if inspection else {}
     paths = [frame.path for frame in frames]

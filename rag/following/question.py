@@ -4,7 +4,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from rag.following.survived import without_survived
+from rag.evidence.survived import without_survived
 from rag.jobs.job import Ending
 from rag.tracebacks import parse
 

@@ -4,6 +4,7 @@ from rag.core.patterns import lazy
 from rag.tracebacks.candidates import Candidate
 from rag.tracebacks.cleaning import plain_text
 from rag.tracebacks.continuations import joined
+from rag.tracebacks.error_lines import read_error_line
 from rag.tracebacks.escapes import JSON_STRING, unescape
 from rag.tracebacks.model import Frame
 
@@ -26,6 +27,12 @@ _UNTYPED = lazy(
     r"(?:Error occurred when executing [^\n:]{1,100}:|!!! Exception during processing ?!!!(?= \S))"
     rf"\s*+(?!File \")(?P<text>{_LINES})"
 )
+# A reply or a record of a log, on a line of its own or with a line for each field.
+_ERROR_FIELD = lazy(
+    r"""(?m)^[ \t]*+(?:\{.{0,2000}?)?["']error["']: ?"""
+    r"""(?:\{[^{}]{0,300}?["']message["']: ?)?"""
+    rf"""({JSON_STRING}|'(?:[^'\\\n]|\\.)*+').*"""
+)
 
 
 def with_reported_error(
@@ -35,7 +42,7 @@ def with_reported_error(
     text = plain_text(text)
     name, message = _fields(text)
     if not message:
-        return candidates
+        return _with_error_field(candidates, text)
     first_line = message.partition("\n")[0]
     printed = [seen for seen in candidates if seen.type and seen.first_line == first_line]
     if printed and (not name or printed[-1].link):
@@ -47,6 +54,19 @@ def with_reported_error(
     # A report's log holds older errors too, whereas a JSON reply often only sums up a traceback.
     is_report = _REPORT.search(text) is not None
     return [*candidates, Candidate(name, message, "exception", frames=frames, supersedes=is_report)]
+
+
+def _with_error_field(candidates: list[Candidate], text: str) -> list[Candidate]:
+    field = _ERROR_FIELD.search(text) if 'error"' in text or "error'" in text else None
+    message = joined(plain_text(unescape(field[1][1:-1])).split("\n")) if field else ""
+    if not field or " " not in message or "Traceback" in message:
+        return candidates
+    first, newline, rest = message.partition("\n")
+    found = Candidate(None, message)
+    if (typed := read_error_line(first)) and typed.type:
+        found = Candidate(typed.type, typed.message + newline + rest, typed.kind)
+    # The scanner has read that line with its quotes and escapes.
+    return [*(seen for seen in candidates if seen.frames or seen.first_line not in field[0]), found]
 
 
 def _fields(text: str) -> tuple[str | None, str]:

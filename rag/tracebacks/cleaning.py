@@ -34,6 +34,7 @@ _STREAM = lazy(
     r"\([\w.]* ?(?:(?:rank=|TP)\d+ )?pid=\d+[^)]{0,40}\)) ?"
 )
 _GLUED = lazy(r"(?<=[^\n:])(?=\[rank\d+\]:)")
+_LINE_BREAK = lazy(r"<br ?/?>$", re.MULTILINE)
 _HEADER = "Traceback (most recent call last)"
 _FLAT_FRAME = lazy(r'(?<=\S) +(?=File "[^"\n]{1,300}", line \d)')
 _BAR = lazy(
@@ -74,6 +75,8 @@ def plain_text(text: str) -> str:
 
 def clean_lines(text: str) -> list[Line]:
     text = plain_text(expand_tracebacks(text))
+    if "<br" in text:
+        text = _LINE_BREAK.sub("", text)
     if "[rank" in text:
         text = _GLUED.sub("\n", text)
     raw_lines = [piece for line in text.split("\n") for piece in _bounded(line.rstrip())]

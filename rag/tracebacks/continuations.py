@@ -53,7 +53,12 @@ _QUOTES_NEXT_LINE = lazy(
     r"|^Failed running call_.*\)):$"
 )
 _BOUNDARY = lazy(r"Traceback \(most|Traceback of Torch|During handling of|The above exception")
-_UNFINISHED = lazy(r"(?:[:,]|\b(?:the|a|an|of|to|but|and|or|got|for|with|in|is|be|from|at))$")
+_UNFINISHED = lazy(
+    r"(?:[:,]|\b(?:the|a|an|of|to|but|and|or|got|for|with|in|is|be|from|at|on|by|than|least|must"
+    r"|has|have|no|not|does|cannot|non-singleton))$"
+)
+# The quoted name or the sizes that a sentence was about to give.
+_AWAITED = lazy(r"'[\w.]++'(?:$|[.,] ?| from )|\(\d[^()]*+\)\.?$")
 
 
 def without_advice(line: str) -> str:
@@ -85,7 +90,7 @@ def read_message(lines: list[Line], at: int, first: str, verbatim: bool) -> tupl
             closed = True
         elif _DETAIL.match(text):
             parts.append(line.text)
-        elif boxed and index - end == 1 and not (closed or is_output(text) or is_personal(text)):
+        elif index - end == 1 and not closed and _was_wrapped(parts[-1], text, boxed):
             parts[-1] += " " + text
         elif closed or not _continues(head, parts, line, index - end > 1, verbatim):
             break
@@ -127,6 +132,18 @@ def _quotation_end(lines: list[Line], at: int) -> int:
         if "Error:" in text or "Traceback" in text or lines[index].logged:
             break
     return at + 1
+
+
+def _was_wrapped(previous: str, text: str, boxed: bool) -> bool:
+    """Whether a line break fell in the middle of a sentence, whoever put it there."""
+    if is_personal(text):
+        return False
+    if boxed:
+        return not is_output(text)
+    if not previous[-1:].isalpha() or read_error_line(text):
+        return False
+    goes_on = text[0].islower() and _UNFINISHED.search(previous[-20:]) and not as_code(text)
+    return bool(_AWAITED.match(text) or (goes_on and not is_output(text)))
 
 
 def _continues(head: Line, parts: list[str], line: Line, gap: bool, verbatim: bool) -> bool:

@@ -16,6 +16,11 @@ _DOCKER_RECORD = lazy(rf'^\{{"log": ?({JSON_STRING}), ?"stream".*\n?', re.MULTIL
 _FRAME_LIST = lazy(
     rf'"(?:traceback|stack_?trace|stack)": ?\[((?:\s*+{JSON_STRING},?)++)\s*+\]', re.IGNORECASE
 )
+# VS Code's "Copy Cell Output" is JSON, but with real line breaks in its strings.
+_CELL_OUTPUT = lazy(
+    r'\{\s*+"name": "\w++",\s*+"message": "(?:[^"\\]|\\.)*+",\s*+'
+    r'"stack": "((?:[^"\\]|\\.)++)"\s*+\}'
+)
 
 
 def unescape(text: str) -> str:
@@ -26,6 +31,8 @@ def unescape(text: str) -> str:
 def expand_tracebacks(text: str) -> str:
     if '{"log":' in text:
         text = _DOCKER_RECORD.sub(lambda found: unescape(found[1][1:-1]), text)
+    if '"stack": "' in text:
+        text = _CELL_OUTPUT.sub(lambda found: f"\n{unescape(found[1])}\n\n", text)
     if '": [' in text or '":[' in text:
         text = _FRAME_LIST.sub(_listed_lines, text)
     for _ in range(MAX_NESTING):

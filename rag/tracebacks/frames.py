@@ -10,7 +10,9 @@ from rag.tracebacks.model import Frame
 _PATH = r"(?:[A-Za-z]:[\\/]|[~/.])[^:\"]{0,300}?\.pyx?c?|[^\s:\"]{1,300}?\.pyx?c?"
 _FORMATS = (
     lazy(
-        r"File [\"'](?P<path>[^\"']{0,400})[\"'], line (?P<line>\d{1,9})\d*"
+        # A selection often starts inside the first frame's heading.
+        r"(?:File [\"']|(?:i?l?e )?\"|(?=[^\s\"']++\", line))"
+        r"(?P<path>[^\"']{0,400})[\"'], line (?P<line>\d{1,9})\d*"
         r"(?:,? in ?(?P<function>\S*)(?P<code>.*))?"
     ),
     lazy(

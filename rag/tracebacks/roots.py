@@ -106,7 +106,7 @@ def _cause_in_output(lines: list[Line], best: _Rank) -> Candidate | None:
     return (
         builds.last_output(lines)
         or untyped.known_message(lines)
-        or (untyped.logged_error(lines) if best is _Rank.WARNING else None)
+        or (untyped.unlabelled_error(lines) if best is _Rank.WARNING else None)
     )
 
 
@@ -206,6 +206,9 @@ def _was_handled(first: Candidate, later: Candidate) -> bool:
     if not later.message or _POINTS_BACK.search(later.message):
         return False
     if not first.message and first.name == later.name:
+        return True
+    is_hubs = later.name in _HUB_ERRORS or (later.type or "").startswith("huggingface_hub.")
+    if is_hubs and first.name in ("HTTPError", "HTTPStatusError"):
         return True
     deepest = later.frames[-1] if later.frames else None
     if first.frames and all(frame.module for frame in first.frames) and deepest and deepest.module:

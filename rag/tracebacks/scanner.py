@@ -186,8 +186,20 @@ class _Scanner:
         around = f"{found.before} {found.after}".strip(" .,:")
         if around and not read_frame(text):
             self._keep_prose_or_code(line, around)
+        if found.type and found.kind == "exception" and not (self.frames or found.before):
+            self.frames = self._headless_frame(at)
         self._record(found._replace(message=message), line.stream)
         return end
+
+    def _headless_frame(self, at: int) -> list[Frame]:
+        """A paste may start at a frame's line of source, below its `File` heading."""
+        above = [line.text for line in self.lines[max(at - 3, 0) : at]]
+        carets = above.pop() if above and "^" in above[-1] and not above[-1].strip("^~ ") else ""
+        code = above.pop() if above else ""
+        is_printed = carets or code.startswith(("    ", "assert ", "raise "))
+        if not (is_printed and line_kinds.as_code(code)) or (above and above[-1].strip()):
+            return []
+        return [with_carets(Frame("", None, code.strip(), None), code, carets)]
 
     def _is_docstring(self, at: int) -> bool:
         return at > 0 and self.lines[at - 1].text.strip() == "Raises:"

@@ -6,6 +6,7 @@ from rag.tracebacks.cleaning import Line
 from rag.tracebacks.continuations import joined
 from rag.tracebacks.error_lines import announced_message, delimited
 from rag.tracebacks.line_kinds import as_code, indent, is_output, is_personal
+from rag.tracebacks.model import Frame
 
 MAX_PARAGRAPH_LINES = 8
 MAX_LINES_BEFORE_ABORT = 3
@@ -38,11 +39,17 @@ _KNOWN = lazy(
     r"|grad can be implicitly created|Can't call numpy\(\) on|Using a target size \(torch"
     r"|Boolean value of Tensor with|optimizer got an empty|Cannot re-initialize CUDA in"
     r"|Tensors must have same number of|Calculated padded input size|invalid load key, "
-    r"|Error locating target '|Value not in list: |A tensor with all NaNs"
+    r"|Error locating target '|Value not in list: |Unable to create tensor|A tensor with all NaNs"
     r"|probability tensor contains either|Timed out waiting \d+ms|Torch is not able to use GPU"
     r"|(?<!\S)\S+: (?:undefined symbol: |cannot open shared object)|\[(?:Errno|WinError) \d+\] "
     r"|(?<!\S)(?:module )?'[\w.]++' (?:object )?(?:has no attribute|is not (?:call|subscr|iter))"
     r"|(?<!\S)[\w.]++\(\) (?:got an unexpected keyword|missing \d+ required)"
+)
+_ASSERT = lazy(r"assert .+?(?:, f?([\"'])(.+)\1)?$")
+# A title begins so too ("Unable to install torch"), but it does not end in a value.
+_LAST_WORDS = lazy(
+    r"(?:Missing|Unable to|Could not|Cannot|Failed to|Invalid|Unknown|Unsupported|Unexpected"
+    r"|Unrecogni[sz]ed)\b[^?]{0,200}?(?: '[^' ]++'| \"[^\" ]++\"|: \S++| /\S++)\.?$"
 )
 _ABORT = lazy(r"(?:^|\d +)(?:Aborted|Abort trap)\b|^zsh: (?:abort|IOT)|^Fatal Python error: Abor")
 
@@ -67,13 +74,21 @@ def known_message(lines: list[Line]) -> Candidate | None:
     return None
 
 
-def logged_error(lines: list[Line]) -> Candidate | None:
-    """The first complaint that a logger gave the level of an error."""
+def unlabelled_error(lines: list[Line]) -> Candidate | None:
+    """A complaint that a logger gave the level of an error, or that ends a program's output."""
     if any(is_personal(line.text) for line in lines if not (line.logged or line.fenced)):
         return None  # people attach a whole log, stray errors and all, to any question
     for at, line in enumerate(lines):
         if line.is_error and announced_message(line.text.strip()):
             return Candidate(None, joined([_with_wrapped_lines(lines, at)]))
+    *before, last = [line for line in lines if line.text.strip()] or [Line("")]
+    text = last.text.strip()
+    if not before and as_code(text) and (check := _ASSERT.match(text)):
+        frames = (Frame("", None, text, None),)
+        return Candidate("AssertionError", check[2] or "", "exception", frames=frames)
+    is_asked = any(line.text.endswith("?") for line in before)
+    if _LAST_WORDS.match(text) and not (is_asked or last.level):
+        return Candidate(None, joined([text]))
     return None
 
 

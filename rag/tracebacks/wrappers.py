@@ -16,7 +16,7 @@ _FORWARDS = lazy(
 )
 # The cause is the rest of the message.
 _QUOTES = lazy(
-    r"backend=\S{1,200} raised:\s*+|\w+ raised (?=\w+Error: )"
+    r"backend=.{1,200}? raised:\s*+|\w+ raised (?=\w+Error: )"
     r"|Failed to import \S++ because of the following error[^:\n]{0,60}:\s*+"
     r"|Error (?:in call to target|instantiating|loading) '[^'\n]*+' ?:\s*+"
     r"|(?:.*\n.{0,20})?Dynamo failed to run FX node with fake tensors: .*?: got (?=\w+\()"

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from rag.evidence.source_files import Access
+
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _HEADER = "Traceback (most recent call last):\n"
 # Each line may start with a rank's label.
@@ -54,6 +56,38 @@ def without_survived(output: str, command: Sequence[str], keep_last_words: bool)
     return "".join([*pieces, output[at:]]) if pieces else given
 
 
+def with_stated_exit(output: str, access: Access) -> str:
+    """If the output ends with the message of a `sys.exit` in the program, that is the failure.
+
+    With no exit status to go by, only such a message shows that a caught error was not the end.
+    """
+    if len(output) > _MAX_SOURCE_BYTES or "Traceback" not in output:
+        return output
+    plain = _COLOUR.sub("", output).replace("\r\n", "\n")
+    files = {found["file"] for found in _TRACEBACK.finditer(plain)}
+    if not all(access.allows(Path(file)) for file in files):
+        return output
+    before, _, last = plain.rstrip().rpartition("\n")
+    for file in sorted(files):
+        tree = _source(file, ())
+        call = tree and next((each for each in ast.walk(tree) if _exits_with(each, last)), None)
+        if isinstance(call, ast.Call):
+            rest = without_survived(f"{before}\n", (), keep_last_words=False)
+            if _HEADER not in rest:
+                frame = f'  File "{file}", line {call.lineno}\n    {ast.unparse(call)}\n'
+                return f"{rest}{_HEADER}{frame}SystemExit: {last}\n"
+    return output
+
+
+def _exits_with(node: ast.AST, message: str) -> bool:
+    match node:
+        case ast.Call(ast.Name("exit" | "SystemExit") | ast.Attribute(attr="exit"), [given]):
+            parts = given.values if isinstance(given, ast.JoinedStr) else [given]
+            words = [str(part.value) for part in parts if isinstance(part, ast.Constant)]
+            return len("".join(words)) > 3 and all(each.strip() in message for each in words)
+    return False
+
+
 def _untangled(output: str) -> Iterator[str]:
     """Ranks that print the same traceback at once mix their lines. One copy of each is kept."""
     unfinished, mixed = 0, False
@@ -83,7 +117,7 @@ def _was_survived(traceback: re.Match[str], command: Sequence[str]) -> bool:
     # Libraries also catch errors to pass them to another thread or process.
     if _LIBRARY.search(traceback["file"]) and not _is_import_error(traceback["type"]):
         return False
-    tree = _source(traceback["file"], tuple(command))
+    tree = _source(traceback["file"], command)
     return tree is not None and _goes_on(tree, int(traceback["line"]), traceback["type"])
 
 
@@ -91,14 +125,19 @@ def _is_import_error(name: str) -> bool:
     return name in ("ImportError", "ModuleNotFoundError")
 
 
-@lru_cache(maxsize=16)
-def _source(file: str, command: tuple[str, ...]) -> ast.Module | None:
+def _source(file: str, command: Sequence[str]) -> ast.Module | None:
     with suppress(OSError, SyntaxError, ValueError, IndexError, RecursionError):
         if file == "<string>":
             return ast.parse(command[len(command) - command[::-1].index("-c")])
+        # A server outlives the files that it reads, so their bytes are the key.
         if Path(file).is_file() and Path(file).stat().st_size < _MAX_SOURCE_BYTES:
-            return ast.parse(Path(file).read_bytes())
+            return _parsed(Path(file).read_bytes())
     return None
+
+
+@lru_cache(maxsize=16)
+def _parsed(source: bytes) -> ast.Module:
+    return ast.parse(source)
 
 
 def _goes_on(tree: ast.Module, line: int, error: str) -> bool:
