@@ -117,6 +117,8 @@ class Assistant:
             environment=failure.environment,
             results=results if explain else [replace(each, explain=None) for each in results],
         )
+        if stall := failure.stall:
+            answer = replace(answer, observed=stall.observed(), ranks=stall.shown_ranks())
         return replace(answer, summary=self.summarize(text, answer)) if summarize else answer
 
     def summarize(

@@ -23,6 +23,12 @@ from rag.errors import RagError
 @click.option(
     "--watch", is_flag=True, help="Check training as it runs, for faults that raise nothing."
 )
+@click.option(
+    "--stall",
+    type=click.FloatRange(min=1),
+    metavar="SECONDS",
+    help="Explain any silence of this length. By default, five minutes in one place.",
+)
 @click.option("--report", type=options.PATH, metavar="FILE", help="Write the answer as JSON.")
 @options.markdown
 @options.k
@@ -37,6 +43,7 @@ def run(
     command: tuple[str, ...],
     inspect: bool | None,
     watch: bool,
+    stall: float | None,
     report: Path | None,
     markdown: bool,
     summarize: bool,
@@ -71,7 +78,9 @@ def run(
         return load_settings(index, config).overridden(**flags)
 
     kept, history = Report(report), RunHistory(command, python)
-    following = Following(settings=settings, python=python, inspect=inspect, watch=watch)
+    following = Following(
+        settings=settings, python=python, inspect=inspect, watch=watch, stall=stall
+    )
     try:
         outcome = follow(Launch(command), following, Speaker(kept, everything))
     except CannotStartError as error:

@@ -27,6 +27,14 @@ class Speaker(Listener):
         if sys.stderr:
             show_found(new, self._everything)
 
+    def stalled(self, stall: Answer, so_far: Answer, is_still: bool) -> None:
+        from rag.fronts.run.advice import show_stall
+
+        with harmless():
+            self._report.update(so_far)
+        if sys.stderr:
+            show_stall(stall, self._everything)
+
     def ended(self, ending: Ending) -> None:
         if ending.status:  # After a good run, the last error is the one whose fix has just worked.
             forget_last()

@@ -9,10 +9,12 @@ from rag.core.findings import Basis, Finding
 from rag.diagnosis.cells import cell_causes
 from rag.diagnosis.guard import guard_or_message
 from rag.diagnosis.moved import moved_package
+from rag.diagnosis.nan_loss import nan_loss
 from rag.diagnosis.notes import noted_causes, similar_note
 from rag.diagnosis.rank import is_needed, ranked
 from rag.diagnosis.ranks import rank_causes
 from rag.diagnosis.remedies import with_command
+from rag.diagnosis.stalls import stall_causes
 from rag.diagnosis.symptoms import symptom_causes
 from rag.diagnosis.versions import api_change, related_conflicts, unknown_api_change
 from rag.diagnosis.watched import watched_causes
@@ -31,6 +33,8 @@ _DIAGNOSERS: list[Diagnoser] = [
     cell_causes,
     watched_causes,
     moved_package,
+    stall_causes,
+    nan_loss,
 ]
 
 

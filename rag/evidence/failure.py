@@ -26,6 +26,7 @@ from rag.tracebacks import Paste, parse
 
 if TYPE_CHECKING:
     from rag.environment.setup import Setup
+    from rag.evidence.stall import Stall
 
 _SYSTEMS = {"windows": "win32", "macos": "darwin", "linux": "linux"}
 # A name that the user's own file cannot import leaves no frame in the library, only this path.
@@ -53,6 +54,8 @@ class Failure:
     access: Access | None = None
     # The packages that have changed since the command last ran well.
     moved: Sequence[Move] = ()
+    # Who waits where, if the job has fallen silent.
+    stall: "Stall | None" = None
 
 
 def gather_evidence(
@@ -96,6 +99,10 @@ def gather_evidence(
     files = list(map(Path, sources))
     failure = Failure(paste, facts, environment, files, setup, cells | sources, cell_order=order)
     failure = replace(failure, access=access, sites=cache(partial(_sites, python, paths, access)))
+    if inspection and "stall" in inspection:
+        from rag.evidence.stall import read_stall
+
+        failure = replace(failure, stall=read_stall(inspection["stall"]))
     return replace(failure, watched=(inspection or {}).get("watched", ()))
 
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,17 +11,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rag.core.settings import Settings
+from rag.core.stacks import own_files
 from rag.errors import RagError
+from rag.following.signs import Signs
 from rag.jobs.cgroup import MemoryWatch
 from rag.jobs.history import what_moved
 from rag.jobs.inspection import Probe, Record
-from rag.jobs.job import Ending, Launch, Stream, run_job
+from rag.jobs.job import Ending, Glimpse, Launch, run_job
+from rag.jobs.silence import Silence
 from rag.results import Answer, Cause
+from rag.tracebacks.ranks import only_waited
 
 if TYPE_CHECKING:
     from rag.assistant import Assistant
 
 _NO_ERROR = "The job raised no error."
+# A scheduler writes to the log just before its signal, and a timeout takes a while to end a job.
+_NOTICE_SECONDS, _DYING_SECONDS = 2, 60
+# An interrupted job that was busy is worth a look only after a silence of this length.
+_BUSY_SECONDS = 10
 _KILLED = re.compile(r"\bKilled\b|SIGKILL")
 
 
@@ -34,6 +43,8 @@ class Following:
     python: Path | None = None
     inspect: bool = True
     watch: bool = False
+    # Any silence of this many seconds is a stall. Without it, the job must stand still for long.
+    stall: float | None = None
     # Without it, no index is opened and no thread is listed.
     search: bool = True
 
@@ -43,6 +54,9 @@ class Listener:
 
     def found(self, new: Answer, so_far: Answer) -> None:
         """Something that raised no error. It is called in another thread."""
+
+    def stalled(self, stall: Answer, so_far: Answer, is_still: bool) -> None:
+        """The job is silent. Unless it `is_still`, it may only be busy. Any thread may call it."""
 
     def recorded(self, record: Record) -> None:
         """Whatever the probe reports while the job runs. It is called in another thread."""
@@ -88,6 +102,11 @@ class _Follower:
         if following.inspect or following.watch:
             with self._harmless():
                 self._probe = Probe(following.watch)
+        self._signs, self._silence = Signs(), Silence(self._probe, following.stall)
+        self._stall = Answer()
+        self._told_stalls: set[object] = set()
+        self._signalled_at: float | None = None
+        self._has_spoken = False
 
     def run(self) -> Outcome:
         launch, memory = self._launch, MemoryWatch()
@@ -101,15 +120,76 @@ class _Follower:
         crash = None
         with self._harmless():
             self._listener.ended(ending)
+            self._tell_signs(ending.status)
             crash = self._crash(ending, snapshots, memory.facts()) if ending.status else None
-        return Outcome(ending, _joined(crash.answer, self._found) if crash else self._found, crash)
+        with self._harmless():
+            self._settle_stall(ending, crash)
+        so_far = self._so_far
+        return Outcome(ending, _joined(crash.answer, so_far) if crash else so_far, crash)
 
-    def _look(self, streams: Sequence[Stream]) -> None:
+    def _look(self, job: Glimpse) -> None:
+        with self._harmless():
+            self._look_at_output(job)
         for record in self._probe.findings() if self._probe else []:
             self._watched.append(record)
             with self._harmless():
                 self._listener.recorded(record)
                 self._tell(self._ask(_NO_ERROR, _watching([record])))
+
+    def _look_at_output(self, job: Glimpse) -> None:
+        # A log file that the job writes to has our own words too.
+        if any(job.written) and not self._has_spoken:
+            self._silence.broken()
+        self._has_spoken = False
+        self._signs.read(job.written)
+        self._tell_signs()
+        if job.told_at and job.told_at != self._signalled_at:
+            # At once: a hung job may ignore the signal, and SIGKILL comes next.
+            self._signalled_at = job.told_at
+            stall = self._silence.latest(job.told_at - _NOTICE_SECONDS)
+            if stall and (stall["is_still"] or stall["silent"] > _BUSY_SECONDS):
+                self._tell_stall(stall, only_if_sure=not stall["is_still"])
+        elif stall := self._silence.look(job.pid):
+            self._tell_stall(stall)
+
+    def _tell_signs(self, status: int | None = None) -> None:
+        for text in self._signs.due(status):
+            answer = self._ask(text, {"files": []})
+            # The watch knows more than the output shows.
+            seen = {each.location for each in self._found.causes if each.origin == "watch"}
+            causes = [each for each in answer.causes[:1] if each.origin != "thread"]
+            if causes and not (seen and causes[0].location in {None, *seen}):
+                self._tell(replace(answer, causes=causes, observed=[]))
+
+    def _tell_stall(self, stall: Record, only_if_sure: bool = False) -> None:
+        record = stall | {"output": self._signs.recent.decode(errors="replace")}
+        python = next((each["executable"] for each in stall["processes"]), None)
+        files = own_files(stall["processes"])
+        answer = self._ask(_NO_ERROR, {"stall": record, "files": files, "executable": python})
+        causes = [each for each in answer.causes if each.origin == "watch"]
+        if only_if_sure and not any(each.confidence == "high" for each in causes):
+            return
+        self._stall = _with_causes(answer, causes)
+        # By default, a place is spoken of once. If silences were asked for, then once in each.
+        places = (*answer.observed[1:], *answer.ranks) if stall["is_still"] else None
+        told = (self._following.stall and stall["began"], places, *map(_identity, causes))
+        if told not in self._told_stalls:
+            self._told_stalls.add(told)
+            self._has_spoken = True
+            self._listener.stalled(self._stall, self._so_far, stall["is_still"])
+
+    def _settle_stall(self, ending: Ending, crash: Crash | None) -> None:
+        """A stall explains a later timeout. One that the job got over is forgotten."""
+        stall = self._silence.latest(time.monotonic() - _DYING_SECONDS)
+        error = crash.answer.error if crash else None
+        if stall and stall["is_still"] and error and only_waited(error.message):
+            self._tell_stall(stall, only_if_sure=True)
+        elif not stall or not (ending.status or ending.cut_short):
+            self._stall = Answer()
+
+    @property
+    def _so_far(self) -> Answer:
+        return _joined(self._stall, self._found)
 
     def _tell(self, answer: Answer) -> None:
         """Only what is new, since every rank finds the same."""
@@ -117,11 +197,9 @@ class _Follower:
         causes = [cause for cause in answer.causes if _identity(cause) not in known]
         observed = [line for line in answer.observed if line not in self._found.observed]
         if causes or ((observed or answer.ranks) and not answer.causes):
-            cited = {thread for cause in causes for thread in cause.threads}
-            results = [each for each in answer.results if each.id in cited]
-            new = replace(answer, error=None, causes=causes, observed=observed, results=results)
+            new = replace(_with_causes(answer, causes), observed=observed)
             self._found = _joined(self._found, new)
-            self._listener.found(new, self._found)
+            self._listener.found(new, self._so_far)
 
     def _crash(
         self, ending: Ending, snapshots: list[Record] | None, memory: dict[str, int] | None
@@ -183,6 +261,12 @@ class _Follower:
 def _watching(records: list[Record]) -> dict[str, Any]:
     files = list(dict.fromkeys(file for each in records for file in each.get("files", ())))
     return {"watched": records, "files": files} if records else {}
+
+
+def _with_causes(answer: Answer, causes: list[Cause]) -> Answer:
+    cited = {thread for cause in causes for thread in cause.threads}
+    results = [each for each in answer.results if each.id in cited]
+    return replace(answer, error=None, causes=causes, results=results)
 
 
 def _identity(cause: Cause) -> tuple[object, ...]:

@@ -1,9 +1,10 @@
 """Puts the probe into a job, and collects what it recorded."""
 
+import ast
 import json
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from rag.errors import RagError, first_line
 # make that folder again and put code in it.
 _STARTUP = Path(__file__).parent.with_name("probe") / "startup"
 _MAX_RECORDS = 4096
+# As in the probe's `sampler.py`.
+_REQUEST = "request"
 
 Record = dict[str, Any]
 
@@ -22,7 +25,7 @@ class Probe:
     """A private folder, in which the job's processes leave their records."""
 
     def __init__(self, watch: bool = False) -> None:
-        self._watch = watch
+        self._watch, self._requests = watch, 0
         if os.pathsep in str(_STARTUP):
             raise RagError(
                 f"Cannot inspect the job: PYTHONPATH cannot hold {_STARTUP}. "
@@ -31,6 +34,7 @@ class Probe:
         try:
             self._scratch = tempfile.TemporaryDirectory(prefix="rag-", ignore_cleanup_errors=True)
             self._folder = Path(self._scratch.name)
+            (self._folder / _REQUEST).touch()
         except OSError as error:
             raise RagError(
                 f"Cannot inspect the job: {first_line(error)}. Set TMPDIR to a writable folder."
@@ -48,15 +52,26 @@ class Probe:
         """What the watch has reported since the last call."""
         return self._take("*.found")
 
+    def ask_for_stacks(self) -> None:
+        self._requests += 1
+        with suppress(OSError):
+            os.truncate(self._folder / _REQUEST, self._requests)
+
+    def stacks(self) -> dict[int, Record]:
+        """The new answers to the last request, by process id."""
+        # They are Python literals, since importing `json` would slow the start of every process.
+        answers = self._take("*.stacks", ast.literal_eval)
+        return {each["pid"]: each for each in answers if each["request"] == self._requests}
+
     def collect(self) -> list[Record]:
         """The snapshots, oldest first. The folder is removed."""
         with self._scratch:
             return self._take("*.json")
 
-    def _take(self, pattern: str) -> list[Record]:
+    def _take(self, pattern: str, read: Callable[[str], Record] = json.loads) -> list[Record]:
         found = []
         for file in sorted(self._folder.glob(pattern))[-_MAX_RECORDS:]:
-            with suppress(OSError, ValueError):
-                found.append(json.loads(file.read_bytes()))
+            with suppress(OSError, ValueError, SyntaxError):
+                found.append(read(file.read_text("ascii")))
                 file.unlink()
         return found

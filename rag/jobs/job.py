@@ -24,8 +24,6 @@ from rag.jobs.relay import Relay
 # Time to save a checkpoint. A job that runs on for longer was not ended by the signal.
 _WIND_DOWN_SECONDS = 60
 
-Stream = Direct | Relay
-Look = Callable[[Sequence[Stream]], None]
 _Start = Callable[[Sequence[str], dict[str, str]], "subprocess.Popen[bytes]"]
 
 
@@ -51,6 +49,17 @@ class Ending:
     cut_short: bool  # by a signal from outside, by `stop`, or because its reader left
 
 
+@dataclass(frozen=True, slots=True)
+class Glimpse:
+    """A job as it runs."""
+
+    pid: int
+    # What each stream has got since the last glimpse, or the end of that.
+    written: Sequence[bytes]
+    # When a signal last asked it to end, by `time.monotonic`.
+    told_at: float | None
+
+
 class CannotStartError(RagError):
     def __init__(self, program: str, error: OSError) -> None:
         missing = isinstance(error, FileNotFoundError)
@@ -66,7 +75,7 @@ class CannotStartError(RagError):
         self.status = 127 if missing else 126
 
 
-def run_job(launch: Launch, look: Look = lambda streams: None) -> Ending:
+def run_job(launch: Launch, look: Callable[[Glimpse], None] = lambda job: None) -> Ending:
     """`look` is called in another thread, a few times a second while the job runs."""
     # One stream for one destination, or lines would change their order.
     targets = [launch.output] if launch.output else [1] if _one_destination() else [1, 2]
@@ -76,8 +85,12 @@ def run_job(launch: Launch, look: Look = lambda streams: None) -> Ending:
     start = partial(_start, folder=launch.folder, inlets=inlets)
     environment = {**_given_environment(), **launch.variables}
     attend = _run_on_windows if sys.platform == "win32" else _run_on_posix
-    looker = Looker(partial(look, streams), launch.stop)
+    looker = Looker(
+        lambda pid, told_at: look(Glimpse(pid, [each.fresh() for each in streams], told_at)),
+        launch.stop,
+    )
     status, told_at = attend(launch.command, environment, start, relays, looker)
+    looker.told_at = told_at
     told = told_at is not None and time.monotonic() - told_at < _WIND_DOWN_SECONDS
     for relay in relays:
         relay.job_exited()
@@ -127,10 +140,9 @@ def _run_on_windows(
     relays: list[Relay],
     looker: Looker,
 ) -> tuple[int, float | None]:
-    told_at: list[float] = []
     environment = environment | console_variables(environment, os.device_encoding(1) is not None)
     # The console gives Ctrl-C to the job itself.
-    before = signal.signal(signal.SIGINT, lambda *_: told_at.append(time.monotonic()))
+    before = signal.signal(signal.SIGINT, lambda *_: setattr(looker, "told_at", time.monotonic()))
     try:
         job = start(_found_on_path(command), environment)
         for relay in relays:
@@ -139,7 +151,7 @@ def _run_on_windows(
         job.wait()
     finally:
         signal.signal(signal.SIGINT, before)
-    return job.returncode, max(told_at, default=None)
+    return job.returncode, looker.told_at
 
 
 def _start(

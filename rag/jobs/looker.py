@@ -8,8 +8,12 @@ _EVERY_SECONDS = 0.25
 
 
 class Looker:
-    def __init__(self, look: Callable[[], None], stop: threading.Event | None) -> None:
+    def __init__(
+        self, look: Callable[[int, float | None], None], stop: threading.Event | None
+    ) -> None:
         self.stopped = False
+        # When a signal last asked the job to end.
+        self.told_at: float | None = None
         self._look = look
         self._stop = stop
         self._ended = threading.Event()
@@ -25,11 +29,11 @@ class Looker:
 
     def _run(self, pid: int) -> None:
         while not self._ended.wait(_EVERY_SECONDS):
-            self._look()
+            self._look(pid, self.told_at)
             if self._stop and self._stop.is_set() and not self.stopped:
                 self.stopped = True
                 _end_family(pid)
-        self._look()
+        self._look(pid, self.told_at)
 
 
 def _end_family(pid: int) -> None:

@@ -98,6 +98,7 @@ class Signals:
                         _resize(relays)
                     else:
                         self._pass_on(number, job, witness)
+                        looker.told_at = self.told_to_end_at
             finally:
                 witness.kill()
 

@@ -52,6 +52,8 @@ def install(folder: str) -> None:
             if getattr(threading, name, None) is default:
                 setattr(threading, name, getattr(_thread, "_excepthook"))  # noqa: B009
 
+    _quietly(lambda: finder.load("sampler").start(folder))
+
     def adapt_traceback(module: Any) -> None:
         _observe(module.TracebackException, "__init__", watch.formatting)
 

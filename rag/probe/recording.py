@@ -14,6 +14,7 @@ from typing import Any
 
 from .collecting import chain, snapshot
 from .hooks import is_ours
+from .sampler import own_rank
 from .stack import frames_of
 
 # A test run or a pool of workers can fail in many places and go on.
@@ -40,14 +41,6 @@ class Recorder:
 def report(folder: str, record: dict[str, Any]) -> None:
     """A finding of the watch, which `rag run` shows while the job goes on."""
     leave(folder, ".found", {"pid": os.getpid(), "rank": own_rank()} | record)
-
-
-def own_rank() -> int | None:
-    """From the process group if there is one, or else as the launcher says."""
-    with contextlib.suppress(Exception):
-        return int(sys.modules["torch.distributed.distributed_c10d"].GroupMember.WORLD.rank())
-    rank = os.environ.get("RANK", "")
-    return int(rank) if rank.isdecimal() else None
 
 
 def leave(folder: str, suffix: str, record: dict[str, Any]) -> None:

@@ -190,7 +190,7 @@ def test_a_job_that_goes_on_is_not_recorded_and_sees_its_own_modules(run):
         """,
     )
     job, alone = run(source), run(source, inspect=False)
-    extra = ("'__future__', ", "'atexit', ")
+    extra = ("'__future__', ", "'atexit', ", "'gc', ")
     for name in extra:
         job.output, alone.output = job.output.replace(name, ""), alone.output.replace(name, "")
     assert (job.snapshots, job.output) == ([], alone.output)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 from rag.core.settings import Settings
 from rag.following.follow import Crash, Outcome
@@ -11,6 +12,7 @@ from rag.fronts.terminal.observed import show_observed
 from rag.fronts.wording import can_summarize, forum_hint, related_results, status_hint
 from rag.results import Answer, Summary, SummaryPart
 from rag.rules.team.remembering import keep_last
+from rag.tracebacks.ranks import rank_lines
 
 _NOT_INSPECTED = (
     "rag: Could not inspect the program, so this answer uses only its output. Inspecting needs "
@@ -22,6 +24,20 @@ def show_found(answer: Answer, everything: bool) -> None:
     terminal = Terminal(sys.stderr)
     terminal.line()
     terminal.line("── rag: seen in this job", "bold")
+    _show(terminal, answer, everything)
+
+
+def show_stall(answer: Answer, everything: bool) -> None:
+    terminal = Terminal(sys.stderr)
+    terminal.line()
+    terminal.line("── rag: this job has fallen silent", "bold")
+    # In the form that `rag ask` reads, so that it can join the logs of several nodes.
+    for line in rank_lines(answer.ranks):
+        terminal.line(line)
+    _show(terminal, replace(answer, ranks=[]), everything)
+
+
+def _show(terminal: Terminal, answer: Answer, everything: bool) -> None:
     show_observed(terminal, answer)
     if answer.causes:
         show_causes(terminal, answer, everything)
