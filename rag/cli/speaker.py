@@ -27,7 +27,7 @@ class Speaker(Listener):
         if sys.stderr:
             show_found(new, self._everything)
 
-    def stalled(self, stall: Answer, so_far: Answer, is_still: bool) -> None:
+    def stalled(self, stall: Answer, so_far: Answer, is_hopeless: bool) -> None:
         from rag.fronts.run.advice import show_stall
 
         with harmless():

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rag.core.ranks import WAITING
 from rag.core.settings import Settings
 from rag.core.stacks import own_files
 from rag.errors import RagError
@@ -55,8 +56,8 @@ class Listener:
     def found(self, new: Answer, so_far: Answer) -> None:
         """Something that raised no error. It is called in another thread."""
 
-    def stalled(self, stall: Answer, so_far: Answer, is_still: bool) -> None:
-        """The job is silent. Unless it `is_still`, it may only be busy. Any thread may call it."""
+    def stalled(self, stall: Answer, so_far: Answer, is_hopeless: bool) -> None:
+        """The job is silent. Unless that `is_hopeless`, it may go on. Any thread may call it."""
 
     def recorded(self, record: Record) -> None:
         """Whatever the probe reports while the job runs. It is called in another thread."""
@@ -176,7 +177,7 @@ class _Follower:
         if told not in self._told_stalls:
             self._told_stalls.add(told)
             self._has_spoken = True
-            self._listener.stalled(self._stall, self._so_far, stall["is_still"])
+            self._listener.stalled(self._stall, self._so_far, _is_hopeless(self._stall))
 
     def _settle_stall(self, ending: Ending, crash: Crash | None) -> None:
         """A stall explains a later timeout. One that the job got over is forgotten."""
@@ -256,6 +257,12 @@ class _Follower:
             yield
         except BaseException as error:
             self._listener.trouble(error)
+
+
+def _is_hopeless(stall: Answer) -> bool:
+    """Even if there are several suspects, no rank is left to free the others."""
+    all_wait = len(stall.ranks) > 1 and all(each.state.startswith(WAITING) for each in stall.ranks)
+    return stall.confidence == "high" or (all_wait and bool(stall.causes))
 
 
 def _watching(records: list[Record]) -> dict[str, Any]:

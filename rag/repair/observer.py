@@ -23,6 +23,8 @@ from rag.tracebacks import parse
 
 # A job that ends within this time is never stopped, so a later failure in it still shows.
 _SHORT_JOB_SECONDS = 60
+# A job that is silent for this long is stopped, if it is clear that it cannot go on.
+_STALL_SECONDS = 20
 _NO_NETWORK = re.compile(
     r"Network is unreachable|failure in name resolution|Name or service not known|ProxyError"
     r"|OfflineModeIsEnabled|LocalEntryNotFoundError|outgoing traffic has been disabled"
@@ -47,7 +49,9 @@ def observe(job: TrialJob, goal: Goal, refuses_writes: bool) -> Trial:
     place = goal.statement
     passing = {"RAG_PROBE_PASSING": f"{place.first}:{place.last}:{place.file}"} if place else {}
     launch = Launch(job.command, variables=passing, output=silent, stop=observer.stop)
-    following = Following(settings=lambda: job.settings, watch=True, search=False)
+    following = Following(
+        settings=lambda: job.settings, watch=True, stall=_STALL_SECONDS, search=False
+    )
     threading.Thread(target=observer.time_it, daemon=True).start()
     outcome = follow(launch, following, observer)
     status = outcome.ending.status
@@ -82,6 +86,11 @@ class _Observer(Listener):
 
     def found(self, new: Answer, so_far: Answer) -> None:
         self.so_far = so_far
+
+    def stalled(self, stall: Answer, so_far: Answer, is_hopeless: bool) -> None:
+        if is_hopeless:
+            self.so_far = so_far
+            self._stop_as("stalled")
 
     def recorded(self, record: Record) -> None:
         self.passed |= record.get("key") == "passed"
