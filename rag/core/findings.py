@@ -33,6 +33,8 @@ class Basis(Enum):
     CONFLICT = auto()
     # A general rule, from the program's values, its source or the installed libraries.
     RULE = auto()
+    # The line that made the failing value, found by following that value back.
+    TRACE = auto()
     # What the ranks of a job did, compared with each other.
     RANKS = auto()
     # The order in which a notebook's cells ran.

@@ -18,11 +18,14 @@ _ORDER = [
     {(Basis.RANKS, _SURE), (Basis.RANKS, _OPEN)},
     # A note would explain code that the user has changed since.
     {(Basis.CELLS, _SURE), (Basis.CELLS, _OPEN)},
+    # A note knows what the value should be, and this knows why it is not.
+    {(Basis.TRACE, _SURE)},
     {(Basis.NOTE, _SURE), (Basis.API_CHANGE, _SURE)},
     {(Basis.RULE, _SURE), (Basis.WATCH, _SURE)},
     {(Basis.CONFLICT, _OPEN)},
     {(Basis.EARLIER_MESSAGE, _OPEN)},
     {(Basis.NOTE, _OPEN), (Basis.API_CHANGE, _OPEN)},
+    {(Basis.TRACE, _OPEN)},
     {(Basis.GENERIC_NOTE, _SURE)},
     {(Basis.RULE, _OPEN), (Basis.WATCH, _OPEN)},
     {(Basis.STATED, _OPEN)},
@@ -54,6 +57,7 @@ _ORIGINS: dict[Basis, Origin] = {
     Basis.VERSION_GUESS: "versions",
     Basis.CONFLICT: "versions",
     Basis.RULE: "rule",
+    Basis.TRACE: "rule",
     Basis.GUESS: "rule",
     Basis.CELLS: "rule",
     Basis.RANKS: "rule",

@@ -56,6 +56,8 @@ class Failure:
     moved: Sequence[Move] = ()
     # Who waits where, if the job has fallen silent.
     stall: "Stall | None" = None
+    # All that the probe recorded.
+    inspection: Mapping[str, Any] = field(default_factory=dict)
 
 
 def gather_evidence(
@@ -103,7 +105,8 @@ def gather_evidence(
         from rag.evidence.stall import read_stall
 
         failure = replace(failure, stall=read_stall(inspection["stall"]))
-    return replace(failure, watched=(inspection or {}).get("watched", ()))
+    recorded = inspection or {}
+    return replace(failure, watched=recorded.get("watched", ()), inspection=recorded)
 
 
 def _sites(python: PathLike | None, paths: list[str], access: Access | None) -> Sequence[Path]:

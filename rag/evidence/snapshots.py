@@ -51,5 +51,6 @@ def _joined(original: ProbeSnapshot, relay: Mapping[str, Any]) -> ProbeSnapshot:
     """A worker's stack starts at its own loop, so the program's variables come from its parent."""
     joined = original | {n: relay[n] for n in _SURROUNDINGS if n in relay and not original.get(n)}
     joined["variables"] = original.get("variables", []) + relay.get("variables", [])
+    joined["named"] = relay.get("named", []) + original.get("named", [])
     joined["files"] = list(dict.fromkeys(original.get("files", []) + relay.get("files", [])))
     return joined

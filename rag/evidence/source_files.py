@@ -1,16 +1,19 @@
 """The user's source files that a traceback names, where the caller allows them to be read."""
 
+import ast
 import os
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice, product
 from pathlib import Path
 
 from rag.core.source import Source
 from rag.tracebacks import Frame
 
 _LARGEST_FILE = 500_000
-_MOST_FILES = 12
+_MOST_FILES = 20
+_CONFIGS = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,23 +31,61 @@ class Access:
 
 
 def read_sources(frames: Iterable[Frame], more: Iterable[str], access: Access) -> dict[str, Source]:
-    """Each file's text. One that no longer holds its frames' lines is some other program."""
+    """The files of the frames, `more`, and then the user's files that these import.
+
+    One that no longer holds its frames' lines is some other program.
+    """
     own = [frame for frame in frames if frame.is_editable]
     vouched = [path for path in more if Frame(path, None, None, None).is_editable]
     quoted = [frame.path for frame in reversed(own) if frame.line and frame.code]
     sources = {}
-    for path in list(dict.fromkeys([*quoted, *vouched]))[:_MOST_FILES]:
+    paths = list(dict.fromkeys([*quoted, *vouched]))
+    seen = set(map(os.path.realpath, paths))
+    script_folders = [Path(frame.path).parent for frame in own[:1]]
+    for path in islice(paths, _MOST_FILES):
         text = read_source(Path(path), access)
         source = Source(path, text or "")
         if text and all(holds(source, frame) for frame in own if frame.path == path):
             sources[path] = source
+            for file in map(str, _imported(source, script_folders, access)):
+                if os.path.realpath(file) not in seen and Frame(file, None, None, None).is_editable:
+                    seen.add(os.path.realpath(file))
+                    paths.append(file)
     return sources
 
 
-def read_source(path: Path, access: Access) -> str | None:
+def _imported(source: Source, script_folders: list[Path], access: Access) -> Iterator[Path]:
+    here = Path(source.file).parent
+    for node in ast.walk(source.tree):
+        match node:
+            case ast.Import():
+                folders, names = script_folders, [each.name for each in node.names]
+            case ast.ImportFrom(module=module, level=level):
+                folders = [here, *here.parents][level - 1 : level] if level else script_folders
+                names = [module or "", *(f"{module or ''}.{each.name}" for each in node.names)]
+            case _:
+                continue
+        for folder, name in product(folders, filter(None, names)):
+            stem = folder.joinpath(*name.split("."))
+            files = (Path(f"{stem}.py"), stem / "__init__.py")
+            yield from (file for file in files if access.allows(file) and os.path.isfile(file))  # noqa: PTH113
+
+
+def read_configs(sources: Iterable[Source], given: Iterable[str], access: Access) -> list[Source]:
+    """The YAML and JSON files that the command line or the user's code names."""
+    paths = list(map(Path, given))
+    for source in sources:
+        texts = (getattr(node, "value", None) for node in ast.walk(source.tree))
+        for name in (each for each in texts if isinstance(each, str) and each.endswith(_CONFIGS)):
+            paths.append(Path(source.file).parent / name)
+    texts = ((path, read_source(path, access, _CONFIGS)) for path in dict.fromkeys(paths))
+    return [Source(str(path), text) for path, text in islice(texts, _MOST_FILES) if text]
+
+
+def read_source(path: Path, access: Access, suffixes: tuple[str, ...] = (".py",)) -> str | None:
     """With its own line ends and byte order mark, which a diff must repeat."""
     try:
-        if path.suffix != ".py" or not access.allows(path) or not path.is_file():
+        if path.suffix not in suffixes or not access.allows(path) or not path.is_file():
             return None
         if path.stat().st_size > _LARGEST_FILE:
             return None

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from . import autograd, conditions, expressions, lookups, training
+from . import autograd, conditions, expressions, lookups, named, training
 from .memory import memory
 from .models import Models, walk
 from .passive import Record, fields, is_a, loaded, type_name
@@ -97,6 +97,11 @@ def _collect(error: BaseException) -> Record:
     record("batch", lambda: training.batch(frames, values))
     record("frames", lambda: [_frame(frame, values) for frame in _telling(own, below)])
     record("variables", lambda: _described(variables, values))
+    record("named", lambda: named.named(own))
+    record("drawn", lambda: named.drawn(frames))
+    record("graph_holders", lambda: named.graph_holders(frames))
+    record("denied", named.denied)
+    record("configs", named.config_files)
     record("state_dict", lambda: training.state_dict(frames, values))
     record("graph", lambda: autograd.graph(frames))
     record("cut", lambda: autograd.cut(variables, values))

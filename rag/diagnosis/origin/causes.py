@@ -1,0 +1,106 @@
+"""Turns what the traps find into causes, and into the place of causes that lack one."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rag.core.changes import change_of
+from rag.core.findings import Basis, Finding
+from rag.diagnosis.origin import mix_ups, settings, tensors, wrong_types
+from rag.diagnosis.origin.flow import Step
+from rag.diagnosis.origin.scene import Blame, Scene
+from rag.diagnosis.rank import ranked
+from rag.evidence.failure import Failure
+from rag.results import Cause, Location
+
+_TRAPS = [*mix_ups.TRAPS, *settings.TRAPS, *wrong_types.TRAPS, *tensors.TRAPS]
+_MOST_CAUSES = 2
+_MOST_PLACES = 4
+
+
+def traced_causes(failure: Failure) -> list[Finding]:
+    error = failure.paste.error
+    if not error or not failure.sources:
+        return []
+    scene = Scene(failure, error)
+    found = sorted(_blames(scene), key=lambda pair: (not pair[0].is_sure, pair[0].is_plain))
+    causes: dict[Location | None, Finding] = {}
+    for blame, step in found:
+        # Two lines that would give the same value cannot both be the one.
+        rivals = {b.at for b, _ in found if b.is_sure and b.gives and b.gives == blame.gives}
+        is_sure = blame.is_sure and (len(rivals) < 2 or not blame.is_plain)
+        cause = _cause(scene, blame, step, is_sure)
+        basis = Basis.RULE if blame.is_plain else Basis.TRACE
+        causes.setdefault(cause.location, Finding(cause, basis))
+        if len(causes) == _MOST_CAUSES:
+            break
+    return list(causes.values())
+
+
+def with_origins(
+    failure: Failure, found: Sequence[Finding], traced: Sequence[Finding]
+) -> list[Finding]:
+    """Adds the traced causes, and moves a note that knows only the failing line to their line."""
+    error = failure.paste.error
+    if not traced or not error:
+        return list(found)
+    stack = {(frame.path, frame.line) for frame in error.frames}
+
+    def is_placed(cause: Cause) -> bool:
+        at = cause.location
+        return bool(cause.change or (at and (at.file, at.line) not in stack))
+
+    origin = traced[0].cause
+    if any(each.is_sure and is_placed(each.cause) for each in ranked(found)[:1]):
+        # It has found the line itself, and knows the library better.
+        return [*found, *(replace(each, basis=Basis.RULE) for each in traced)]
+
+    def moved(finding: Finding) -> Finding:
+        cause = finding.cause
+        if not cause.note or is_placed(cause) or not (finding.is_sure and traced[0].is_sure):
+            return finding
+        evidence = [*cause.evidence, f"{origin.title}."]
+        cause = replace(cause, location=origin.location, change=origin.change, evidence=evidence)
+        return replace(finding, cause=cause)
+
+    return (
+        [*traced, *map(moved, found)]
+        if traced[0].basis is Basis.TRACE
+        else [*map(moved, found), *traced]
+    )
+
+
+def _blames(scene: Scene) -> Iterator[tuple[Blame, Step]]:
+    for step in scene.steps:
+        for trap in _TRAPS:
+            if not (blame := trap(step, scene)):
+                continue
+            agrees = scene.agrees(step, blame.gives) if blame.gives else True
+            if agrees or (agrees is None and not blame.is_plain):
+                yield replace(blame, is_sure=blame.is_sure and bool(agrees)), step
+
+
+def _cause(scene: Scene, blame: Blame, step: Step, is_sure: bool) -> Cause:
+    at = blame.at if isinstance(blame.at, Location) else scene.code.location(blame.at)
+    nodes = (each.node for each in step.trail() if not isinstance(each.node, ast.alias))
+    places = dict.fromkeys(map(_label, [at, *map(scene.code.location, nodes)]))
+    way = list(places)
+    if len(way) > _MOST_PLACES:
+        way[_MOST_PLACES - 2 : -1] = ["..."]
+    return Cause(
+        title=blame.title
+        if blame.title.startswith("`")
+        else blame.title[0].upper() + blame.title[1:],
+        advice=blame.advice,
+        confidence="high" if is_sure else "low",
+        key=f"origin/{blame.key}",
+        evidence=[f"The value's way to the failure: {' -> '.join(way)}."] if way[1:] else [],
+        check=None if is_sure else f"Print the value just after {_label(at)}.",
+        location=at,
+        change=change_of(scene.failure.sources, blame.edits) if blame.edits else None,
+    )
+
+
+def _label(at: Location) -> str:
+    return f"{Path(at.file).name}:{at.line}"

@@ -1,0 +1,268 @@
+"""Names that hold another value than their author thinks: rebound, swapped, shared or used up."""
+
+import ast
+import builtins
+import re
+
+from rag.core.source import Node, callee
+from rag.diagnosis.origin.code import Comprehension, is_self, last_name, parameters, start
+from rag.diagnosis.origin.flow import Step
+from rag.diagnosis.origin.scene import Blame, Scene
+
+_EMPTY = (
+    r"empty|\bzero\b|ZeroDivision|StopIteration|not enough|at least one|Unbound|NameError|\b0\b"
+)
+_MUTABLE = (ast.List, ast.Dict, ast.Set)
+
+
+def rebound(step: Step, scene: Scene) -> Blame | None:
+    """A variable that takes the name of an import, a function or a builtin."""
+    use, code = step.node, scene.code
+    is_unbound = scene.type == "UnboundLocalError" and f"'{last_name(use)}'" in scene.message
+    if step.previous or not isinstance(use, ast.Name) or not (use in scene.blamed or is_unbound):
+        return None
+    name, live = use.id, scene.live(use)
+    outer = [n for s in code.above(use) for n in code.bound.get((s, name), ())]
+    first = next(
+        (n for n in outer if isinstance(n, ast.alias | ast.FunctionDef | ast.ClassDef)), None
+    )
+    bindings = code.bindings(use, name) if is_unbound else code.reaching(use, name)
+    taker = next((n for n in bindings if isinstance(n, ast.Name | ast.arg)), None)
+    is_builtin = hasattr(builtins, name) and scene.says("not callable|Unbound")
+    if not taker or not (first or is_builtin) or live.get("type") in ("module", "function"):
+        return None
+    what = (
+        "the builtin"
+        if not first
+        else "the import"
+        if isinstance(first, ast.alias)
+        else "the definition"
+    )
+    # The uses that call it, or look into it as the failing one does, mean the original.
+    scope, is_called = code.scope(taker), isinstance(code.parent[use], ast.Call)
+    own: list[Node] = [n for n in code.bound[scope, name] if isinstance(n, ast.Name)]
+    for each in code.read[name]:
+        holder = code.parent[each]
+        means_original = getattr(holder, "func", None) is each
+        means_original |= isinstance(holder, ast.Attribute) and not is_called
+        if isinstance(each, ast.Name) and not means_original and taker in code.bindings(each, name):
+            own.append(each)
+    source = code.source(taker)
+    can_rename = isinstance(taker, ast.Name) and f"{name}_value" not in source.names
+    return Blame(
+        "rebound",
+        taker,
+        f"The variable `{name}` hides {what} of that name",
+        f"Rename this variable. The failing line means {what} `{name}`, and gets the variable.",
+        [source.replace(each, f"{name}_value") for each in own if can_rename],
+        is_sure=is_unbound or live.get("type") in scene.named_types,
+    )
+
+
+def shadowed_by_loop(step: Step, scene: Scene) -> Blame | None:
+    """An inner loop reuses a name, and code after that loop still wants the earlier value."""
+    target, code = step.node, scene.code
+    if (
+        not isinstance(target, ast.Name)
+        or not isinstance(target.ctx, ast.Store)
+        or not step.previous
+    ):
+        return None
+    loop, use = code.statement(target), step.previous.node
+    if (
+        not isinstance(loop, ast.For)
+        or loop in code.above(use)
+        or isinstance(code.scope(target), Comprehension)
+    ):
+        return None
+    earlier = [
+        each
+        for each in code.bindings(target, target.id)
+        if start(each) < start(loop) and code.loops(each) <= code.loops(use)
+    ]
+    *_, first = step.same()
+    if not earlier or first.previous or code.function(use) is not code.function(loop):
+        return None
+    source, live = code.source(loop), scene.live(use)
+    inside = [n for part in (loop.target, *loop.body) for n in ast.walk(part)]
+    names = [n for n in inside if isinstance(n, ast.Name) and n.id == target.id]
+    return Blame(
+        "shadowed",
+        target,
+        f"This loop overwrites `{target.id}`, which line {earlier[-1].lineno} had set",
+        f"Rename the loop's variable. After the loop, `{target.id}` holds the loop's last item.",
+        [source.replace(each, f"inner_{target.id}") for each in names],
+        is_sure=first.node in scene.blamed and live.get("type") in scene.named_types,
+    )
+
+
+def exhausted(step: Step, scene: Scene) -> Blame | None:
+    node, code = step.node, scene.code
+    holder = code.parent[node]
+    if not isinstance(node, ast.Call | ast.GeneratorExp) or not isinstance(holder, ast.Assign):
+        return None
+    target = holder.targets[0]
+    seen = [scene.live(each.node) for each in step.same()]
+    is_spent = any(each.get("exhausted") for each in seen)
+    is_lazy = isinstance(node, ast.GeneratorExp) or callee(node) in ("zip", "map", "filter")
+    if not (is_spent or (is_lazy and not scene.live(target))) or not scene.says(_EMPTY):
+        return None
+    name = scene.text(target)
+    if scene.type == "StopIteration" and callee(node) == "iter":
+        advice = "Catch `StopIteration` and make the iterator again, or take fewer items."
+        return Blame("exhausted", node, f"`{name}` has run out of items", advice, is_plain=True)
+    uses = [
+        each
+        for each in code.read[last_name(target)]
+        if isinstance(each, ast.Attribute) or target in code.reaching(each, each.id)
+    ]
+    is_repeated = any(code.loops(use) - code.loops(node) for use in uses)
+    is_repeated |= any(code.function(use) is not code.function(node) for use in uses)
+    if len(uses) < 2 and not is_repeated:
+        return None
+    return Blame(
+        "exhausted",
+        node,
+        f"`{name}` is an iterator, and its first use exhausted it",
+        f"Wrap `{scene.text(node)}` in `list(...)`, or make it anew for each use. "
+        "An iterator gives its items once, and is empty after that.",
+        scene.rewrite(node, "list({})"),
+        is_sure=is_spent,
+    )
+
+
+def shared(step: Step, scene: Scene) -> Blame | None:
+    """A list or dict that is made once, in a class body or as a default, and then filled."""
+    node, code = step.node, scene.code
+    is_mutable = isinstance(node, _MUTABLE) or callee(node) in ("list", "dict", "defaultdict")
+    holder = code.parent[node]
+    in_class = isinstance(holder, ast.stmt) and isinstance(code.parent[holder], ast.ClassDef)
+    if not is_mutable or not step.previous or not (in_class or isinstance(holder, ast.arguments)):
+        return None
+    name = last_name(step.previous.node)
+    aliases = {last_name(each.node) for each in step.same()}
+    if not any(code.filled.get(each) for each in aliases - {""}):
+        return None
+    lengths = {str(each["length"]) for each in scene.held(step) if each.get("length")}
+    is_sure = not lengths.isdisjoint(re.findall(r"\d+", scene.message))
+    source, fresh = code.source(node), scene.text(node)
+    if not is_sure and not scene.says("size|shape|length|number|range|second time"):
+        return None
+    if owner := code.owner(node) if in_class else None:
+        if any(isinstance(each, ast.Attribute) for each in code.members(owner, name)):
+            return None
+        builders = [
+            n for n in owner.body if isinstance(n, ast.FunctionDef) and n.name == "__init__"
+        ]
+        edits = [
+            source.insert(each.body[0], f"self.{name} = {source.code(node)}") for each in builders
+        ]
+        title = (
+            f"`{name}` is a class attribute, so every `{owner.name}` shares and fills the same one"
+        )
+        advice = f"Give each instance its own: set `self.{name} = {fresh}` in `__init__`."
+        return Blame("shared", node, title, advice, edits, is_sure=is_sure)
+    function = code.parent[holder]
+    if not isinstance(function, ast.FunctionDef):
+        return None
+    renewed = f"{name} = {source.code(node)} if {name} is None else {name}"
+    first = function.body[bool(ast.get_docstring(function))]
+    return Blame(
+        "shared",
+        node,
+        f"The mutable default `{name}={fresh}` is shared by every call, and keeps growing",
+        f"Make the default None, and create `{fresh}` inside the function.",
+        [source.replace(node, "None"), source.insert(first, renewed)],
+        is_sure=is_sure,
+    )
+
+
+def swapped(step: Step, scene: Scene) -> Blame | None:
+    """Two names stand each in the other's place, between a call and its function."""
+    code, node = scene.code, step.node
+    holder = code.parent[node]
+    if not step.previous or any(each.is_control for each in step.trail()):
+        return None
+    here: list[ast.expr] = []
+    if isinstance(step.previous.node, ast.arg) and isinstance(holder, ast.Call):
+        function = code.function(step.previous.node)
+        here, there = holder.args, parameters(function) if function else []
+        whose = f"`{callee(holder)}` takes"
+    elif isinstance(node, ast.Tuple) and step.path and isinstance(step.path[0], int):
+        taken = next(
+            (
+                s.node
+                for s in step.same()
+                if len(s.path) < len(step.path) and _is_unpacked(s, scene)
+            ),
+            None,
+        )
+        if taken and isinstance(holder, ast.Return | ast.Yield):
+            here = getattr(code.parent[taken], "elts", [])
+        there = list(map(last_name, node.elts))
+        whose = f"`{getattr(code.function(node), 'name', '')}` returns"
+    names = [_stem(last_name(each)) for each in here]
+    meant = [_stem(each) for each in there] if here else []
+    pairs = [
+        (here[i], here[j])
+        for j in range(min(len(names), len(meant)))
+        for i in range(j)
+        if names[i] and names[j] and meant[j] == names[i] != names[j] == meant[i]
+    ]
+    on_trail = {each.node for each in step.same()}
+    if not pairs or on_trail.isdisjoint(pairs[0]):
+        return None
+    one, other = pairs[0]
+    source = code.source(one)
+    *_, first = step.same()
+    return Blame(
+        "swapped",
+        one,
+        f"`{scene.text(one)}` and `{scene.text(other)}` are swapped",
+        f"{whose} them in the order `{', '.join(there)}`. Swap the two here.",
+        [source.replace(one, source.code(other)), source.replace(other, source.code(one))],
+        is_sure=first.previous is None and bool(scene.held(step)),
+    )
+
+
+def _is_unpacked(step: Step, scene: Scene) -> bool:
+    holder = scene.code.parent[step.node]
+    return isinstance(holder, ast.Tuple) and isinstance(holder.ctx, ast.Store)
+
+
+_SYNONYMS = {"img": "image", "x": "input", "y": "label", "target": "label", "opt": "optimizer"}
+
+
+def _stem(name: str) -> str:
+    name = name.lower().removesuffix("s")
+    return _SYNONYMS.get(name, name)
+
+
+def late_binding(step: Step, scene: Scene) -> Blame | None:
+    use, code = step.node, scene.code
+    closure = code.function(use)
+    if not isinstance(use, ast.Name) or not closure or is_self(use):
+        return None
+    loops = [each for each in code.around(closure) if isinstance(each, ast.For | Comprehension)]
+    taken = [each for each in code.bindings(use, use.id) if code.function(each) is not closure]
+    if not any(code.scope(b) in loops or code.statement(b) in loops for b in taken):
+        return None
+    # One that is used at once, as a sort's key is, sees the right item.
+    holder = code.parent[closure]
+    if isinstance(holder, ast.keyword) or callee(holder) in ("map", "filter"):
+        return None
+    edits = []
+    if isinstance(closure, ast.Lambda) and closure.args.args and not closure.args.defaults:
+        edits = scene.rewrite(closure.args.args[-1], f"{{}}, {use.id}={use.id}")
+    return Blame(
+        "late-binding",
+        closure,
+        f"Every function made in this loop sees the last `{use.id}`",
+        f"Bind it now, as a default argument: `{use.id}={use.id}`. "
+        "A closure reads a variable when it is called, not when it is made.",
+        edits,
+        is_sure=False,
+    )
+
+
+TRAPS = [rebound, shadowed_by_loop, exhausted, shared, swapped, late_binding]

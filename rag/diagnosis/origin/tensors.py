@@ -1,0 +1,178 @@
+"""Lines that leave a tensor with the wrong dtype, shape or graph, or a batch with wrong indices."""
+
+import ast
+import re
+
+from rag.core.source import callee
+from rag.diagnosis.origin.code import keyword, last_name, start
+from rag.diagnosis.origin.flow import Step
+from rag.diagnosis.origin.scene import Blame, Scene
+
+_CASTS = {"half": "float16", "double": "float64", "bfloat16": "bfloat16", "float": "float32"}
+_CASTS |= {"long": "int64", "int": "int32", "byte": "uint8", "bool": "bool"}
+_DTYPE = (
+    r"dtype|scalar type|input type|(?-i:\b(Half|Double|BFloat16|Float|Long|Int|Byte)(Tensor)?\b)"
+)
+_SHAPE = r"shape|size|dim|channel|\d-?D\b"
+# What a method is for, by the messages that follow when its result is dropped.
+_COPYING = {
+    **dict.fromkeys([*_CASTS, "type", "astype"], _DTYPE),
+    **dict.fromkeys(["view", "reshape", "squeeze", "unsqueeze", "permute"], _SHAPE),
+    **dict.fromkeys(["transpose", "flatten", "expand", "repeat", "contiguous"], _SHAPE),
+    **dict.fromkeys(["cuda", "cpu"], "device"),
+    "to": f"device|{_DTYPE}",
+    "detach": "grad|graph",
+    "clamp": "range|between|bounds",
+}
+_NUMPY_FLOAT64 = {"rand", "randn", "normal", "uniform", "zeros", "ones", "linspace", "loadtxt"}
+
+
+def dropped_result(step: Step, scene: Scene) -> Blame | None:
+    use, code = step.node, scene.code
+    if step.path or not isinstance(use, ast.Name) or any(each.is_control for each in step.trail()):
+        return None
+    live = scene.live(use)
+    if live and "dtype" not in live:  # A module's `to` does work in place.
+        return None
+    bindings = code.reaching(use, use.id)
+    for earlier in code.read[use.id]:
+        method = code.parent[earlier]
+        call = code.parent[method]
+        if not isinstance(method, ast.Attribute) or method.attr not in _COPYING:
+            continue
+        while isinstance(outer := code.parent.get(call), ast.Attribute) and outer.attr in _COPYING:
+            call = code.parent[outer]
+        line = code.parent.get(call)
+        if not isinstance(line, ast.Expr) or not isinstance(earlier, ast.Name):
+            continue
+        if start(earlier) > start(use) or code.reaching(earlier, use.id)[:1] != bindings[:1]:
+            continue
+        is_for_tensors = method.attr not in {*_CASTS, "to", "cuda", "cpu", "type"}
+        is_known = bool(live) or is_for_tensors or any("dtype" in v for v in scene.held(step))
+        if is_known and scene.says(_COPYING[method.attr]):
+            return Blame(
+                "dropped-result",
+                line,
+                f"The result of `{scene.text(line)}` is dropped",
+                f"Assign it: `{use.id} = {scene.text(line)}`. "
+                f"`{method.attr}()` returns a new tensor, and leaves `{use.id}` as it was.",
+                scene.rewrite(line, f"{use.id} = {{}}"),
+                is_sure=any("dtype" in scene.live(each.node) for each in step.trail()),
+            )
+    return None
+
+
+def _made_dtype(node: ast.AST) -> str | None:
+    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
+        return None
+    name = node.func.attr
+    given = keyword(node, "dtype") or (
+        node.args[0] if name in ("to", "astype") and node.args else None
+    )
+    if given:
+        spelt = last_name(given)
+        return (
+            _CASTS.get(spelt, spelt)
+            if re.fullmatch(r"b?float\d*|u?int\d*|long|half|double", spelt)
+            else None
+        )
+    if ast.unparse(node.func).startswith(("np.", "numpy.")):
+        parts = [
+            n.value for each in node.args for n in ast.walk(each) if isinstance(n, ast.Constant)
+        ]
+        is_float = name in _NUMPY_FLOAT64 or (name == "array" and float in map(type, parts))
+        return "float64" if is_float else None
+    return _CASTS.get(name) if not node.args else None
+
+
+def wrong_dtype(step: Step, scene: Scene) -> Blame | None:
+    made = _made_dtype(step.node)
+    if not made or not scene.says(_DTYPE):
+        return None
+    trail = list(step.trail())
+    if any(each.is_control or _made_dtype(each.node) for each in trail[1:]) or step.is_control:
+        return None
+    seen = [v["dtype"] for each in trail if "dtype" in (v := scene.live(each.node))]
+    if not seen or seen[-1] != made:
+        return None
+    # These two are what most operations want, so only the message can call them wrong.
+    word = {"float32": "Float", "int64": "Long"}.get(made)
+    if word and not scene.says(rf"(found|got|for) '?(dtype |torch\.)?{word}"):
+        return None
+    text = scene.text(step.node)
+    if made == "float64" and text.startswith(("np.", "numpy.")):
+        advice = "NumPy makes float64 by default. Convert it with `.astype(np.float32)`."
+        edits = scene.rewrite(step.node, '{}.astype("float32")')
+        return Blame(
+            "dtype", step.node, f"`{text}` makes the value float64", advice, edits, is_plain=True
+        )
+    advice = (
+        f"The failing operation does not take {made} here. Cast to the dtype that the message asks "
+        "for. If the line handles several tensors, cast only those that should change, such as "
+        "the floating-point ones."
+    )
+    return Blame("dtype", step.node, f"`{text}` casts the value to {made}", advice, is_plain=True)
+
+
+def kept_graph(step: Step, scene: Scene) -> Blame | None:
+    """A tensor is put away for later with its graph."""
+    node, code = step.node, scene.code
+    if not scene.says("numpy.. on Tensor that requires grad|deepcopy protocol"):
+        return None
+    if scene.says("deepcopy"):
+        names = scene.failure.inspection.get("graph_holders", ()) if step is scene.steps[0] else ()
+        stores = [code.statement(each) for name in names for each in code.stored.get(name, ())]
+        values = [each.value for each in stores if isinstance(each, ast.Assign)]
+        kept = [each for each in values if not isinstance(each, ast.Constant)]
+        if not kept:
+            return None
+        node, how = kept[0], "detach"
+    else:
+        is_put = any(callee(code.parent[each.node]) == "append" for each in step.same())
+        if step.path or not is_put or not scene.live(node).get("has_graph"):
+            return None
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            return None
+        how = "detach" if scene.live(node)["shape"] else "item"
+    is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
+    return Blame(
+        "kept-graph",
+        node,
+        f"`{scene.text(node)}` is stored with its autograd graph",
+        f"Store it with `.{how}()`, unless gradients must flow through the stored value.",
+        scene.rewrite(node, f"{{}}.{how}()" if is_atom else f"({{}}).{how}()"),
+        is_plain=True,
+    )
+
+
+def sampler(step: Step, scene: Scene) -> Blame | None:
+    """A dataset's index comes from its loader's sampler, through the library's frames."""
+    drawn = scene.failure.inspection.get("drawn")
+    if not drawn or step is not scene.steps[0] or not scene.says("ind(ex|ices)"):
+        return None
+    loaders = [c for c in scene.code.calls.get("DataLoader", ()) if keyword(c, "sampler")]
+    running = scene.flow.back_from([Step(n.iter) for n in scene.running if isinstance(n, ast.For)])
+    loaders = [each.node for each in running if each.node in loaders] or loaders
+    call = loaders[0] if len(loaders) == 1 else None
+    if not isinstance(call, ast.Call) or not (given := keyword(call, "sampler")):
+        return None
+    if drawn["type"] == "list":
+        edit = scene.code.source(call).rename_keyword(call, "sampler", "batch_sampler")
+        advice = "Pass it as `batch_sampler=`, with no `batch_size`, `shuffle` or `drop_last`."
+        title = "The sampler yields whole batches, but `sampler=` must yield single indices"
+        return Blame("sampler", given, title, advice, [] if keyword(call, "batch_size") else [edit])
+    if not scene.says("out of (range|bounds)") or drawn.get("largest", -1) < drawn.get(
+        "length", 2**63
+    ):
+        return None
+    made = next((s.node for s in scene.flow.back_from([Step(given)]) if callee(s.node)), given)
+    return Blame(
+        "sampler",
+        made,
+        f"The sampler draws index {drawn['largest']}, but the dataset has {drawn['length']} items",
+        "Build the sampler, and any weights, from the same data that the DataLoader gets. "
+        "For a subset, take the labels at `subset.indices`, not those of the full dataset.",
+    )
+
+
+TRAPS = [dropped_result, wrong_dtype, kept_graph, sampler]
