@@ -31,7 +31,7 @@ _UNCONFINED = (
 @click.option(
     "--tries",
     type=click.IntRange(min=1),
-    default=12,
+    default=16,
     show_default=True,
     metavar="N",
     help="The most changes to try.",

@@ -80,7 +80,7 @@ class Tool:
             commands.append(self._conda("install", [*channels, *again], for_conda))
         if for_pip := {name: wanted[name] for name in wanted if name not in self.for_conda}:
             specs = [name + specifier for name, specifier in {**for_pip, **held}.items()]
-            commands.append(self._pip("install", *self._upgrade(upgraded), *specs, *options))
+            commands.append(self.pip("install", *self._upgrade(upgraded), *specs, *options))
         return commands
 
     def uninstall(self, names: Sequence[str]) -> list[Command]:
@@ -89,7 +89,7 @@ class Tool:
         # Without --force, conda also removes whatever depends on them.
         commands = [self._conda("remove", ["--force"], for_conda)] if for_conda else []
         if for_pip:
-            commands.append(self._pip("uninstall", *([] if self.uv else ["-y"]), *for_pip))
+            commands.append(self.pip("uninstall", *([] if self.uv else ["-y"]), *for_pip))
         return commands
 
     def _upgrade(self, names: Collection[str]) -> list[str]:
@@ -98,7 +98,7 @@ class Tool:
             return [word for name in names for word in ("--upgrade-package", name)]
         return ["-U"] if names else []
 
-    def _pip(self, verb: str, *arguments: str) -> Command:
+    def pip(self, verb: str, *arguments: str) -> Command:
         if self.uv:
             return (
                 "uv",

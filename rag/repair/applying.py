@@ -27,9 +27,8 @@ def apply(draft: ProjectDraft, started_ns: int, tell: Callable[[str], None]) -> 
         tell(f"Running: {shlex.join(command)}")
         if subprocess.run(command, stdout=2).returncode:
             raise RagError("That command failed, so no file was changed. Its output is above.")
-        for remedy in reversed(draft.remedies):
-            if remedy.undo:
-                tell(f"To undo it: {shlex.join(remedy.undo)}")
+        undo = draft.packages.undo if draft.packages else []
+        tell(f"To undo it: {' && '.join(map(shlex.join, undo))}")
     for path, file in draft.files.items():
         try:
             kept = _keep(path, file.saved)

@@ -9,7 +9,19 @@ from pathlib import Path
 
 from rag.core.changes import diff_between
 from rag.core.source import Source, Span
+from rag.environment.commands import Command
 from rag.results import Cause, Change, Edit
+
+
+@dataclass(frozen=True, slots=True)
+class PackageLayers:
+    """Other releases, to go before the user's own on the import path."""
+
+    # The requirement of each package that was asked for.
+    asked: Mapping[str, str]
+    folders: tuple[Path, ...]
+    # The commands that bring the user's own back, once these are installed.
+    undo: list[Command]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,10 +29,7 @@ class Remedy:
     """A cause whose change is to be tried."""
 
     cause: Cause
-    # For an install command: a folder with its packages, to go before the user's own.
-    layer: Path | None = None
-    # For an install command: the one that brings the packages back.
-    undo: list[str] | None = None
+    packages: PackageLayers | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +74,16 @@ class ProjectDraft:
     def key(self) -> object:
         """The same for two drafts that make the same project."""
         changed = {(path, f.content) for path, f in self.files.items() if f.content != f.saved}
-        return frozenset(changed), tuple(self.layers)
+        return frozenset(changed), frozenset(self.layers)
 
     @property
-    def layers(self) -> list[Path]:
-        """The latest first, as on an import path."""
-        return [each.layer for each in reversed(self.remedies) if each.layer]
+    def packages(self) -> PackageLayers | None:
+        """A later move of packages includes the earlier ones."""
+        return next((each.packages for each in reversed(self.remedies) if each.packages), None)
+
+    @property
+    def layers(self) -> tuple[Path, ...]:
+        return self.packages.folders if self.packages else ()
 
     @property
     def commands(self) -> list[list[str]]:
@@ -78,7 +91,7 @@ class ProjectDraft:
         return [change.command for change in changes if change and change.command]
 
     def proved_change(self) -> Change:
-        """All of it as one change. A later install command includes the earlier ones."""
+        """All of it as one change."""
         files = self.files.values()
         return Change(
             diff="".join(diff_between(each.before, each.after) for each in files) or None,

@@ -3,15 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 from rag.assistant import open_assistant
 from rag.core.settings import Settings
+from rag.jobs.interpreter import python_of
 from rag.llm.loading import load_language_model
 from rag.repair.draft import ProjectDraft, Remedy
 from rag.repair.runner import Runner
 from rag.repair.search import Attempt, Proposer, Search, SearchListener, TryRemedy, diagnosed_edits
 from rag.repair.suggestions import suggested
 from rag.repair.trial import Goal, Trial
+from rag.repair.versions.proposing import VersionSearch
 from rag.results import Answer
 
 
@@ -38,7 +41,11 @@ def mend(runner: Runner, tries: int, progress: SearchListener, uses_model: bool 
         return Repair(first, first.answer)
     progress.reproduced(first)
     settings = runner.job.settings
-    proposers = [diagnosed_edits, *([_model_edits(settings)] if uses_model else [])]
+    proposers: list[Proposer] = [diagnosed_edits]
+    if python := first.inspection.get("executable") or python_of(runner.job.command):
+        proposers.append(VersionSearch(runner, Path(python), progress))
+    if uses_model:
+        proposers.append(_model_edits(settings))
     search = Search(runner, proposers, tries, progress)
     proved = search.mend(first)
     if proved:
@@ -54,6 +61,7 @@ def _proved_answer(failure: Answer, proved: Attempt, check: str | None) -> Answe
     first, *later = (
         replace(each.cause, confidence="high", check=None, change=None, threads=[])
         for each in proved.draft.remedies
+        if each.packages in (None, proved.draft.packages)
     )
     first = replace(first, change=proved.draft.proved_change())
     return replace(failure, causes=[first, *later], observed=checked, results=[])

@@ -38,6 +38,12 @@ class SearchListener:
 
     def tried(self, attempt: Attempt) -> None: ...
 
+    def notice(self, sentence: str) -> None: ...
+
+    def may_download(self, reason: str) -> bool:
+        """Another torch, which takes gigabytes."""
+        return False
+
 
 class OutOfTriesError(Exception):
     pass

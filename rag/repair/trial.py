@@ -86,7 +86,8 @@ class Trial:
     def problem(self) -> str:
         """In a line."""
         if error := self.answer.error:
-            message = error.message.partition("\n")[0][:200]
+            worded = (line for line in error.message.splitlines() if any(map(str.isalnum, line)))
+            message = next(worded, "").strip()[:200]
             return f"{error.type}: {message}" if error.type else message
         if self.end == "failed":
             return f"exit status {self.status}"

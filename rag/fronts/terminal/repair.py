@@ -1,8 +1,12 @@
 """What `rag fix` shows."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 
+import click
+
+from rag.core.text import printable
 from rag.environment.commands import shell_line
 from rag.fronts.terminal import Terminal
 from rag.fronts.terminal.causes import show_cause, show_diff
@@ -31,6 +35,16 @@ class RepairProgress(SearchListener):
 
     def tried(self, attempt: Attempt) -> None:
         self.say(f"{INDENT}{_result(attempt)}")
+
+    def notice(self, sentence: str) -> None:
+        self.say(sentence)
+
+    def may_download(self, reason: str) -> bool:
+        need = f"{reason}. To try that, another torch must be downloaded, which can take 3 GB."
+        if sys.stdin and sys.stdin.isatty():
+            return click.confirm(f"{printable(need)} Go on?", err=True)
+        self.say(f"{need} Run this in a terminal to agree to that.")
+        return False
 
 
 def show_repair(repair: Repair, applies: bool) -> None:
