@@ -29,7 +29,7 @@ _ADVICE_TAIL = lazy(rf"(?:{_ADVICE}).*")
 _SKIPPED = lazy(
     rf"{_ADVICE}|frame #\d|\(no backtrace|<omitting python|C\+\+ CapturedTraceback|#\d+ \S+.* from "
     r"|import torch._dynamo$|torch._dynamo.config.suppress|NOTE: If your import|To view examples of"
-    r"|For more details about this graph break"
+    r"|For more details about this graph break|For further information visit https://errors\.pyd"
 )
 _DETAIL = lazy(
     r"(?:Missing|Unexpected) key\(s\)|size mismatch for |While copying the param|[*•] \("
@@ -46,6 +46,7 @@ _DETAIL = lazy(
     r"|Please make sure you specified|If you are trying to access a private|Invalid username or"
     r"|403 Forbidden: |429 Too Many Requests|Cannot access content at|Make sure your token has"
     r"|User Access Token |Invalid credentials in Auth|We had to rate limit"
+    r"|-- Process \d+ terminated with"
 )
 # A line that ends so is followed by the error that it quotes, whatever that looks like.
 _QUOTES_NEXT_LINE = lazy(
@@ -57,6 +58,7 @@ _UNFINISHED = lazy(
     r"(?:[:,]|\b(?:the|a|an|of|to|but|and|or|got|for|with|in|is|be|from|at|on|by|than|least|must"
     r"|has|have|no|not|does|cannot|non-singleton))$"
 )
+_FIELDS = lazy(r"\d+ validation errors? for ")
 # The quoted name or the sizes that a sentence was about to give.
 _AWAITED = lazy(r"'[\w.]++'(?:$|[.,] ?| from )|\(\d[^()]*+\)\.?$")
 
@@ -88,7 +90,7 @@ def read_message(lines: list[Line], at: int, first: str, verbatim: bool) -> tupl
             parts.append(line.text)
         elif _SKIPPED.match(text):
             closed = True
-        elif _DETAIL.match(text):
+        elif _DETAIL.match(text) or (_FIELDS.match(first) and _is_invalid_field(lines, index - 1)):
             parts.append(line.text)
         elif index - end == 1 and not closed and _was_wrapped(parts[-1], text, boxed):
             parts[-1] += " " + text
@@ -118,7 +120,9 @@ def read_warning(lines: list[Line], at: int, first: str) -> tuple[str, int]:
 
 def joined(parts: list[str]) -> str:
     kept = (without_advice(part).strip() for part in parts if not _SKIPPED.match(part.strip()))
-    return "\n".join(part for part in kept if part)[:MAX_MESSAGE_CHARS].rstrip()
+    message = "\n".join(part for part in kept if part)[:MAX_MESSAGE_CHARS].rstrip()
+    # A whole traceback is often posted as inline code.
+    return message[:-1] if message.endswith("`") and message.count("`") == 1 else message
 
 
 def _quotation_end(lines: list[Line], at: int) -> int:
@@ -132,6 +136,11 @@ def _quotation_end(lines: list[Line], at: int) -> int:
         if "Error:" in text or "Traceback" in text or lines[index].logged:
             break
     return at + 1
+
+
+def _is_invalid_field(lines: list[Line], at: int) -> bool:
+    """pydantic gives each field's name a line, and says on the next what is wrong with it."""
+    return any(" [type=" in line.text for line in lines[at : at + 2])
 
 
 def _was_wrapped(previous: str, text: str, boxed: bool) -> bool:

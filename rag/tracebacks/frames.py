@@ -34,7 +34,9 @@ _STANDARD = lazy(
     r".*(?:/lib(?:64)?/python\d[\d.]*t?|(?:python[\d.-]*|conda\d?|forge\d?|envs/[^/]+)/lib)/",
     re.IGNORECASE,
 )
-_LAUNCHER = lazy(r"/(?:bin|Scripts)/(torchrun|accelerate|deepspeed|pytest)\b")
+_LAUNCHER = lazy(
+    r"/(?:bin|Scripts)/(torchrun|accelerate|deepspeed|pytest|vllm|lm_eval|llamafactory)\b"
+)
 
 
 def read_frame(line: str, in_traceback: bool = False) -> Frame | None:

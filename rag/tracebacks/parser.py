@@ -27,12 +27,13 @@ def parse(text: str) -> Paste:
     found = scan(as_plain_tracebacks(lines))
     candidates = with_reported_error(found.candidates, text, found.loose_frames)
     errors = _distinct(root_first(candidates, lines))
+    printed = (line.text for at, line in enumerate(lines) if at not in found.listed)
     return Paste(
         error=errors[0] if errors else None,
         errors=errors,
         prose="\n".join(found.prose)[:MAX_TEXT_CHARS],
         code="\n".join(found.code)[:MAX_TEXT_CHARS],
-        text=_excerpt("\n".join(line.text for line in lines).strip(), errors),
+        text=_excerpt("\n".join(printed).strip(), errors),
         failed_tests=failed_tests(lines),
         ranks=read_ranks(text, is_whole=GAP not in text),
     )

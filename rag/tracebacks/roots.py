@@ -10,7 +10,7 @@ from rag.tracebacks.cleaning import Line
 
 _POINTS_BACK = lazy(
     r"(?i)\b(?:see|look) (?:\w+ )?(?:above|up)|following error|error occurred while"
-    r"|^failed to import| failed$|error messages above"
+    r"|^failed to import| failed$|error messages above|^at \d+:\d+:"
 )
 _CONSEQUENCE = lazy(
     r"Connection (?:closed|reset) by|Broken pipe|exited unexpectedly|SIGTERM|Signal (?:2|15) "

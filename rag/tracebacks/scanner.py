@@ -30,6 +30,8 @@ class Scan:
     candidates: list[Candidate] = field(default_factory=list)
     prose: list[str] = field(default_factory=list)
     code: list[str] = field(default_factory=list)
+    # Where IPython lists a library's source around a frame. It holds messages that nothing printed.
+    listed: set[int] = field(default_factory=set)
     loose_frames: tuple[Frame, ...] = ()  # of the first traceback that ends in no error
 
 
@@ -84,6 +86,8 @@ class _Scanner:
             if at and self.frames and "^" in text:
                 self.frames[-1] = with_carets(self.frames[-1], self.lines[at - 1].text, line.text)
             if not text or self._structure(line, text):
+                if self.frames and self.frames[-1].module and text[:1].isdigit():
+                    self.result.listed.add(at)
                 at += 1
             elif text == continuations.USER_CODE and self.result.candidates:
                 at = self._user_code(at + 1)
@@ -127,7 +131,7 @@ class _Scanner:
         self.in_traceback = self.listing = True
         # A paste that lost its line breaks has the error at the end of the listing.
         found = error_lines.read_error_line(text) if "Error: " in text else None
-        return not (found and found.type and "#" not in found.before)
+        return not (found and found.type and "#" not in found.before and text[-1] not in ",({")
 
     def _user_code(self, at: int) -> int:
         """torch.compile lists below its message the user's frames that it was tracing."""

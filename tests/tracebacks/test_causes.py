@@ -395,3 +395,36 @@ def test_a_message_without_its_type_completes_ipythons_header():
         message,
         "net.head",
     )
+
+
+def test_a_librarys_listed_source_is_neither_an_error_nor_part_of_the_log():
+    paste = parse(
+        f"KeyError    Traceback (most recent call last)\nFile {LIB}/lib/net.py:3, in get(key)\n"
+        "      1 kinds = {\n      2     OSError: LostError,\n----> 3 }[key]\n"
+        "      4 warn('The cache is full')\n\nKeyError: 'a'"
+    )
+    assert [error.type for error in paste.errors] == ["KeyError"]
+    assert "}[key]" in paste.text and "cache is full" not in paste.text
+
+
+def test_a_spawned_process_gets_the_users_line_from_its_parent():
+    child = library("OSError: no device", "torch/multiprocessing/spawn")
+    parent = trace("ProcessRaisedException: \n\n-- Process 1 terminated with the following error:")
+    error = parse(parent + child).error
+    assert (error.message, error.failing_line) == ("no device", "work()")
+
+
+def test_tritons_position_gives_way_to_the_reason():
+    reason = library("ValueError: the range must be a power of 2", "triton/language/core")
+    position = library("CompilationError: at 4:13:\n    n = tl.arange(0, 3)", "triton/compiler/run")
+    assert parse(reason + CAUSED + position).error.type == "ValueError"
+
+
+def test_pydantics_fields_are_part_of_its_message():
+    fields = "lr\n  Field required [type=missing]\n    For further information visit https://errors.pydantic.dev/2\nseed\n  Not a number [type=int_parsing]"  # noqa: E501
+    error = parse(trace(f"ValidationError: 2 validation errors for Run\n{fields}\nBye")).error
+    assert error.message.splitlines()[1::2] == ["lr", "seed"]
+
+
+def test_the_backtick_that_closes_a_posted_traceback_is_dropped():
+    assert parse(f"`{trace('KeyError: 3').rstrip()}`").error.message == "3"
