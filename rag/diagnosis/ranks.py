@@ -60,7 +60,7 @@ def different_collectives(ranks: Sequence[Rank], is_one_group: bool = True) -> C
         confidence="high" if is_one_group and are_all_waiting else "low",
         key="ranks/different-collectives",
         evidence=[f"{each.label}: {each.state}" for each in (odd, usual)],
-        check="Run it with `TORCH_DISTRIBUTED_DEBUG=DETAIL`, which compares the ranks' calls.",
+        check="Print the rank and the step before each of these calls, to see where they part.",
         location=odd.location,
     )
 
