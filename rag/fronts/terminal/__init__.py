@@ -80,6 +80,8 @@ class Terminal(Screen):
 
     def _error(self, error: UnderstoodError, most_lines: int) -> None:
         lines = (f"{error.type}: {error.message}" if error.type else error.message).splitlines()
+        if most_lines == _ERROR_LINES and len("".join(lines[:1])) > 3 * self.width // 2:
+            lines = lines[:1]  # The rest of a long opening says more than the start of a detail.
         for line in lines[:most_lines]:
             self.line(shortened(line, most_lines * self.width // min(len(lines), 2)), "bold red")
         if error.failing_line:

@@ -11,9 +11,9 @@ def show_observed(screen: Screen, answer: Answer) -> None:
         return
     screen.line("Observed", "bold")
     for line in answer.observed:
-        screen.item(INDENT, line)
+        screen.entry(line)
     for group in grouped(answer.ranks):
-        screen.item(INDENT, f"{group.label}: {group.state}")
+        screen.entry(f"{group.label}: {group.state}")
         if place := group.location:
             screen.line(f"{INDENT * 2}{place_label(place)}  {shortened(place.code, 100)}", "cyan")
     screen.line()

@@ -46,6 +46,11 @@ class Screen:
         lines = self._wrapped(printable(text), self.width + len(INDENT) - len(label), style)
         self.print(Text(label, style) + Text("\n" + " " * len(label)).join(lines))
 
+    def entry(self, text: str) -> None:
+        """One of a list. Its later lines are indented further, so that the next one stands out."""
+        lines = self._wrapped(printable(text), self.width - 2)
+        self.print(Text(INDENT) + Text(f"\n{INDENT}  ").join(lines))
+
     def quote(self, markdown: str, most_lines: int) -> None:
         blocks = parse_markdown(printable(markdown)).blocks
         lines = [
