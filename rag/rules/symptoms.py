@@ -70,7 +70,7 @@ def _read(symptom: str) -> tuple[list[set[str]], set[str]]:
         elif choice:
             needed.append({mark + each for each in choice})
             mark = ""
-    return needed, set(_words(barred))
+    return needed, {mark + word for word in _words(barred) for mark in ("", "not ")}
 
 
 def _words(text: str) -> list[str]:

@@ -16,6 +16,11 @@ def notes_for(text, team=()):
         ("my loss is nan", "nan-loss"),
         ("AssertionError: loss is nan", "nan-loss"),
         ("How do I fix NaNs in my gradients?", "nan-loss"),
+        ("getting NaNs with fp16", "nan-loss"),
+        ("The network predicts the same class for everything", "flat-loss"),
+        ("The dataloader is the bottleneck", "idle-gpu"),
+        ("all_reduce never returns", "collective-timeout"),
+        ("OOM after several epochs", "growing-memory"),
         ("The loss isn’t going down", "flat-loss"),
         ("Accuracy is stuck at 10%", "flat-loss"),
         ("GPU utilisation is very low", "idle-gpu"),
@@ -39,6 +44,7 @@ def test_a_symptom_finds_its_note(text, note):
         "The same output for different inputs",
         "I changed the loss. It does not compile.",
         "my laptop hangs",
+        "A model without learning rate decay",
     ],
 )
 def test_other_questions_find_none(text):
