@@ -97,12 +97,16 @@ def is_only_match(result: Result, others: Sequence[Result]) -> bool:
     return rivals == [result]
 
 
+def error_signal(result: Result, name: str) -> float:
+    """From 0 to 1. `explain` holds each signal times its share of the weights."""
+    from rag.retrieval.weights import FITTED
+
+    return (result.explain or {}).get(name, 0) / FITTED.error[name] * sum(FITTED.error.values())
+
+
 def _has_same_error(paste: Paste, result: Result) -> bool:
     from rag.retrieval.generic_errors import is_generic
-    from rag.retrieval.weights import FITTED
 
     if paste.error is None or is_generic(paste.error):
         return False
-    # `explain` holds each signal times its share of the weights, so this is a perfect overlap.
-    fullest = FITTED.error["same_error"] / sum(FITTED.error.values())
-    return (result.explain or {}).get("same_error", 0) >= _SAME_ERROR * fullest
+    return error_signal(result, "same_error") >= _SAME_ERROR

@@ -8,12 +8,15 @@ from itertools import islice
 from rag.core.findings import Finding
 from rag.diagnosis.diagnose import consult
 from rag.diagnosis.notes import noted_causes
-from rag.diagnosis.quoting import answering, is_only_match, quoted_cause
+from rag.diagnosis.quoting import answering, error_signal, is_only_match, quoted_cause
 from rag.diagnosis.rank import MOST_CAUSES, shortlist
 from rag.evidence.failure import Failure, gather_evidence
 from rag.results import Result
 
 _MOST_THREADS = 2
+# A thread that scores this far below the best one seldom has the user's fix.
+_MOST_SCORE_GAP = 0.05
+_LIKE_ERROR = 0.8
 
 
 def thread_diagnosis(question: str) -> list[Finding]:
@@ -26,12 +29,26 @@ def with_threads(
 ) -> list[Finding]:
     """The best findings with the threads that give their fix, and those that only threads know."""
     usable = [each for each in results if _has_usable_fix(each)]
-    backed = []
-    for finding in shortlist(findings):
-        same = (each for each in usable if each.cause_key == finding.cause.key)
-        threads = [each.id for each in same if each.confidence == "high"][:_MOST_THREADS]
-        backed.append(replace(finding, cause=replace(finding.cause, threads=threads)))
+    backed = [
+        replace(each, cause=replace(each.cause, threads=_backing(each, usable)))
+        for each in shortlist(findings)
+    ]
     return backed + consult(partial(_quoted_causes, known=backed, usable=usable), failure)
+
+
+def _backing(finding: Finding, usable: Sequence[Result]) -> list[str]:
+    best = max((each.score for each in usable if each.kind == "thread"), default=0)
+    return [
+        each.id
+        for each in usable
+        if each.cause_key == finding.cause.key and each.score >= best - _MOST_SCORE_GAP
+        if each.confidence == "high" or (finding.is_sure and _has_like_error(each))
+    ][:_MOST_THREADS]
+
+
+def _has_like_error(result: Result) -> bool:
+    """A match is weak if a name in its message differs. That matters little under a sure cause."""
+    return max(error_signal(result, n) for n in ("same_error", "error_meaning")) >= _LIKE_ERROR
 
 
 def _has_usable_fix(result: Result) -> bool:
@@ -47,8 +64,11 @@ def _quoted_causes(
     if failure.paste.error is None and not known:
         rest = answering(usable)
     else:
-        # A weak match for an error hardly ever has its fix, so it stays a related thread.
+        # A weak match hardly ever has the fix, nor has a second guess. They stay related threads.
         rest = [each for each in usable if each.id not in taken and each.confidence == "high"]
+        guess = [each for each in rest if each.kind == "thread"][:1]
+        guess = [each for each in guess if not known or is_only_match(each, usable)]
+        rest = [each for each in rest if each.kind == "note" or each in guess]
     alone = [each for each in rest if is_only_match(each, usable)]
     # Quoting is slow, so stop once the answer has no room for more causes.
     room = 0 if known and known[0].is_sure else MOST_CAUSES - len(known)

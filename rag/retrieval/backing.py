@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from rag.analysis.words import words
+from rag.core.document import parse_markdown
 from rag.core.findings import Finding
 from rag.results import Card
 from rag.retrieval.overlap import Rarity
@@ -19,7 +20,7 @@ Judge = Callable[[str], Sequence[Finding]]
 _LEAST_AGREEMENT, _LEAST_LIKENESS = 0.4, 0.1
 # What each adds to the log-odds of a cause.
 _AGREEMENT_WEIGHT, _LIKENESS_WEIGHT = 3, 20
-_FIX_CHARACTERS_READ = 3000
+_FIX_CHARACTERS_READ, _MOST_CODE_LINES = 3000, 3
 
 
 class _Remedy(NamedTuple):
@@ -56,9 +57,7 @@ def cause_of(
             for key, (agreed, alike) in fits.items()
         }
         best = max(weights, key=weights.__getitem__, default=None)
-        # Where the traceback points to one cause and the fix reads like another, neither counts.
-        likest = max([_LEAST_LIKENESS, *(alike for _, alike in fits.values())])
-        if best and fits[best][0] >= _LEAST_AGREEMENT and fits[best][1] >= likest:
+        if best and fits[best][0] >= _LEAST_AGREEMENT and fits[best][1] >= _LEAST_LIKENESS:
             return best
     return None
 
@@ -91,7 +90,15 @@ def _remedy(title: str, advice: str, key_words: str, odds: float) -> _Remedy:
 
 
 def _fix_words(thread: Card) -> frozenset[str]:
-    return _said(((thread.fix and thread.fix.text) or "")[:_FIX_CHARACTERS_READ])
+    return _explained(((thread.fix and thread.fix.text) or "")[:_FIX_CHARACTERS_READ])
+
+
+@lru_cache(maxsize=1024)
+def _explained(post: str) -> frozenset[str]:
+    """A long block is the asker's program over again, and has the words of any cause."""
+    blocks = parse_markdown(post).blocks
+    kept = (b.text for b in blocks if b.kind != "code" or b.text.count("\n") < _MOST_CODE_LINES)
+    return frozenset(words(" ".join(kept)))
 
 
 @lru_cache(maxsize=1024)

@@ -1,8 +1,12 @@
 """Notes and threads, judged together."""
 
+from dataclasses import replace
+from io import StringIO
+
 import pytest
 
 from rag import Assistant
+from rag.fronts.terminal import Terminal
 from rag.retrieval.online.public_words import public_words
 from support import forum
 from support.discourse import BASE_URL, HOST, code, paragraph
@@ -48,6 +52,30 @@ def test_a_thread_is_not_listed_for_the_same_message_with_another_fix(tmp_path):
     keys = {each.id.rpartition("/")[2]: each.cause_key for each in answer.results}
     assert (keys["5"], keys["6"], keys["7"]) == (answer.causes[0].key, None, None)
     assert set(answer.causes[0].threads) == {f"{HOST}/1", f"{HOST}/5"}
+
+
+def test_a_program_that_only_has_a_causes_words_does_not_back_it(tmp_path):
+    program = "class Net(nn.Module):\n  # linear layer in_features\n  # number of features\n  pass"
+    fix = paragraph("You need to close the first handle:") + code(program)
+    same = forum.solved(5, "Help", "It fails.", SHAPES.format("8x300 and 200x10"), fix)
+    index = index_of(tmp_path, [*forum.topics(), same])
+    answer = Assistant.open(index).ask(forum.traceback(SHAPES.format("32x256 and 400x10")))
+    assert "5" in ids(answer)
+    assert [name for each in answer.causes for name in each.threads] == [f"{HOST}/1"]
+
+
+def test_a_sure_cause_gives_its_threads_two_lines(assistant):
+    answer = assistant.ask(forum.traceback(SHAPES.format("32x256 and 400x10")))
+    sure = replace(answer.causes[0], confidence="high", check=None)
+    results = [replace(each, title="A long title " * 20) for each in answer.results]
+
+    def lines(cause):
+        Terminal(shown := StringIO()).answer(replace(answer, causes=[cause], results=results))
+        return shown.getvalue().splitlines()
+
+    *above, title, link = lines(sure)
+    assert above == lines(replace(sure, threads=[]))
+    assert "Solved this way: A long title" in title and link.strip() == results[0].fix.url
 
 
 @pytest.mark.parametrize("error", [forum.SHAPES, forum.NO_GRAD, forum.MEMORY])

@@ -96,7 +96,7 @@ class Terminal(Screen):
             self.line(f"Search the forum for this message: {link}")
 
     def _related(self, answer: Answer) -> None:
-        if answer.confidence == "high" and answer.causes[0].origin != "thread":
+        if answer.confidence == "high":
             return  # The cause is known, so threads with other causes would only mislead.
         related = related_results(answer)[: _OTHER_THREADS if answer.causes else None]
         if related:

@@ -1,5 +1,7 @@
 """The diagnosis, on one screen."""
 
+from dataclasses import replace
+
 from rag.core.patterns import lazy
 from rag.diagnosis.quoting import quoted_fix
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
@@ -16,6 +18,7 @@ from rag.results import Answer, Cause, Result
 
 _ADVICE_LINES, _QUOTED_LINES = 14, 3
 _TITLE_CHARS = 200
+_WITNESS = "Solved this way: "
 _HUNK = lazy(r"@@ -(\d+)")
 _DIFF_COLOURS = {"-": "red", "+": "green"}
 
@@ -26,9 +29,11 @@ def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
     first, *others = answer.causes
     show_cause(screen, first, cause_label(first, answer), None if everything else _ADVICE_LINES)
     threads = [results[name] for name in first.threads]
-    # A sure cause needs one witness and no quotation, which would bring a licence line with it.
-    is_brief = first.confidence == "high" and not everything
-    threads = threads[:1] if is_brief else threads
+    if threads and first.confidence == "high" and not (everything or is_quoted(first)):
+        # A sure cause needs one witness and no quotation, which would bring a licence line with it.
+        title = shortened(threads[0].title, screen.width - len(_WITNESS) - 1)
+        thread_line(screen, replace(threads[0], title=_WITNESS + title))
+        return
     if threads and not is_quoted(first):
         screen.line()
         screen.line("Solved threads with such a fix", "bold")
@@ -36,7 +41,7 @@ def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
         thread_line(screen, result)
         if result is threads[0] and is_quoted(first):
             show_attribution(screen, result, result.fix, is_excerpt=True)
-        elif result is threads[0] and not is_brief:
+        elif result is threads[0]:
             quote_fix(screen, answer, result)
     if others:
         screen.line()
