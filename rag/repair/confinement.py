@@ -37,16 +37,19 @@ class Confinement(Enum):
 
 
 def best_confinement(project: Path, scratch: Path) -> Confinement:
-    """A kernel can refuse at any step, so each is tried in a process of its own."""
-    for kind in (Confinement.OVERLAY, Confinement.LANDLOCK) if sys.platform == "linux" else ():
-        child = multiprocessing.get_context("fork").Process(
-            target=_exit_if_refused, args=(kind, project, scratch)
-        )
-        child.start()
-        child.join()
-        if child.exitcode == 0:
-            return kind
-    return Confinement.NONE
+    return next(kind for kind in Confinement if is_possible(kind, project, scratch))
+
+
+def is_possible(kind: Confinement, project: Path, scratch: Path) -> bool:
+    """A kernel can refuse at any step, so it is tried in a process of its own."""
+    if kind is Confinement.NONE or sys.platform != "linux":
+        return kind is Confinement.NONE
+    child = multiprocessing.get_context("fork").Process(
+        target=_exit_if_refused, args=(kind, project, scratch)
+    )
+    child.start()
+    child.join()
+    return child.exitcode == 0
 
 
 def enter(kind: Confinement, project: Path, scratch: Path, files: Mapping[Path, bytes]) -> Path:

@@ -24,12 +24,8 @@ def confine_to(folder: Path, project: Path) -> None:
     if project.is_relative_to(_SHARED_MEMORY):
         raise OSError(f"the project is in {_SHARED_MEMORY}, which every job may write to")
     ruleset = call("syscall", _CREATE_RULESET, struct.pack("Q", _CHANGES), 8, 0)
-    allowed = {
-        folder: _CHANGES,
-        _SHARED_MEMORY: _CHANGES,
-        "/dev": _WRITE_FILE,
-        "/proc": _WRITE_FILE,
-    }
+    allowed = dict.fromkeys((folder, _SHARED_MEMORY), _CHANGES)
+    allowed |= dict.fromkeys((Path("/dev"), Path("/proc")), _WRITE_FILE)
     for path, access in allowed.items():
         beneath = os.open(path, os.O_PATH)
         call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", access, beneath), 0)
