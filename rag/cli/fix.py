@@ -58,7 +58,7 @@ def fix(
     config: Path | None,
     **flags: object,
 ) -> int:
-    """Try changes on a throw-away view of the project, and show the one that works.
+    """Try changes on a throwaway view of the project, and show the one that works.
 
     \b
       rag fix -- python train.py

@@ -106,6 +106,8 @@ def run(
                 summarize=summarize or bool(flags["llm"] or flags["llm_url"]),
                 everything=everything,
             )
+        if not markdown and any(cause.change for cause in outcome.answer.causes):
+            say("\nTo test the change without touching your files: rag fix -- YOUR COMMAND")
     with harmless():
         kept.write()
     exit_as(outcome.ending.status)

@@ -1,1 +1,1 @@
-"""`rag fix`: changes are tried on a throw-away view of the project, until one is proved."""
+"""`rag fix`: changes are tried on a throwaway view of the project, until one is proved."""

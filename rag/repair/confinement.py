@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+import tempfile
 from collections.abc import Mapping
 from enum import Enum
 from pathlib import Path
@@ -69,6 +70,7 @@ def enter(kind: Confinement, project: Path, scratch: Path, files: Mapping[Path, 
         # Python takes a file of the same size and second for the one that it has compiled.
         os.utime(copy, (status.st_atime, status.st_mtime + 2))
     os.environ.update(_variables(kind, scratch))
+    tempfile.tempdir = None  # The one that it remembers may be out of bounds now.
     return root
 
 

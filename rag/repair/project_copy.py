@@ -1,4 +1,4 @@
-"""A throw-away copy of the project, for where there are no overlays. Its data is only linked."""
+"""A throwaway copy of the project, for where there are no overlays. Its data is only linked."""
 
 import shutil
 from contextlib import suppress

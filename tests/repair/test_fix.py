@@ -102,6 +102,13 @@ def test_a_healthy_job_exits_0_and_one_with_no_change_to_try_exits_1(project):
     assert "There is no change to try" in unknown.said
 
 
+def test_run_points_to_fix_only_with_a_change_to_try(project):
+    for source, has_change in ((MISSPELT, True), ("raise RuntimeError('odd')", False)):
+        (project / "job.py").write_text(source)
+        finished = rag("run", "--", sys.executable, "job.py", cwd=project)
+        assert ("rag fix --" in finished.stderr) == has_change
+
+
 def test_a_command_that_does_not_exist_gets_one_line(project):
     assert_one_clear_line(rag("fix", "--", "no-such-program", cwd=project), "no-such-program")
 

@@ -159,7 +159,7 @@ def test_a_models_reply_edits_only_the_lines_of_files_that_it_was_shown(job):
 
         def stream(self, messages, most):
             assert "job.py:1: rate = 0" in messages[1]["content"]
-            return ["It is zero.\njob.py:1: rate = 2\nother.py:1: x = 1\njob.py:99: y = 1"]
+            return ["other.py:1: x = 1" if len(messages) == 2 else "Zero.\njob.py:1: rate = 2"]
 
     job.write_text(FAILING)
     remedy = next(suggested(Model(), Answer(), [(str(job), 3)], ProjectDraft()))

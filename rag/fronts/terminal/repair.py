@@ -24,7 +24,7 @@ class RepairProgress(SearchListener):
         self.say = say
 
     def starting(self) -> None:
-        self.say("Running the job as it is, on a throw-away view of the project...")
+        self.say("Running the job on a throwaway view of the project...")
 
     def reproduced(self, first: Trial) -> None:
         verb = {"failed": "It fails", "stalled": "It hangs"}.get(first.end, "The watch finds")
