@@ -144,6 +144,7 @@ def _fixes(answer: Answer) -> Json:
     understood = error and (f"{error.type}: {error.message}" if error.type else error.message)
     return _present(
         error=understood and understood[:_LINE_CHARS],
+        failing_line=error and error.failing_line and error.failing_line[:_LINE_CHARS],
         confidence=answer.confidence,
         observed=answer.observed or None,
         ranks=list(map(str, grouped(answer.ranks))) or None,

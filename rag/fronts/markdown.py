@@ -19,8 +19,8 @@ from rag.fronts.wording import (
     related_results,
     status_label,
 )
-from rag.results import Answer, Cause, Environment, Result
-from rag.tracebacks import parse
+from rag.results import Answer, Cause, Environment, Location, Result
+from rag.tracebacks import Frame, parse
 
 _MOST_FRAMES = 8
 _CODE = r"`[^`]++`"
@@ -34,13 +34,14 @@ def answer_markdown(answer: Answer, asked: str) -> str:
     known = secrets_in(asked)
     answer = from_json(Answer, redacted(answer, known))
     error = parse(asked).error
-    own = [each for each in error.frames if each.module is None and each.code] if error else []
-    places = (":".join(map(str, filter(None, (each.path, each.line)))) for each in own)
-    lines = [f"{place}  {each.code}".strip() for place, each in zip(places, own, strict=True)]
+    frames = [each for each in error.frames if each.code] if error else []
+    own = [_frame(each, known) for each in frames if each.module is None]
+    raised = [_frame(each, known) for each in frames[-1:] if each.module]
     said = (answer.error.type, answer.error.message) if answer.error else ()
     parts = [
         *_section("Error", [": ".join(filter(None, said))] if said else []),
-        *_section("My code", [without_secrets(line, known) for line in lines[-_MOST_FRAMES:]]),
+        *_section("My code", own[-_MOST_FRAMES:]),
+        *_section("Raised in", raised),
         *_section("Observed", answer.observed),
         *_section("Ranks", map(str, grouped(answer.ranks))),
         *_section("Versions", _versions(answer.environment or Environment())),
@@ -55,6 +56,13 @@ def answer_markdown(answer: Answer, asked: str) -> str:
     if related := related_results(answer):
         parts += [f"### {labels(answer).related}", *map(_thread, related)]
     return "\n\n".join(parts)
+
+
+def _frame(frame: Frame, known: set[str]) -> str:
+    place = frame.module or frame.path
+    if place and frame.line:
+        place = place_label(Location(place, frame.line, ""))
+    return without_secrets(f"{place}  {frame.code}".strip(), known)
 
 
 def _versions(environment: Environment) -> Iterator[str]:

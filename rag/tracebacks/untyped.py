@@ -49,7 +49,7 @@ _ASSERT = lazy(r"assert .+?(?:, f?([\"'])(.+)\1)?$")
 # A title begins so too ("Unable to install torch"), but it does not end in a value.
 _LAST_WORDS = lazy(
     r"(?:Missing|Unable to|Could not|Cannot|Failed to|Invalid|Unknown|Unsupported|Unexpected"
-    r"|Unrecogni[sz]ed)\b[^?]{0,200}?(?: '[^' ]++'| \"[^\" ]++\"|: \S++| /\S++)\.?$"
+    r"|Unrecogni[sz]ed)\b[^?,]{0,200}?(?: '[^' ]++'| \"[^\" ]++\"|: \S++| /\S++)\.?$"
 )
 _ABORT = lazy(r"(?:^|\d +)(?:Aborted|Abort trap)\b|^zsh: (?:abort|IOT)|^Fatal Python error: Abor")
 

@@ -47,6 +47,7 @@ def test_an_agent_reads_a_report_only_under_its_folder(forum_index, tmp_path, mo
         assert "rag run --report" in client.instructions
         found = await call(client, "read_report", path="why.json")
         assert found["causes"][0]["key"] == FULL.causes[0].key and found["observed"]
+        assert found["failing_line"].startswith(FULL.error.failing_line[:4])
         for path in ("../outside.json", "link.json", "absent.json"):
             assert "no such report" in await refusal(client, "read_report", path=path)
         assert "not a report" in await refusal(client, "read_report", path="other.json")

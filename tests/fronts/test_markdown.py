@@ -9,6 +9,8 @@ $ python fit.py --api_key q7Zr81LmXw03Tt5v
 Traceback (most recent call last):
   File "/home/ada/fit.py", line 9, in <module>
     scores = head(batch, "q7Zr81LmXw03Tt5v")
+  File "/env/site-packages/torch/nn/modules/linear.py", line 125, in forward
+    return F.linear(input, self.weight, self.bias)
 RuntimeError: mat1 and mat2 shapes cannot be multiplied (8x12 and 16x4)
 """
 
@@ -18,6 +20,7 @@ def test_the_block_has_the_evidence_and_no_secret_or_home():
     block = answer_markdown(answer, PASTE)
     for part in ("(8x12 and 16x4)", "~/fit.py:9  scores = head(", "torch 2.4.0"):
         assert part in block
+    assert "torch.nn.modules.linear:125  return F.linear(" in block
     assert answer.causes[0].title in block
     assert "q7Zr" not in block and "/ada" not in block
 
