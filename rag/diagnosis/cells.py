@@ -1,8 +1,12 @@
 """In a notebook: a name whose cell failed or has not run, and an object of an outdated class."""
 
 from rag.core.findings import Basis, Finding
+from rag.core.patterns import lazy
 from rag.evidence.failure import Failure
 from rag.results import Cause, Location
+
+_UNDEFINED = lazy(r"name '(\w+)' is not defined$")
+_CELL = lazy(r"In ?\[|ipython-input|ipykernel_")
 
 
 def cell_causes(failure: Failure) -> list[Finding]:
@@ -37,3 +41,21 @@ def cell_causes(failure: Failure) -> list[Finding]:
     else:
         return []
     return [Finding(cause, Basis.CELLS)]
+
+
+def unset_name(failure: Failure) -> list[Finding]:
+    """For a pasted traceback, which does not show the other cells."""
+    error = failure.paste.error
+    if not (error and error.frames and _CELL.search(error.frames[-1].path)):
+        return []
+    if failure.facts.get("inspected") or not (found := _UNDEFINED.match(error.message)):
+        return []
+    cause = Cause(
+        title=f"No cell has set `{found[1]}` in this kernel",
+        advice=f"Run the cell that sets `{found[1]}`, and see that it ends without an error. "
+        "A kernel that restarts forgets every variable, though the old outputs stay.",
+        confidence="low",
+        key="rule/name-not-set",
+        check=f"Search the notebook for `{found[1]}`. If no cell sets it, check its spelling.",
+    )
+    return [Finding(cause, Basis.GUESS)]

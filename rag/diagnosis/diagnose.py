@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from rag.core.findings import Basis, Finding
-from rag.diagnosis.cells import cell_causes
+from rag.diagnosis.cells import cell_causes, unset_name
 from rag.diagnosis.guard import guard_or_message
 from rag.diagnosis.moved import moved_package
 from rag.diagnosis.nan_loss import nan_loss
@@ -50,6 +50,7 @@ def diagnose(failure: Failure, team: Sequence[Note] = ()) -> list[Finding]:
     last_resorts: dict[Basis, Diagnoser] = {
         Basis.STATED: guard_or_message,
         Basis.VERSION_GUESS: unknown_api_change,
+        Basis.GUESS: unset_name,
         Basis.SYMPTOM: partial(symptom_causes, team=team),
         Basis.SIMILAR_NOTE: similar_note,
     }

@@ -41,6 +41,7 @@ _STANDING = {kind: standing for standing, row in enumerate(_ORDER) for kind in r
 _REPLACED_BY = {
     Basis.STATED: {Basis.NOTE},
     Basis.VERSION_GUESS: set(Basis) - {Basis.TEAM_NOTE},
+    Basis.GUESS: set(Basis) - {Basis.TEAM_NOTE},
     Basis.SYMPTOM: set(Basis) - {Basis.EARLIER_MESSAGE},
     Basis.SIMILAR_NOTE: {Basis.NOTE, Basis.GENERIC_NOTE, Basis.SYMPTOM},
 }

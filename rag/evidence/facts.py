@@ -48,7 +48,8 @@ def gather_facts(paste: Paste, program: Program, environment: Environment | None
         "notebook": re.search(_NOTEBOOK, paste.text) is not None,
         "stack": program.places(),
     }
-    if frames:
+    # A line that lost its heading may be anyone's.
+    if frames and frames[-1].path:
         facts["raised_in"] = (frames[-1].module or "user").partition(".")[0]
     if program.stack:
         facts |= {"line": program.stack[0].text, "here": facts["stack"][0]}

@@ -50,7 +50,9 @@ def read_frame(line: str, in_traceback: bool = False) -> Frame | None:
             parts = found.groupdict()
             code = (parts.get("code") or "").strip()
             path, number = parts["path"], int(parts["line"] or 0) or None
-            return Frame(path, parts["function"] or None, code or None, module_of(path), number)
+            # IPython puts the class before a method's name, and Python does not.
+            function = (parts["function"] or "").rpartition(".")[2]
+            return Frame(path, function or None, code or None, module_of(path), number)
     return None
 
 

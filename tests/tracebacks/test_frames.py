@@ -39,3 +39,9 @@ def test_a_pytest_frame_takes_its_line_number_from_below():
     report = "____ test_a ____\n\n    def test_a():\n>       go()\nE       ValueError: bad\n\n"
     (found,) = parse(f"{report}test_a.py:12: ValueError").error.frames
     assert (found.path, found.line) == ("test_a.py", 12)
+
+
+@pytest.mark.parametrize("name", ["convert", "Module.convert", "Module.to.<locals>.convert"])
+def test_ipython_names_a_function_as_python_does(name):
+    text = f"File /srv/net.py:3, in {name}(t)\n----> 3 t.to(device)\n\nKeyError: 'a'"
+    assert parse(text).error.frames[0].function == "convert"
