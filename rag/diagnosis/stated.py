@@ -50,10 +50,29 @@ _RULES = (
     lazy(rf"(?P<subject>.{{1,80}}?) is not (?P<rule>(?:a multiple of|divisible by) .+?){_END}"),
     lazy(rf"[Ee]xpected (?P<rule>.+?){_GOT}{_END}"),
 )
+# What compiled kernels demand of a tensor, in their many wordings, and how to meet it.
+_DEMANDS = (
+    (
+        r"(?:must|should|has to|needs? to|expected\b.{0,40}) (?:be|have) (?:an? )?contiguous"
+        r"|\.stride\(-1\) (?:must be|==) 1\b|is_contiguous\(\) to be true",
+        "A tensor is not laid out in memory as the operation needs",
+        "Pass `x.contiguous()` in its place. A transposed or sliced tensor is only a view. "
+        "If its last dimension has size 1, use `x.clone(memory_format=torch.contiguous_format)`.",
+    ),
+    (
+        r"(?:must|should|has to|needs? to) be (?:an? |on (?:an? |the )?)(?:cuda|gpu)\b"
+        r"|is_cuda\(\) to be true|cpu (?:is )?not (?:supported|implemented)"
+        r"|not (?:supported|implemented) on (?:the )?cpu",
+        "An operation that runs only on a GPU gets a tensor on the CPU",
+        'Move its inputs, and the model, to the GPU with `.to("cuda")`. Keep the result, since a '
+        "tensor's `.to` returns a copy. Without a GPU, this operation cannot run.",
+    ),
+)
 _DIVIDES = lazy(r"(?:multiple of|divisible by)\D{0,40}(\d{1,9})\b")
 _SIZE = lazy(r"\b\d{1,9}\b")
 # A name that code could set: quoted, with an underscore, or a lone word in lower case.
 _SETTING = lazy(r"[`'\"]([A-Za-z_]\w*)[`'\"]|\b([a-z]\w*_\w+)\b(?![.(])|^([a-z]+)$")
+_UNLISTED = "If the docs list your value, upgrade the package that raised this: it is too old."
 _MOST_CHARACTERS, _LONGEST_TITLE = 450, 110
 
 
@@ -70,7 +89,11 @@ def stated_remedy(failure: Failure) -> list[Finding]:
             passed[0].location if passed else None,
         )
         return [Finding(cause, Basis.STATED, words=said[:_MOST_CHARACTERS])]
-    short = (each for each in sentences[:3] if len(each) <= _MOST_CHARACTERS)
+    short = [each for each in sentences[:3] if len(each) <= _MOST_CHARACTERS]
+    for demand, title, advice in _DEMANDS:
+        if re.search(demand, " ".join(short), re.IGNORECASE):
+            cause = _cause(title, advice, "rule/stated-rule", failing_place(failure))
+            return [Finding(cause, Basis.STATED)]
     rules = (rule.match(sentence) for sentence in short for rule in _RULES)
     found = next(filter(None, rules), None)
     return _rule_finding(failure, found.groupdict("")) if found else []
@@ -137,20 +160,23 @@ def _rule_finding(failure: Failure, parts: dict[str, str]) -> list[Finding]:
     multiples = nearest_multiples(int(size[0]), int(step[1])) if step and size else ""
     if not (names or callee or multiples):
         return []
+    verb = "be " if not rule.startswith(("be ", "have ", "contain ", "match ", "equal ")) else ""
     if subject:
         subject = re.sub(r"^(?:The |(?=[A-Z][a-z]+\b))", "the ", subject)
         subject = re.sub(r"(?<=^the )[A-Z](?=[a-z]+\b)", lambda first: first[0].lower(), subject)
-        verb = "be " if rule.startswith(("a multiple", "divisible")) else ""
         title = f"Change {f'`{passed[0].code}`' if passed else subject} to {verb}{rule}"
     else:
         title = f"Give `{callee}` {rule}"
+    is_extent = re.search(r"(?i)\b(?:image|input|sequence) (?:height|width|size|length)\b", subject)
     advice = [
-        f"{title}." if len(title) > _LONGEST_TITLE else "",
+        f"It must {verb}{rule}." if len(title) > _LONGEST_TITLE else "",
+        "Resize, pad or crop the input to such a multiple." if multiples and is_extent else "",
         f"Look for `{names[0]}` in your code, config or command." if names and not passed else "",
         f"You pass it to `{passed[0].callee}` as `{passed[0].parameter}`." if passed else "",
         f"It is checked inside your call of `{callee}`." if callee and not passed else "",
         f"It is now {got}." if got and got.count("(") == got.count(")") else "",
         multiples,
+        _UNLISTED if re.match(r"be (?:one of|in) [\[({]", rule) else "",
     ]
     place = passed[0].location if passed else failing_place(failure) if callee else None
     text = with_risks(_INSTALL.sub(_in_words, " ".join(filter(None, advice))))

@@ -29,8 +29,12 @@ class Provider:
     # Whether it is known to come from an index, so that its name is safe in a command.
     is_published: bool = False
 
+    @property
+    def name(self) -> str:
+        return self.distribution or f"`{self.module}`"
+
     def __str__(self) -> str:
-        return f"{self.distribution or f'`{self.module}`'} {self.version}".rstrip()
+        return f"{self.name} {self.version}".rstrip()
 
 
 def installed_provider(module: str, sites: Sequence[Path]) -> Provider | None:

@@ -25,6 +25,8 @@ def lookup(error: BaseException, frames: list[LiveFrame]) -> Record | None:
     message = error.args[0] if error.args and type(error.args[0]) is str else ""
     if is_a(error, TypeError) and (found := _BAD_CALL.match(message)):
         return _call(found[1], frames[-_MOST_CALLS:])
+    if is_a(error, TypeError) and type(frames[-1].locals.get("self")) is inspect.Signature:
+        return _bound(frames[-_MOST_CALLS:])
     if type(error) is AttributeError and getattr(error, "name", None):
         return _attribute(error.obj, str(error.name))
     if type(error) is ImportError and error.name in sys.modules:
@@ -45,6 +47,17 @@ def _call(name: str, frames: list[LiveFrame]) -> Record:
     methods = next((m for m in map(_methods, targets[::-1]) if function in m.values()), {})
     others = {key: _signature(one)["parameters"] for key, one in methods.items() if key[0] != "_"}
     return {**found, **_signature(function), "methods": others}
+
+
+def _bound(frames: list[LiveFrame]) -> Record | None:
+    """A decorator has checked the call itself, and its message does not name the function."""
+    calls = [(frame, running(frame)) for frame in frames if frame.is_user]
+    if not calls or not isinstance(node := calls[-1][1], ast.Call):
+        return None
+    function = _unwrapped(resolve(node.func, calls[-1][0]))
+    if type(function) is not types.FunctionType:
+        return None
+    return {"calls": [_arguments(calls[-1][0], node)], **_signature(function)}
 
 
 def _arguments(frame: LiveFrame, call: ast.Call) -> Record:
@@ -117,7 +130,7 @@ def _signature(function: types.FunctionType) -> Record:
 
 def _attribute(owner: Any, name: str) -> Record:
     is_package = is_a(owner, types.ModuleType)
-    module = fields(owner).get("__name__") if is_package else vars(_classes(owner)[0])["__module__"]
+    module = fields(owner).get("__name__") if is_package else _module_of(owner)
     file = fields(sys.modules.get(str(module))).get("__file__")
     stored = {} if is_package else _stored(owner)
     members = {key: one for each in parents(owner)[::-1] for key, one in vars(each).items()}
@@ -131,6 +144,10 @@ def _attribute(owner: Any, name: str) -> Record:
         "keys": _keys(owner),
         "properties": [name] if type(members.get(name)) is property else [],
     }
+
+
+def _module_of(value: Any) -> Any:
+    return vars(_classes(value)[0]).get("__module__", "builtins")
 
 
 def _holds(value: Any, name: str) -> bool:

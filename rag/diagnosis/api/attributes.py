@@ -19,10 +19,11 @@ from rag.results import Cause
 def attribute_cause(missing: Missing, context: Context) -> Cause | None:
     for library, owner in classes_named(missing.owner, context):
         api = table(library)
-        kept = kept_for(
-            library, [f"{one}.{missing.name}" for one in [owner, *api.ancestors(owner)]]
-        )
+        classes = [owner, *api.ancestors(owner)]
+        kept = kept_for(library, [f"{one}.{missing.name}" for one in classes])
         history = api.member(owner, missing.name)
+        if kept and not history:  # The class may be younger than the removal from its base.
+            history = next(filter(None, (api.member(c, missing.name) for c in classes)), history)
         if history and not kept and context.caller.package == library:
             return _saved_by_older_release(missing, history)
         if history or kept:

@@ -87,23 +87,19 @@ def between_packages(fact: str, context: Context, evidence: list[str] | None = N
 
 
 def _seam(asker: Provider, other: Provider, fact: str, failure: Failure, seen: list[str]) -> Cause:
-    name = other.distribution or str(other)
+    name = other.name
     asked, unmet = asker.requires.get(name, ""), unmet_side(asker, other)
     if unmet:
         title = f"{other} is {unmet} for {asker}"
         advice = install(failure.setup(), name + asked).markdown(f"Install a {name} that fits")
-    elif likely_side(asker, other):
-        title = f"{other} is most likely too new for {asker}"
-        advice = (
-            f"It {fact}. {upgrade(asker, f'Upgrade {asker.distribution}', failure)} If it has no "
-            f"newer release, go back to a {name} of its time; it accepts `{name}{asked}`."
-        )
     else:
-        title = f"{asker} may be written for another version of {name}"
+        # An installer takes the newest release that a package allows, so too new is the rule.
+        title = f"{other} is most likely too new for {asker}"
+        accepted = f", which accepts `{name}{asked}`" if asked else ""
         advice = (
-            f"It {fact}. Upgrade whichever is older, or install the version of {name} that "
-            f"{asker} names. {upgrade(other, f'If {other} is older', failure)} "
-            f"{upgrade(asker, f'If {asker} is older', failure)}"
+            f"{asker} {fact}. {upgrade(asker, f'Upgrade {asker.name}', failure)} If it has no "
+            f"newer release, pin an older {name}, from the time of {asker}{accepted}. If your "
+            f"{name} is older than that, upgrade it instead."
         )
     return Cause(
         title=title,
@@ -135,7 +131,7 @@ def inside(
 def upgrade(package: Provider, lead: str, failure: Failure) -> str:
     """A package with no public home may be a private one, whose name on PyPI is anyone's."""
     if not (package.is_published and (package.tracker or package.distribution in MODULES)):
-        return "" if lead.startswith("If") else f"{lead}."
+        return f"{lead}."
     return install(failure.setup(), package.distribution, upgrade=True).markdown(lead)
 
 

@@ -12,6 +12,7 @@ from rag.diagnosis.api.guesses import lookup_guess
 from rag.diagnosis.api.keywords import keyword_cause
 from rag.diagnosis.api.lookups import lookup_cause
 from rag.diagnosis.api.names import name_cause
+from rag.diagnosis.api.overloads import overload_cause, overload_guess
 from rag.diagnosis.api.shadows import shadowing
 from rag.diagnosis.api.signatures import call_cause, call_guess
 from rag.evidence.failure import Failure
@@ -24,12 +25,16 @@ _TABLES = {
     "attribute": attribute_cause,
     "keyword": keyword_cause,
 }
+# What explains each kind of error without the table, and what guesses if that cannot.
+_GENERAL = dict.fromkeys(CALL_KINDS, (call_cause, call_guess))
+_GENERAL["overload"] = overload_cause, overload_guess
+_LOOKUP = lookup_cause, lookup_guess
 
 
 def api_findings(failure: Failure, error: Error) -> list[Finding]:
     known, seen = api_cause(failure, error), None
     if (missing := read_missing(error)) and not (known and known.confidence == "high"):
-        explain = call_cause if missing.kind in CALL_KINDS else lookup_cause
+        explain, _ = _GENERAL.get(missing.kind, _LOOKUP)
         seen = explain(Context(failure, error, missing))
     # The table's spelling hints come from a release's source, and the probe's from the real thing.
     if seen and (
@@ -52,7 +57,7 @@ def table_cause(context: Context) -> Cause | None:
 
 
 def guesses(failure: Failure, error: Error, missing: Missing) -> list[Finding]:
-    guess = call_guess if missing.kind in CALL_KINDS else lookup_guess
+    _, guess = _GENERAL.get(missing.kind, _LOOKUP)
     if cause := guess(Context(failure, error, missing)):
         return [Finding(cause, Basis.VERSION_GUESS if _is_about_versions(cause) else Basis.GUESS)]
     return []

@@ -95,8 +95,10 @@ class Context:
     def advice(self, kept: Replacement) -> str:
         """What to write now, and which arguments of the failing call must change with it."""
         code = self.caller.code
-        if self.source and self.nodes and isinstance(self.nodes[0], ast.stmt):
-            code = self.source.code(self.nodes[0])
+        if self.source:
+            calls = (n for n in ast.walk(self.source.tree) if isinstance(n, ast.Call))
+            own = [self.source.code(call) for call in calls if callee(call) == self.missing.name]
+            code = " ".join(own) or code
         passed = [name for name in kept.arguments if re.search(rf"\b{name}\s*=", code)]
         changes = [kept.arguments[name] for name in passed]
         # The traceback may show only the call's first line, or a `**` that hides its keywords.
@@ -106,7 +108,9 @@ class Context:
             or "**" in code
         ):
             changes += [
-                f"If the call passes `{name}=`: {change}"
+                change.replace("Remove", "Remove any", 1)
+                if change.startswith("Remove")
+                else f"If the call passes `{name}=`: {change}"
                 for name, change in kept.arguments.items()
                 if name not in passed
             ]

@@ -5,6 +5,7 @@ form gets no edit.
 """
 
 import ast
+import json
 import re
 from collections.abc import Iterator, Mapping
 
@@ -23,12 +24,15 @@ _REPLACE = lazy(
 _INSTEAD = lazy(r"For `\w+=(\w+)`(?: or `(\w+)`)?, write `([^`]+)`")
 # Dropping an argument whose purpose is unknown would hide the error, and lose what it asked for.
 _REMOVE = lazy(r"Remove `\w+=`(?!.*(?:The nearest|knows no replacement|, or ))")
-_IMPORT = lazy(r"(?:Change the import to|Import PyTorch's:|write) `((?:from|import) [^`]+)`\.")
+_IMPORT = lazy(
+    r"(?:Change the import to|Import PyTorch's:|write) `((?:from |import |\w+ = )[^`]+)`\."
+)
 _MODULE = lazy(r"[Ii]mport (?:the \w+ )?from `([\w.]+)` instead(?!, which)")
 _NAME = lazy(
     r"(?:Write|Use|The nearest real name is) `([\w.]+?)(?:\(\))?`"
     r"(?:(?: or `[\w.]+`)? in (?:its place(?:\.|, with )|place of `[\w.]+`\.)| instead\.|: the|\.$)"
 )
+_CALL = lazy(r"Write `([^`]+)` in place of `([\w.]+\([\w, ]*\))`\.")
 _CALL_ITSELF = lazy(r"Call the \w+ itself")
 
 
@@ -56,6 +60,21 @@ def name_change(context: Context, advice: str, kept: Replacement | None = None) 
         return change_of(context.failure.sources, edits)
     except ValueError:  # One use lies inside another.
         return None
+
+
+def spread_change(
+    context: Context, holder: str, renames: Mapping[str, str], dropped: list[str]
+) -> Change | None:
+    """Renames and drops keys on their way into the call, since other code may read them."""
+    source = context.source
+    given = [k for n in context.nodes if isinstance(n, ast.Call) for k in n.keywords if not k.arg]
+    spreads = [each.value for each in given if ast.unparse(each.value) == holder]
+    if not source or len(spreads) != 1:
+        return None
+    key = f"{json.dumps(dict(renames))}.get(k, k)" if renames else "k"
+    test = f" if k not in {json.dumps(dropped)}" if dropped else ""
+    edit = source.replace(spreads[0], f"{{{key}: v for k, v in {holder}.items(){test}}}")
+    return change_of(context.failure.sources, [edit])
 
 
 def renamed(source: Source, node: ast.Attribute, new: str) -> Edit:
@@ -113,12 +132,34 @@ def _attribute_edits(
             continue
         if kept and _CALL_ITSELF.match(advice) and (call := calls.get(id(use))):
             yield _rewritten(source, call, kept.arguments, function=source.code(use.value))
+        elif (forms := _CALL.match(advice)) and (call := calls.get(id(use))):
+            yield _recast(source, call, forms[2], forms[1])
         elif new and not isinstance(use.ctx, ast.Store):
             owner, _, last = new[1].rpartition(".")
             if missing.kind == "name" and last == name:  # It moved, or it is a built-in.
                 yield source.replace(use, new[1])
             elif missing.kind == "attribute" or _is_same(owner, missing.owner):
                 yield renamed(source, use, last)
+
+
+def _recast(source: Source, call: ast.Call, old: str, new: str) -> Edit | None:
+    """`old` and `new` are calls with stand-ins for the arguments, as `a.ptp()` and `np.ptp(a)`."""
+    form = _calls(Source("", old))[0]
+    if call.keywords or len(call.args) != len(form.args):
+        return None
+    pairs = list(zip(form.args, call.args, strict=True))
+    if isinstance(form.func, ast.Attribute) and isinstance(call.func, ast.Attribute):
+        pairs.append((form.func.value, call.func.value))
+    plain = ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.List
+    codes = {
+        ast.unparse(name): source.code(given)
+        if isinstance(given, plain) or f"{ast.unparse(name)}." not in new
+        else f"({source.code(given)})"
+        for name, given in pairs
+    }
+    return source.replace(
+        call, re.sub(r"(?<![.\w])\w+\b(?!=)", lambda n: codes.get(n[0], n[0]), new)
+    )
 
 
 def _is_same(written: str, module: str) -> bool:

@@ -3,17 +3,16 @@
 import re
 import sys
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from rag.core.patterns import lazy
 from rag.results import Location
 from rag.tracebacks import Error, Frame
 
-MissingKind = Literal[
-    "module", "name", "attribute", "key", "variable", "keyword", "required", "doubled", "surplus"
-]
 # An argument that a function does not take, lacks or gets twice, or too many of them.
-CALL_KINDS = ("keyword", "required", "doubled", "surplus")
+CallKind = Literal["keyword", "required", "doubled", "surplus"]
+CALL_KINDS = get_args(CallKind)
+MissingKind = Literal["module", "name", "attribute", "key", "variable", "overload"] | CallKind
 
 _Q = "['\"`‘’“”]"
 _NAME = r"(?P<name>\w{1,100})"
@@ -35,6 +34,10 @@ _MESSAGES: tuple[tuple[str, MissingKind, str], ...] = (
     ("required", "required", rf"\b{_OWNER}\(\) missing \d+ required [\w -]+:\s+{_Q}{_NAME}"),
     ("multiple", "doubled", rf"\b{_OWNER}\(\) got multiple values for [a-z ]+\s{_Q}{_NAME}"),
     ("positional", "surplus", rf"\b{_OWNER}\(\) takes [\w ]+ positional arguments? but"),
+    # `inspect.Signature.bind`, which some decorators call, does not name the function.
+    ("keyword", "keyword", rf"^got an unexpected keyword argument {_Q}{_NAME}"),
+    ("required", "required", rf"^missing a required (?:keyword-only )?argument: {_Q}{_NAME}"),
+    ("combination", "overload", rf"\b{_OWNER}\(\) received an invalid combination of arguments"),
     ("not defined", "variable", rf"^name {_Q}{_NAME}{_Q} is not defined"),
 )
 _FROM = lazy(r"from ([\w.]+) import \(?([\w, ]*)")
@@ -110,6 +113,10 @@ def read_missing(error: Error) -> Missing | None:
             owner = parts.get("owner", "") or (_imported_module(error) if kind == "name" else "")
             if kind == "attribute":
                 owner = owner.rpartition(".")[2]
+            elif kind == "overload":
+                return Missing(kind, owner, _stray_keyword(message))
+            elif kind in CALL_KINDS and not owner:
+                owner = _bound_function(error)
             elif kind in CALL_KINDS:
                 # A forum renders __init__ as a bold "init".
                 owner = re.sub(r"\binit$", "__init__", ".".join(owner.split(".")[-2:]).lstrip("."))
@@ -140,6 +147,8 @@ def find_caller(error: Error, missing: Missing) -> Caller:
 
 def _hands_on(frame: Frame, keyword: str) -> bool:
     code = frame.code or ""
+    if frame.module == "inspect":
+        return True
     if not frame.module or (keyword and re.search(rf"\b{keyword}=", code)):
         return False
     return bool(_FORWARDS.search(code) or re.search("wrap|inner|decorat", frame.function or ""))
@@ -149,3 +158,16 @@ def _imported_module(error: Error) -> str:
     """Before Python 3.7 the message does not name the module."""
     found = _FROM.match(error.frames[-1].code or "") if error.frames else None
     return found[1] if found else ""
+
+
+def _stray_keyword(message: str) -> str:
+    """One that the call has, and that none of the forms listed after it has."""
+    got, _, forms = re.sub(r"didn't match.*", "", message).partition("but expected")
+    given = re.findall(r"(\w+)=", got)
+    return next((name for name in given if forms and not re.search(rf" {name}\b", forms)), "")
+
+
+def _bound_function(error: Error) -> str:
+    calling = [frame for frame in error.frames if not _hands_on(frame, "")]
+    called = re.search(r"(\w+)\(", calling[-1].code or "") if calling else None
+    return called[1] if called else "the function"

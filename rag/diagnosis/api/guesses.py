@@ -43,6 +43,8 @@ def lookup_guess(context: Context) -> Cause | None:
     package, path = lacking_package(context), f"{owner}.{name}"
     if owner in PLAIN_TYPES:
         return _wrong_type(context)
+    if missing.kind == "name" and package in sys.stdlib_module_names:
+        return _other_python(context)
     if package and package == caller.package:
         own = provider(package, failure)
         if package in LIBRARIES and not table(package).name(owner, name):
@@ -89,7 +91,7 @@ def _unexpected_object(context: Context, is_users: bool) -> Cause:
             f"{asker} documents there. If it is, the two are from releases that do not fit, or it "
             f"is a bug. {report(asker, failure)}"
         )
-    title = f"{asker} needs an object with `{name}`, and has a `{owner}`{whose}"
+    title = f"{asker} needs `{name}`, which the `{owner}`{whose} does not have"
     return _guess(title, advice, "Print the types of what you pass to it.", context)
 
 
@@ -99,14 +101,15 @@ def _never_there(context: Context) -> Cause:
     own = context.caller.package
     outer = [each for each in context.error.frames if Caller(each).package != own]
     frame = outer[-1] if outer else None
-    who = provider(frame.module, failure) if frame and frame.module else "the calling code"
-    call = f" That is `{frame.code}`." if frame and frame.code and "`" not in frame.code else ""
+    package = Caller(frame).package
+    where = f" in {provider(package, failure)}" if package else ""
+    call = f" `{frame.code}`" if frame and frame.code and "`" not in frame.code else ""
     advice = (
-        f"No release has `{missing.name}` there, so another version will not help. The call in "
-        f"{who} is not meant for this device or setting.{call} Make it only where it applies, or "
+        f"No release has `{missing.name}` there, so another version will not help. The call{call}"
+        f"{where} is not meant for this device or setting. Make it only where it applies, or "
         "ask its authors to."
     )
-    title = f"A call in {who} needs something that `{missing.owner}` does not offer"
+    title = f"A call{where} needs something that `{missing.owner}` does not offer"
     return _guess(title, advice, "It works with another device or setting.", context)
 
 
@@ -115,18 +118,33 @@ def _other_version(context: Context) -> Cause | None:
     if context.seen.get("is_user") or package in sys.stdlib_module_names:
         return None
     found = provider(package or "", context.failure)
-    what = found if found.distribution else f"`{package or missing.owner}`"
+    name = found.name if package else f"the package of `{missing.owner}`"
+    # With a known version the command would ask for a newer one, which may not exist.
+    newer = f"If the code is newer than your install, upgrade {name}"
+    newer = f"{newer}." if found.version else upgrade(found, newer, context.failure)
     advice = (
-        f"`{missing.name}` was renamed, moved or removed, or is newer than the installed version. "
-        "Look up its present name, or install the version that this code was written for: upgrade "
-        "for new code, and pin an older release for old code. "
-        + upgrade(found, "If yours is older", context.failure)
+        f"If the code is older, `{missing.name}` was renamed, moved or removed: look up its "
+        f"present name, or pin an older {name if package else 'release'}."
     )
     if not found.distribution and missing.kind != "attribute":
-        advice += "If it is your own package, check which copy of it Python imports."
-    title = f"The code may be written for another version of {what}"
+        advice += " If it is your own package, check which copy of it Python imports."
+    title = f"The code may be written for another version of {found if package else name}"
     check = f"`dir()` of `{missing.owner}` lists the names that yours has."
-    return _guess(title, advice.strip(), check, context, "versions/name-skew")
+    return _guess(title, f"{newer} {advice}", check, context, "versions/name-skew")
+
+
+def _other_python(context: Context) -> Cause:
+    owner, name, caller = context.missing.owner, context.missing.name, context.caller
+    asker = provider(caller.package, context.failure) if caller.package else None
+    if owner == "typing":
+        title = f"This Python is too old for `typing.{name}`"
+        advice = f"Use a newer Python, or import `{name}` from `typing_extensions`."
+    else:
+        title = f"`{owner}.{name}` is not in this version of Python"
+        advice = f"Look it up in Python's documentation of `{owner}`: it was removed, or is newer."
+    if asker:
+        advice += f" The line is in {asker}, so install a release of that which suits your Python."
+    return _guess(title, advice, "Run `python --version`.", context)
 
 
 def _parameter_key(context: Context) -> Cause:

@@ -1,14 +1,16 @@
 """A missing attribute, key or variable: what is there, and the name that was likely meant."""
 
 import ast
+import collections.abc
 import re
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 
 from rag.core.changes import change_of
 from rag.core.source import Source
-from rag.diagnosis.api.blame import between_packages, lacking_package, provider
+from rag.diagnosis.api.blame import between_packages, lacking_package, provider, upgrade
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.edits import name_change, renamed
 from rag.diagnosis.api.guesses import PLAIN_TYPES
@@ -39,6 +41,8 @@ def lookup_cause(context: Context) -> Cause | None:
         return module_nearby(context)
     if "partially initialized" in context.error.message:
         return None
+    if missing.kind == "name" and (moved := _in_the_standard_library(context)):
+        return moved
     if caller.is_foreign:
         # An object may be the wrong one, whoever made it. A module is the one that was named.
         other = provider(lacking_package(context) or "", context.failure)
@@ -51,6 +55,25 @@ def lookup_cause(context: Context) -> Cause | None:
     if missing.kind == "variable":
         return _variable(context)
     return _held_elsewhere(context) if missing.kind == "attribute" else _moved(context)
+
+
+def _in_the_standard_library(context: Context) -> Cause | None:
+    """The modules whose names people look for one level too high."""
+    owner, name, caller = context.missing.owner, context.missing.name, context.caller
+    if owner == "datetime" and hasattr(datetime, name) and not caller.is_foreign:
+        advice = f"Write `datetime.datetime.{name}` in its place."
+        title = f"`{name}` belongs to the class `datetime`, inside the module of that name"
+    elif owner == "collections" and name in collections.abc.__all__:
+        title = f"Python 3.10 removed `collections.{name}`, which is in `collections.abc`"
+        advice = f"Write `collections.abc.{name}` in its place."
+        if "import name" in context.error.message:
+            advice = f"Change the import to `from collections.abc import {name}`."
+        if caller.package:
+            asker = provider(caller.package, context.failure)
+            advice = upgrade(asker, f"Upgrade {asker}, which is too old for it", context.failure)
+    else:
+        return None
+    return replace(_cause(title, advice, context, sure=True), change=name_change(context, advice))
 
 
 def _held_elsewhere(context: Context) -> Cause | None:
@@ -91,7 +114,8 @@ def _misspelt(context: Context) -> Cause | None:
     is_assigned = context.source and re.search(rf"\.{name} *(?::.*)?=(?!=)", context.source.text)
     if is_assigned:  # Then it is no slip: the line that sets it has not run.
         return None
-    has = [f"the `{owner}` has {listed(seen['fields'])}"] if seen.get("fields") else []
+    fields = seen.get("fields", ())
+    has = [f"the `{owner}` has {listed(fields)}"] if close in fields and len(fields) > 1 else []
     cause = _cause(title, advice, context, sure=bool(seen) and is_slip)
     return replace(cause, evidence=has, change=name_change(context, advice))
 
@@ -101,10 +125,11 @@ def _moved(context: Context) -> Cause | None:
     package, name = missing.owner.partition(".")[0], missing.name
     if missing.kind == "module":
         name = next(iter(context.caller.imported_from(f"{missing.owner}.{name}")[1]), "")
-    # The tables know more of their libraries. A plain word means something else in each module.
-    is_telling = package not in LIBRARIES and re.search("[A-Z_]", name)
-    found = homes(package, name, failure.sites()) if is_telling else []
-    found = [home for home in found if home != missing.owner]
+    # The tables know more of their libraries.
+    found = homes(package, name, failure.sites()) if name and package not in LIBRARIES else []
+    # A plain word means something else in a distant module.
+    near = "" if re.search("[A-Z_]", name) else f"{missing.owner}."
+    found = [home for home in found if home != missing.owner and home.startswith(near)]
     if not found or not all(home.startswith(found[0]) for home in found):
         return _misspelt(context)
     line = f"from {found[0]} import {name}"

@@ -8,7 +8,7 @@ from rag.core.changes import change_of
 from rag.core.source import Span
 from rag.diagnosis.api.blame import between_packages, lacking_package, provider
 from rag.diagnosis.api.context import Context
-from rag.diagnosis.api.edits import keyword_change, renamed
+from rag.diagnosis.api.edits import keyword_change, renamed, spread_change
 from rag.diagnosis.api.spelling import is_misspelling, likely_rename, listed
 from rag.results import Cause, Location
 
@@ -88,6 +88,12 @@ def call_guess(context: Context) -> Cause | None:
     if kind == "required":
         title = f"The call leaves out `{call.name}`, for which `{call.function}` has no default"
         advice = f"Pass `{call.name}` in the call, or give it a default if the function is yours."
+    elif kind == "keyword" and call.function.startswith("Module."):
+        title = f"The call reaches PyTorch's own `{call.function}`, which has no `{call.name}`"
+        advice = (
+            "The model's class has no method of that name. Its package may have renamed it: look "
+            f"for the method that takes `{call.name}`, or install the version that the code is for."
+        )
     elif kind == "keyword" and not context.defines(context.missing.owner.partition(".")[0]):
         title = f"The call may be written for another version of `{call.function}`"
         advice = (
@@ -119,7 +125,12 @@ def _unexpected(call: _Call, context: Context) -> Cause | None:
             if call.is_users or not call.is_known:
                 steps += ["If the function is yours and needs it, add it to the signature instead."]
         title = f"`**{holder}` brings {listed(unknown)}, which `{function}` does not take"
-        return _cause(title, " ".join(steps), sure=call.is_known and context.caller.is_user)
+        cause = _cause(title, " ".join(steps), sure=call.is_known and context.caller.is_user)
+        # A key that fills no parameter is a spare column only in a batch, and only if none is free.
+        is_spare = function.endswith(".forward") and set(call.free) <= set(renames.values())
+        if call.is_known and (is_spare or not rest):
+            return replace(cause, change=spread_change(context, holder, renames, rest))
+        return cause
     methods = context.seen.get("methods", {}).items()
     fitting = [method for method, takes in methods if {name, *call.given} <= set(takes)]
     if len(fitting) == 1 and not renames:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher, get_close_matches
 
 _MOST_LISTED = 14
+_SYNONYMS = {"dim": "size", "dims": "size", "n": "num", "nb": "num"}
 
 
 def listed(names: Iterable[str]) -> str:
@@ -45,6 +46,7 @@ def likely_rename(name: str, candidates: Iterable[str]) -> str | None:
         lambda one, other: _fold(one) == _fold(other),
         is_misspelling,
         _is_abbreviated,
+        _is_synonym,
         _shares_words,
     ]
     for test in tests:
@@ -74,6 +76,11 @@ def _is_abbreviated(short: str, long: str) -> bool:
     pairs = zip(ours, theirs, strict=False)
     is_inside = all(re.match(".*".join(word), full) for word, full in pairs)
     return len(ours) == len(theirs) and is_inside and len(short) > 2
+
+
+def _is_synonym(name: str, other: str) -> bool:
+    ours, theirs = ([_SYNONYMS.get(word, word) for word in _words(each)] for each in (name, other))
+    return len(ours) > 1 and ours == theirs
 
 
 def _shares_words(short: str, long: str) -> bool:
