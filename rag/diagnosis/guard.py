@@ -21,7 +21,10 @@ def guard_or_message(failure: Failure) -> list[Finding]:
     """A check that concerns none of the user's arguments says no more than its message does."""
     guard = failure.facts.get("guard", {})
     needed = guard.get("requires", "")
-    if failure.facts["type"] not in _REFUSALS or not 0 < len(needed) <= _LONGEST:
+    is_refusal = failure.facts["type"] in _REFUSALS and "calls" not in failure.facts.get(
+        "lookup", {}
+    )
+    if not is_refusal or not 0 < len(needed) <= _LONGEST:
         return stated_remedy(failure)
     passed = list(_live_arguments(failure, guard)) or _named_arguments(failure, guard)
     if not passed:

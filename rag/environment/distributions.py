@@ -84,8 +84,19 @@ def homes(package: str, name: str, sites: Sequence[Path]) -> list[str]:
         if word in text
         if defined.search(text) or (file.stem == "__init__" and exported.search(text))
     ]
+    found += [module.rpartition(".")[0] for module in found if _is_starred(site, module)]
     public = [module for module in found if not re.search(r"\.(?:_|tests?\b)", module)]
-    return sorted(public, key=lambda module: (module.count("."), module))
+    return sorted(set(public), key=lambda module: (module.count("."), module))
+
+
+def _is_starred(site: Path, module: str) -> bool:
+    """Whether its package hands on all its names."""
+    *package, name = module.split(".")
+    with suppress(OSError):
+        return (
+            f"from .{name} import *".encode() in site.joinpath(*package, "__init__.py").read_bytes()
+        )
+    return False
 
 
 def _sources(folder: Path) -> Iterator[tuple[Path, bytes]]:

@@ -20,9 +20,26 @@ COMPILED = {
     "torch-sparse": "torch_sparse",
     "torch-cluster": "torch_cluster",
 }
-# A first use of each library on top of torch, since many load their modules only when used. Those
-# whose import needs a GPU, writes files or contacts a host are left out.
+# A first use of each other library, since many load their modules only when used. Each comes before
+# those that import it. One whose import needs a GPU, writes files or contacts a host is left out.
 FIRST_USES = {
+    "numpy": "import numpy",
+    "scipy": "import scipy.linalg",
+    "pyarrow": "import pyarrow",
+    "pandas": "import pandas",
+    "numba": "import numba",
+    "scikit-learn": "import sklearn",
+    "pillow": "import PIL.Image",
+    "opencv-python": "import cv2",
+    "opencv-python-headless": "import cv2",
+    "onnx": "import onnx",
+    "tensorboard": "import tensorboard.compat.proto.event_pb2",
+    "sentencepiece": "import sentencepiece",
+    "tokenizers": "import tokenizers",
+    "safetensors": "import safetensors",
+    "torchtext": "import torchtext",
+    "torchcodec": "import torchcodec",
+    "torch-geometric": "import torch_geometric",
     "transformers": "from transformers import PreTrainedModel; PreTrainedModel.from_pretrained",
     "accelerate": "from accelerate import Accelerator",
     "datasets": "from datasets import load_dataset",

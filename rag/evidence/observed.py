@@ -40,6 +40,9 @@ def observed(facts: Facts, causes: Sequence[Cause]) -> list[str]:
     mine = at_fault if own is last else own["operands"] if own else []
     mine = [value for value in mine if _tells(value, is_suspect=own is last or by_name)]
     lines = clauses(mine, _MOST_OWN, by_name or (own is last and facts["type"] == "TypeError"))
+    # A call that its signature refused never got inside the function.
+    if "calls" in facts.get("lookup", {}):
+        return list(map(without_secrets, lines))
     if own is last and guard and len(frames) > 1:
         given = filter(_tells, frames[-2]["operands"])
         lines += [f"In its caller, {each}" for each in clauses(given, _MOST_INNER, False)]

@@ -27,6 +27,8 @@ def lookup(error: BaseException, frames: list[LiveFrame]) -> Record | None:
         return _call(found[1], frames[-_MOST_CALLS:])
     if is_a(error, TypeError) and type(frames[-1].locals.get("self")) is inspect.Signature:
         return _bound(frames[-_MOST_CALLS:])
+    if is_a(error, TypeError) and message.startswith("'module' object is not callable"):
+        return _called_module(frames[-1])
     if type(error) is AttributeError and getattr(error, "name", None):
         return _attribute(error.obj, str(error.name))
     if type(error) is ImportError and error.name in sys.modules:
@@ -58,6 +60,15 @@ def _bound(frames: list[LiveFrame]) -> Record | None:
     if type(function) is not types.FunctionType:
         return None
     return {"calls": [_arguments(calls[-1][0], node)], **_signature(function)}
+
+
+def _called_module(frame: LiveFrame) -> Record | None:
+    node = running(frame)
+    if not isinstance(node, ast.Call):
+        return None
+    members = fields(resolve(node.func, frame)).items()
+    names = [name for name, each in members if callable(each)]
+    return {"expression": ast.unparse(node.func), "names": names[:_MOST_NAMES]}
 
 
 def _arguments(frame: LiveFrame, call: ast.Call) -> Record:
@@ -105,7 +116,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _classes(value: Any) -> tuple[type, ...]:
-    return vars(type)["__mro__"].__get__(value) if is_a(value, type) else parents(value)  # type: ignore[no-any-return]
+    return vars(type)["__mro__"].__get__(value) if is_a(value, type) else parents(value)
 
 
 def _methods(value: Any) -> dict[str, types.FunctionType]:

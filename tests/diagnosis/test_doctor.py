@@ -156,7 +156,7 @@ def test_a_real_torch_beside_a_torchvision_for_another(venv):
 def test_each_tool_gets_its_own_command(venv):
     venv.add("torch", "2.2.2", installer="conda", __init__=torch_source())
     venv.add("numpy", "2.1.0", installer="conda")
-    venv.add("scipy", "1.18", requires=["numpy>=2"], installer="conda")
+    venv.add("scipy", "1.18", requires=["numpy>=2"], installer="conda", linalg="")
     moved = '"numpy>=1.26,<2" "scipy<1.18"'
     assert commands(*findings(venv)) == [f"{venv.python} -m pip install {moved} torch==2.2.2"]
 

@@ -80,3 +80,12 @@ def test_a_broken_requirement_is_not_reported_twice(venv):
 def test_the_driver_is_read_from_the_newer_header(header):
     (gpu,) = stated_gpus(f"{header}\n|   0  NVIDIA B200          On  |   00000000:63:00.0 Off |")
     assert gpu.driver == "610.43.02"
+
+
+def test_a_broken_library_is_blamed_and_not_those_that_import_it(venv):
+    add_torch(venv, "2.6.0", "2.6.0")
+    venv.add("pyarrow", "14.0.0", __init__="raise ImportError('libarrow.so: no such file')")
+    venv.add("datasets", "3.0.0", __init__="import pyarrow")
+    assert [title for title in titles(venv) if "import" in title] == [
+        "pyarrow 14.0.0 does not import"
+    ]

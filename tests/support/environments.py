@@ -21,6 +21,7 @@ class Venv:
         fields += [f"Requires-Dist: {requirement}" for requirement in requires]
         (info / "METADATA").write_text("\n".join(fields) + "\n")
         (info / "INSTALLER").write_text(f"{installer}\n")
+        (info / "RECORD").write_text(f"{module}/__init__.py,,\n")
         (self.site / module).mkdir(exist_ok=True)
         for file, source in ({"__init__": ""} | modules).items():
             (self.site / module / f"{file}.py").write_text(source)

@@ -132,7 +132,8 @@ def upgrade(package: Provider, lead: str, failure: Failure) -> str:
     """A package with no public home may be a private one, whose name on PyPI is anyone's."""
     if not (package.is_published and (package.tracker or package.distribution in MODULES)):
         return f"{lead}."
-    return install(failure.setup(), package.distribution, upgrade=True).markdown(lead)
+    plan = install(failure.setup(), package.distribution, upgrade=True)
+    return plan.markdown(lead) if plan.commands or not package.version else f"{lead}."
 
 
 def report(package: Provider, failure: Failure) -> str:

@@ -11,6 +11,7 @@ from rag.diagnosis.api.errors import CALL_KINDS, Missing, read_missing
 from rag.diagnosis.api.guesses import lookup_guess
 from rag.diagnosis.api.keywords import keyword_cause
 from rag.diagnosis.api.lookups import lookup_cause
+from rag.diagnosis.api.modules import called_module
 from rag.diagnosis.api.names import name_cause
 from rag.diagnosis.api.overloads import overload_cause, overload_guess
 from rag.diagnosis.api.shadows import shadowing
@@ -28,6 +29,7 @@ _TABLES = {
 # What explains each kind of error without the table, and what guesses if that cannot.
 _GENERAL = dict.fromkeys(CALL_KINDS, (call_cause, call_guess))
 _GENERAL["overload"] = overload_cause, overload_guess
+_GENERAL["uncallable"] = called_module, called_module
 _LOOKUP = lookup_cause, lookup_guess
 
 

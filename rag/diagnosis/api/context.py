@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from rag.core.source import Source, callee
-from rag.diagnosis.api.errors import Missing, find_caller
+from rag.diagnosis.api.errors import Caller, Missing, find_caller
 from rag.environment.api_changes import LIBRARIES, Replacement
 from rag.evidence.failure import Failure
 from rag.evidence.spans import statement_at
+from rag.results import Location
 from rag.tracebacks import Error
 
 _ALIASES = {
@@ -77,6 +78,12 @@ class Context:
         """The names that are there: all of them, or the one that Python's message suggests."""
         found = re.search(r"Did you mean:? '(\w+)'", self.error.message)
         return self.seen.get("names") or ([found[1]] if found else [])
+
+    @property
+    def own_line(self) -> Location | None:
+        """The user's last line, even if a library made the failing call."""
+        own = [frame for frame in self.error.frames if frame.is_editable]
+        return Caller(own[-1]).location if own else None
 
     def version(self, library: str) -> str | None:
         environment = self.failure.environment

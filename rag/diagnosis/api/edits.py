@@ -65,16 +65,29 @@ def name_change(context: Context, advice: str, kept: Replacement | None = None) 
 def spread_change(
     context: Context, holder: str, renames: Mapping[str, str], dropped: list[str]
 ) -> Change | None:
-    """Renames and drops keys on their way into the call, since other code may read them."""
+    """A key is renamed where it is written, if that is its one mention, or else on its way in."""
     source = context.source
     given = [k for n in context.nodes if isinstance(n, ast.Call) for k in n.keywords if not k.arg]
     spreads = [each.value for each in given if ast.unparse(each.value) == holder]
     if not source or len(spreads) != 1:
         return None
-    key = f"{json.dumps(dict(renames))}.get(k, k)" if renames else "k"
+    edits, passing = [], {}
+    for old, new in renames.items():
+        mentions = [(s, n) for s in context.failure.sources.values() for n in _strings(s, old)]
+        file, node = mentions[0] if len(mentions) == 1 else (source, None)
+        if node and any(node in d.keys for d in ast.walk(file.tree) if isinstance(d, ast.Dict)):
+            edits.append(file.replace(node, file.code(node).replace(old, new)))
+        else:
+            passing[old] = new
+    key = f"{json.dumps(passing)}.get(k, k)" if passing else "k"
     test = f" if k not in {json.dumps(dropped)}" if dropped else ""
-    edit = source.replace(spreads[0], f"{{{key}: v for k, v in {holder}.items(){test}}}")
-    return change_of(context.failure.sources, [edit])
+    if passing or dropped:
+        edits.append(source.replace(spreads[0], f"{{{key}: v for k, v in {holder}.items(){test}}}"))
+    return change_of(context.failure.sources, edits)
+
+
+def _strings(source: Source, text: str) -> list[ast.Constant]:
+    return [n for n in ast.walk(source.tree) if isinstance(n, ast.Constant) and n.value == text]
 
 
 def renamed(source: Source, node: ast.Attribute, new: str) -> Edit:

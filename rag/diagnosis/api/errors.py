@@ -12,7 +12,9 @@ from rag.tracebacks import Error, Frame
 # An argument that a function does not take, lacks or gets twice, or too many of them.
 CallKind = Literal["keyword", "required", "doubled", "surplus"]
 CALL_KINDS = get_args(CallKind)
-MissingKind = Literal["module", "name", "attribute", "key", "variable", "overload"] | CallKind
+MissingKind = (
+    Literal["module", "name", "attribute", "key", "variable", "overload", "uncallable"] | CallKind
+)
 
 _Q = "['\"`‘’“”]"
 _NAME = r"(?P<name>\w{1,100})"
@@ -38,6 +40,8 @@ _MESSAGES: tuple[tuple[str, MissingKind, str], ...] = (
     ("keyword", "keyword", rf"^got an unexpected keyword argument {_Q}{_NAME}"),
     ("required", "required", rf"^missing a required (?:keyword-only )?argument: {_Q}{_NAME}"),
     ("combination", "overload", rf"\b{_OWNER}\(\) received an invalid combination of arguments"),
+    ("(): argument", "overload", rf"\b{_OWNER}\(\): argument '"),
+    ("not callable", "uncallable", r"^'module' object is not callable"),
     ("not defined", "variable", rf"^name {_Q}{_NAME}{_Q} is not defined"),
 )
 _FROM = lazy(r"from ([\w.]+) import \(?([\w, ]*)")

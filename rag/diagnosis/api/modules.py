@@ -1,11 +1,17 @@
-"""A top-level module that Python does not find. Its name says nothing of a distribution's."""
+"""A top-level module that Python does not find, or a module that is called.
 
+A module's name says nothing of a distribution's.
+"""
+
+import ast
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from rag.core.changes import change_of
 from rag.diagnosis.api.context import Context
+from rag.diagnosis.api.spelling import nearest
 from rag.results import Cause
 
 _COMPILED = r"(?:^|_)(?:cuda|C|cpp|ext|ops?|kernels?)$"
@@ -85,3 +91,36 @@ def module_guess(context: Context) -> Cause:
         check="Print `sys.executable` and `sys.path` where the import fails.",
         location=context.caller.location,
     )
+
+
+def called_module(context: Context) -> Cause | None:
+    written, source = context.seen.get("expression", ""), context.source
+    if context.caller.is_foreign:
+        return None
+    if not (written and (meant := _namesake(written.rpartition(".")[2], context.candidates))):
+        return Cause(
+            title="A module is called in place of the function or class inside it",
+            key="rule/module-called",
+            advice=(
+                "They often share a name. Import the inner one, as in `from tqdm import tqdm` in "
+                "place of `import tqdm`, and mind its capitals."
+            ),
+            confidence="low",
+            check="Print the name that the line calls.",
+            location=context.caller.location,
+        )
+    calls = (n for n in ast.walk(source.tree) if isinstance(n, ast.Call)) if source else ()
+    uses = [call.func for call in calls if ast.unparse(call.func) == written]
+    edits = [source.replace(use, f"{written}.{meant}") for use in uses if source]
+    return Cause(
+        title=f"`{written}` is a module, and `{meant}` is inside it",
+        key="rule/module-called",
+        advice=f"Call `{written}.{meant}`, or import `{meant}` from the module.",
+        confidence="high",
+        location=context.caller.location,
+        change=change_of(context.failure.sources, edits),
+    )
+
+
+def _namesake(name: str, names: list[str]) -> str | None:
+    return name if name in names else nearest(name, names, cutoff=1)

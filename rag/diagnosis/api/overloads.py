@@ -8,21 +8,13 @@ from rag.diagnosis.api.spelling import likely_rename
 from rag.results import Cause
 
 _MOST_FORMS = 4
-_ARRAYS = ("numpy.ndarray", "list", "Series", "DataFrame")
+_CHECK = "Print the type of each argument before the call."
 
 
 def overload_cause(context: Context) -> Cause | None:
-    function, keyword, frames = context.missing.owner, context.missing.name, context.error.frames
-    if frames and (frames[-1].module or "").endswith(".fromnumeric"):
-        return Cause(
-            title=f"NumPy's `{function}` is given a tensor",
-            key="rule/call",
-            advice=(
-                f"Call the tensor's own method, `x.{function}(...)`, or give NumPy an array: "
-                "`x.detach().cpu().numpy()`."
-            ),
-            confidence="high",
-        )
+    function, keyword = context.missing.owner, context.missing.name
+    if cause := numpy_on_a_tensor(context):
+        return cause
     taken = re.findall(r" (\w+)(?= = |,|$)", ", ".join(_forms(context)))
     if context.caller.is_foreign or not (new := likely_rename(keyword, taken)):
         return None
@@ -37,38 +29,53 @@ def overload_cause(context: Context) -> Cause | None:
     )
 
 
-def overload_guess(context: Context) -> Cause | None:
-    function, forms = context.missing.owner, _forms(context)
-    got = re.search(r" got \(([\w., =]*)\)", context.error.message)
-    if not (got and forms):
+def numpy_on_a_tensor(context: Context) -> Cause | None:
+    """NumPy hands `mean` and the like to the object's own method, with NumPy's keywords."""
+    frames, function = context.error.frames, context.missing.owner
+    if not (frames and (frames[-1].module or "").endswith(".fromnumeric")) or "." in function:
         return None
-    given = [each for each in got[1].split(", ") if each]
-    kinds = [each.rpartition("=")[2] for each in given]
-    title = f"The arguments of `{function}` fit none of its forms"
-    if kinds[:2] == ["Tensor", "Tensor"] and forms[0].startswith("tuple of Tensors"):
+    return Cause(
+        title=f"NumPy's `{function}` is given a tensor",
+        key="rule/call",
+        advice=(
+            f"Call the tensor's own method, `x.{function}(...)`, or give NumPy an array: "
+            "`x.detach().cpu().numpy()`."
+        ),
+        confidence="low",
+        check=_CHECK,
+        location=context.own_line,
+    )
+
+
+def overload_guess(context: Context) -> Cause | None:
+    function, forms, message = context.missing.owner, _forms(context), context.error.message[:2000]
+    got = re.search(r" got \(([\w., =]*)\)", message)
+    given = [each for each in got[1].split(", ") if each] if got else []
+    first = forms[0] if forms else ""
+    if re.search(r"must be tuple of Tensors, not Tensor", message) or (
+        given[:2] == ["Tensor", "Tensor"] and first.startswith("tuple of Tensors")
+    ):
         title = f"`{function}` takes its tensors in one list"
         advice = f"Write `{function}([a, b])` in place of `{function}(a, b)`."
-    elif kinds[0:1] and kinds[0] in _ARRAYS and all(f.startswith("Tensor ") for f in forms):
-        title = f"`{function}` is given a `{kinds[0]}`, and needs a tensor"
-        advice = "Use `torch.as_tensor(values)` for numbers, or `torch.stack(values)` for tensors."
-    elif forms[0].startswith("tuple of ints size") and {"tuple", "float"} & set(kinds[:1]):
-        title = f"A size that reaches `{function}` is not a whole number"
-        advice = (
-            "Check each size that you give the layer or the function. `/` makes a float, so divide "
-            "with `//`. A size may also be `None`, a tuple, or a string from a config."
-        )
-    elif context.missing.name:
-        advice = f"None of them has `{context.missing.name}=`."
+    elif re.search(r"must be (?:int|tuple of ints)\b.{0,40}\bfloat\b", message) or (
+        given[:1] in (["tuple"], ["float"]) and first.startswith("tuple of ints size")
+    ):
+        title = f"`{function}` needs an integer, and gets something else"
+        advice = "`/` makes a float, even of `4 / 2`. Divide with `//` where it is worked out."
+        advice += " A size may also be `None`, a tuple, or a string from a config." if got else ""
+    elif got and forms:
+        title = f"The arguments of `{function}` fit none of its forms"
+        shown = "\n".join(f"- `{function}({form})`" for form in forms[:_MOST_FORMS])
+        advice = f"It got `({', '.join(given)})`. Change them to fit one of these:\n\n{shown}"
     else:
-        advice = "Change the arguments to fit one of them."
-    shown = "\n".join(f"- `{function}({form})`" for form in forms[:_MOST_FORMS])
+        return None
     return Cause(
         title=title,
         key="rule/call",
-        advice=f"{advice} It got `({', '.join(given)})`, and takes:\n\n{shown}",
+        advice=advice,
         confidence="low",
-        check="Print the type of each argument before the call.",
-        location=context.caller.location,
+        check=_CHECK,
+        location=context.own_line,
     )
 
 

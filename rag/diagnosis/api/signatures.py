@@ -9,6 +9,7 @@ from rag.core.source import Span
 from rag.diagnosis.api.blame import between_packages, lacking_package, provider
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.edits import keyword_change, renamed, spread_change
+from rag.diagnosis.api.overloads import numpy_on_a_tensor
 from rag.diagnosis.api.spelling import is_misspelling, likely_rename, listed
 from rag.results import Cause, Location
 
@@ -61,6 +62,8 @@ class _Call:
 
 def call_cause(context: Context) -> Cause | None:
     """From the function's signature, or from a line or a message that settles it alone."""
+    if cause := numpy_on_a_tensor(context):
+        return cause
     call, kind = _Call(context), context.missing.kind
     from_data = kind == "keyword" and call.holder(context) and "forward" in call.function
     if context.caller.is_foreign and not from_data:
@@ -126,8 +129,13 @@ def _unexpected(call: _Call, context: Context) -> Cause | None:
                 steps += ["If the function is yours and needs it, add it to the signature instead."]
         title = f"`**{holder}` brings {listed(unknown)}, which `{function}` does not take"
         cause = _cause(title, " ".join(steps), sure=call.is_known and context.caller.is_user)
-        # A key that fills no parameter is a spare column only in a batch, and only if none is free.
-        is_spare = function.endswith(".forward") and set(call.free) <= set(renames.values())
+        # A batch's key is spare if the code reads it elsewhere, or no parameter is left for it.
+        text = context.source.text if context.source else ""
+        is_read = all(
+            re.search(rf"\[['\"]{re.escape(key)}['\"]\](?! *=[^=])", text) for key in rest
+        )
+        is_full = set(call.free) <= set(renames.values())
+        is_spare = function.endswith(".forward") and (is_read or is_full)
         if call.is_known and (is_spare or not rest):
             return replace(cause, change=spread_change(context, holder, renames, rest))
         return cause

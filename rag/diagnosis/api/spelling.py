@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher, get_close_matches
 
 _MOST_LISTED = 14
+# One of these more makes a name mean something else: `can_generate` is not `generate`.
+_TURNING = {"can", "is", "has", "no", "not", "num", "n", "get", "set", "reset", "max", "min"}
 _SYNONYMS = {"dim": "size", "dims": "size", "n": "num", "nb": "num"}
 
 
@@ -88,7 +90,8 @@ def _shares_words(short: str, long: str) -> bool:
     ours, theirs = _words(short), _words(long)
     if len(ours) == len(theirs):
         return len(ours) > 3 and ours[:-1] == theirs[:-1]
-    return len(short) > 3 and len(theirs) == len(ours) + 1 and {*ours} < {*theirs}
+    is_longer = len(theirs) == len(ours) + 1 and {*ours} < {*theirs}
+    return len(short) > 3 and is_longer and not ({*theirs} - {*ours}) & _TURNING
 
 
 def _words(name: str) -> list[str]:
