@@ -177,6 +177,14 @@ class Source:
         at = self.offset(last, len(self.line(last))) if after else start - len(indent)
         return self.replace(Span(at, at), f"\n{lines}" if after else f"{lines}\n")
 
+    def add_import(self, line: str) -> Edit | None:
+        """Before the first statement that is no docstring and no `__future__` import."""
+        for statement in self.tree.body:
+            is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+            if not is_text and getattr(statement, "module", "") != "__future__":
+                return self.insert(statement, line)
+        return None
+
     def import_beside(self, old: str, new: str) -> Edit | None:
         """Adds `new` to the `from ... import` of `old`."""
         imports = (node for node in ast.walk(self.tree) if isinstance(node, ast.ImportFrom))

@@ -7,6 +7,9 @@ from rag.core.patterns import lazy
 
 Sample = dict[str, Any]
 
+# A shorter pause may be one slow step.
+STUCK_SECONDS = 2
+
 _HELPER = lazy(
     r"/(?:distributed/elastic/agent|accelerate/commands|deepspeed/launcher|compile_worker|wandb)/"
     r"|/multiprocessing/(?:resource_tracker|forkserver)\.py$"
@@ -55,8 +58,16 @@ def is_helper(process: Sample) -> bool:
 def working_threads(process: Sample) -> Iterator[Sample]:
     """Without the threads that libraries keep for themselves."""
     for thread in process["threads"]:
-        if thread["is_main"] or any(map(is_own, frames_of(thread))):
+        frames = frames_of(thread)
+        if thread["is_main"] or any(map(is_own, frames)) or _has_task(frames):
             yield thread
+
+
+def _has_task(frames: list[Sample]) -> bool:
+    """A pool's thread that is at work, or a `Timer`."""
+    is_timer = all(path_of(each).endswith("/threading.py") for each in frames)
+    in_pool = any(is_in(each, "pool", "worker") for each in frames[:-1])
+    return is_timer or in_pool or any(is_in(each, "futures/thread", "run") for each in frames)
 
 
 def paced_threads(process: Sample) -> list[Sample]:
@@ -67,8 +78,7 @@ def paced_threads(process: Sample) -> list[Sample]:
     return mains if waits else threads
 
 
-def mark(thread: Sample) -> object:
-    """It stays the same while the thread makes no progress."""
+def paced_frames(thread: Sample) -> list[Sample]:
+    """Those whose line or mark changes only if the thread makes progress."""
     frames = (each for each in frames_of(thread) if not each["is_standard"])
-    counted = (each for each in frames if is_own(each) or each["function"] not in _POLLING)
-    return [(each["line"], each["mark"]) for each in counted]
+    return [each for each in frames if is_own(each) or each["function"] not in _POLLING]

@@ -11,6 +11,8 @@ from rag.tracebacks.ranks import only_waited
 
 _CALL = lazy(rf"{WAITING}(?!a |i?send|i?recv|batch_isend|coalesced)(\w+)(?: \(collective (\d+))?")
 _SUBGROUP = lazy(r"\[PG (?:ID )?[1-9]|\bgroup=|new_group|[Dd]evice_?[Mm]esh")
+# What `rag run` says of a rank that is in no collective.
+_ELSEWHERE = lazy(r"waiting|sleeping|blocked|running|importing|stopped in")
 _NO_LONGER = "A longer timeout would only delay the failure."
 
 
@@ -28,6 +30,21 @@ def rank_causes(failure: Failure) -> Iterator[Finding]:
         yield Finding(cause, Basis.RANKS)
     elif silent := [each for each in ranks if each.state == SILENT]:
         yield Finding(_never_came(silent, waiting), Basis.RANKS)
+    elif late := [each for each in ranks if each not in waiting and _ELSEWHERE.match(each.state)]:
+        yield Finding(held_up(late), Basis.RANKS)
+
+
+def held_up(late: Sequence[Rank]) -> Cause:
+    odd = grouped(late)[0]
+    return Cause(
+        title=f"{odd.label} did not reach the collective that the others wait in",
+        advice="The other ranks only wait. Find out why this line does not return.",
+        confidence="low",
+        key="ranks/late",
+        evidence=[f"{odd.label}: {odd.state}"],
+        check="If the line is only slow, the job goes on by itself.",
+        location=odd.location,
+    )
 
 
 def different_collectives(ranks: Sequence[Rank], is_one_group: bool = True) -> Cause | None:

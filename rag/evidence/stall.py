@@ -9,7 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from rag.core.ranks import WAITING
-from rag.core.stacks import Sample, frames_of, is_in, is_own, path_of, working_threads
+from rag.core.stacks import (
+    STUCK_SECONDS,
+    Sample,
+    frames_of,
+    is_in,
+    is_own,
+    path_of,
+    working_threads,
+)
 from rag.results import Location, Rank
 
 GET, PUT = "waiting for an item of a queue", "waiting for room in a queue"
@@ -20,11 +28,17 @@ RESULT, PROGRAM = "waiting for a pool's result", "waiting for another program"
 DATA, IDLE = "waiting for a batch", "idle"
 INPUT, DEBUGGER = "waiting for input", "stopped in a debugger"
 NETWORK, GPU = "waiting for the network", "waiting for the GPU"
-SLEEPING, BLOCKED, RUNNING = "sleeping", "blocked", "running"
+LIBRARY, BUILD = "waiting inside a library", "waiting for an extension's build lock"
+SLEEPING, BLOCKED, RUNNING, IMPORTING = "sleeping", "blocked", "running", "importing"
+# NCCL's calls return at once, so a rank waits at the next line that needs the GPU's result.
+GPU_CALL = "a call to the GPU"
+# Until then, a sleep or a download may be what the program means to do.
+LONG_SECONDS = 120
 
 # By "file:function" of the library frames below the user's last line. The outermost decides.
 _IN_LIBRARY = {
     r"/(?:pdb|bdb)\.py:": DEBUGGER,
+    r"/file_baton\.py:wait$": BUILD,
     r"/getpass\.py:": INPUT,
     r"/dataloader\.py:_get_data$": DATA,
     r"/multiprocessing/queues\.py:_finalize_join$": FLUSH,
@@ -43,11 +57,13 @@ _IN_LIBRARY = {
 # Calls into C leave no frame, so the user's line has to tell.
 _ON_LINE = {
     r"(?<![\w.])input\(|sys\.stdin\b": INPUT,
-    r"\bsleep\(": SLEEPING,
     r"\.acquire\(|^with [\w., \[\]]+:": LOCK,
     r"\.get\(\)": GET,
     r"\.(?:recv|accept|connect)\(": NETWORK,
 }
+_NEEDS_GPU = r"\.(?:item|cpu|tolist|to|cuda|synchronize)\(|\b(?:float|print)\(|/grad_scaler\.py:"
+# A GPU that is only behind with its work catches up within this time.
+_GPU_SECONDS = 10
 _WORKER_LOOPS = {
     ("worker", "_worker_loop"): "DataLoader worker",
     ("pool", "worker"): "Pool worker",
@@ -66,11 +82,25 @@ class Waiter:
     pid: int
     rank: int | None
     state: str
-    is_still: bool
+    # For how many seconds it has not moved.
+    stood: float
+    # Its wait has a timeout.
+    is_timed: bool
     # The user's own lines on its stack, outermost first.
     places: list[Location]
-    # The length of each DataLoader that a variable holds.
-    batches: dict[str, int]
+    # The innermost of them that is in a call which has lasted.
+    lasting: Location | None
+    # Of the DataLoaders, lists and tensors that its variables hold. None is for an unknown one.
+    lengths: dict[str, int | None]
+
+    @property
+    def is_still(self) -> bool:
+        return self.stood >= STUCK_SECONDS
+
+    @property
+    def call(self) -> str:
+        """The collective that it waits in, if any."""
+        return self.state.removeprefix(WAITING) if self.state.startswith(WAITING) else ""
 
     @property
     def place(self) -> Location | None:
@@ -79,9 +109,6 @@ class Waiter:
     @property
     def label(self) -> str:
         return f"{self.role} {self.name}".strip()
-
-    def __str__(self) -> str:
-        return f"{self.label}: {self.state}{_at(self.place)}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,6 +120,7 @@ class Stall:
     # Live processes that gave no stack, as "pid (name, status)".
     unanswered: list[str]
     world_size: int
+    uses_gpu: bool
     # The end of what the job printed.
     output: str
 
@@ -109,7 +137,8 @@ class Stall:
 
     def observed(self) -> list[str]:
         """Of all but the ranks. Equal stacks share a line, and the odd one out leads."""
-        how = ", and it stands still" if self.is_still else ", but it is still running"
+        is_stuck = self.is_still and not self.in_state(RUNNING)
+        how = ", and it stands still" if is_stuck else ", but it is still running"
         lines = [f"The job has printed nothing for {self.silent_seconds:.0f} seconds"]
         lines[0] += f"{how if self.waiters else ''}."
         groups: dict[tuple[object, ...], list[Waiter]] = {}
@@ -139,6 +168,7 @@ def read_stall(record: Mapping[str, Any]) -> Stall:
         waiters=[waiter for process in processes for waiter in _waiters(process, ranks)],
         unanswered=record["unanswered"],
         world_size=max((each["world"] or 0 for each in processes), default=0),
+        uses_gpu=any(each["uses_gpu"] for each in processes),
         output=record.get("output", ""),
     )
 
@@ -162,48 +192,65 @@ def _waiters(process: Sample, ranks: dict[int, int | None]) -> Iterator[Waiter]:
         else:
             role, name = "Main process", ""
         below = frames[max(own, default=-1) + 1 :]
-        state = _state(below, places[-1].code if places else "", process, thread["is_still"])
-        is_idle = role.endswith("worker") and not own and state in (GET, LOCK)
+        state = _state(below, places[-1].code if places else "", process, thread["stood"])
+        if role.endswith("worker") and not own and state in (GET, LOCK):
+            state = IDLE
+        elif state in (GET, PUT, TASKS, SIGNAL, LOCK) and any(map(_is_library, below)):
+            state = LIBRARY  # Its own threads, which we leave out, may be on the other side.
+        lasting = [at for at in own if frames[at]["callers_stood"] >= STUCK_SECONDS]
         yield Waiter(
             role=role,
             name=name,
             pid=process["pid"],
             rank=process["rank"],
-            state=IDLE if is_idle else state,
-            is_still=thread["is_still"],
+            state=state,
+            stood=thread["stood"],
+            is_timed=thread["is_timed"],
             places=places,
-            batches={name: n for at in own for name, n in frames[at]["batches"].items()},
+            lasting=_location(frames[lasting[-1]]) if lasting else None,
+            lengths={name: n for at in own for name, n in frames[at]["lengths"].items()},
         )
 
 
-def _state(below: list[Sample], code: str, process: Sample, is_still: bool) -> str:
+def _is_library(frame: Sample) -> bool:
+    return not frame["is_standard"] and "/tqdm/" not in path_of(frame)
+
+
+def _state(below: list[Sample], code: str, process: Sample, stood: float) -> str:
     calls = [f"{path_of(frame)}:{frame['function']}" for frame in below]
-    if is_still and process["rank"] is not None and (collective := _collective(calls, code)):
+    is_still = stood >= (_GPU_SECONDS if process["uses_gpu"] else STUCK_SECONDS)
+    is_rank = process["rank"] is not None
+    if is_still and is_rank and (collective := _collective(calls, code, process)):
         return WAITING + collective
     for call in calls:
         if known := next((s for where, s in _IN_LIBRARY.items() if re.search(where, call)), None):
             is_exiting = any(each.endswith("/util.py:_exit_function") for each in calls)
             return EXIT if known == JOIN and is_exiting else known
+    if any(call.startswith("<frozen importlib") for call in calls):
+        return IMPORTING
+    if not calls and "sleep(" in code:
+        return SLEEPING
     if not is_still:
-        return SLEEPING if not calls and "sleep(" in code else RUNNING
+        return RUNNING
     known = next((state for line, state in _ON_LINE.items() if re.search(line, code)), None)
     return known if known and not calls else RUNNING if process["is_busy"] else BLOCKED
 
 
-def _collective(calls: list[str], code: str) -> str | None:
+def _collective(calls: list[str], code: str, process: Sample) -> str | None:
     for call in calls:
         if found := re.search(r"/distributed_c10d\.py:([a-z]\w*)$", call):
             return found[1]
     last = calls[-1] if calls else ""
-    if "/torch/autograd/" in last:
+    # A process that waits for its GPU is busy too.
+    if "/torch/autograd/" in last and (process["uses_gpu"] or not process["is_busy"]):
         return "backward"
     if any(call.endswith("/parallel/distributed.py:__init__") for call in calls):
         return "DistributedDataParallel"
     if "/parallel/distributed.py:" in last:
         return "forward"
-    return (
-        "a collective" if "/torch/distributed/" in last or (".wait(" in code and not last) else None
-    )
+    if "/torch/distributed/" in last or (".wait(" in code and not last):
+        return "a collective"
+    return GPU_CALL if process["uses_gpu"] and re.search(_NEEDS_GPU, f"{code} {last}") else None
 
 
 def _location(frame: Sample) -> Location:

@@ -151,7 +151,7 @@ class _Follower:
             if stall and (stall["is_still"] or stall["silent"] > _BUSY_SECONDS):
                 self._tell_stall(stall, only_if_sure=not stall["is_still"])
         elif stall := self._silence.look(job.pid):
-            self._tell_stall(stall)
+            self._tell_stall(stall, only_if_sure=not stall["is_overdue"])
 
     def _tell_signs(self, status: int | None = None) -> None:
         for text in self._signs.due(status):

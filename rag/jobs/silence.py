@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from rag.core.stacks import is_helper, mark, paced_threads
+from rag.core.stacks import STUCK_SECONDS, is_helper, paced_frames, paced_threads
 from rag.jobs.inspection import Probe, Record
 
 _DEFAULT_SECONDS = 300
@@ -14,17 +14,16 @@ _FIRST_SAMPLE_SECONDS = 2
 _LONGEST_GAP_SECONDS = 10
 # The probe looks for a request a few times a second, but a busy machine delays it.
 _ANSWER_SECONDS, _LATE_ANSWER_SECONDS = 0.5, 3
-# A shorter pause may be one slow step.
-_STUCK_SECONDS = 2
-_BUSY_SHARE = 0.1
+# Of one core. On a crowded machine, a busy process gets little more.
+_BUSY_SHARE = 0.03
 
 
 class _Round(NamedTuple):
     at: float
     # By process id.
     answers: dict[int, Record]
-    # The same as before, if the job has not moved.
-    pace: dict[tuple[int, int], object]
+    # When each stack, and each outer part of one, was first seen as it is now.
+    first_seen: dict[object, float]
 
 
 class Silence:
@@ -36,13 +35,20 @@ class Silence:
         self._stall_ended = math.inf
         self._start(time.monotonic())
 
+    def _start(self, now: float) -> None:
+        self._since = self._asked_at = now
+        # None while no request is open.
+        self._answers: dict[int, Record] | None = None
+        self._last: _Round | None = None
+        self._told_still, self._told_at = False, 0.0
+
     def broken(self) -> None:
         """The job has written something."""
         self._stall_ended = min(self._stall_ended, time.monotonic())
         self._start(time.monotonic())
 
     def look(self, pid: int) -> Record | None:
-        """A stall, when it is time to speak of one."""
+        """A stall, when it is time to look at one. If it is not overdue, it may be no fault."""
         now, limit = time.monotonic(), self._seconds or _DEFAULT_SECONDS
         silent, waited = now - self._since, now - self._asked_at
         if self._answers is None:
@@ -59,12 +65,12 @@ class Silence:
         answers, self._answers = self._answers, None
         if not (stall := self._compare(pid, answers, now)) or silent < limit:
             return None
-        if stall["is_still"]:
-            is_due = not self._told_still and (self._seconds or now - self._still_since >= limit)
-            self._told_still |= bool(is_due)
-        else:  # What it runs may change, but we look less and less often.
-            is_due = self._seconds and self._still_since == now and silent >= 2 * self._told_at
-        if not is_due:
+        stood = stall["stood"]
+        stall["is_overdue"] = bool(self._seconds) or stood >= limit
+        is_new = stall["is_still"] and stall["is_overdue"] and not self._told_still
+        self._told_still |= is_new
+        # What it runs may change, and a wait says more as it lasts. We look less and less often.
+        if not (is_new or silent >= 2 * self._told_at):
             return None
         self._told_at = silent
         return stall
@@ -73,35 +79,37 @@ class Silence:
         """The last silence that was sampled, unless it had ended by that moment."""
         return self._stall if self._stall_ended > since else None
 
-    def _start(self, now: float) -> None:
-        self._since = self._still_since = self._asked_at = now
-        # None while no request is open.
-        self._answers: dict[int, Record] | None = None
-        self._last: _Round | None = None
-        self._told_still, self._told_at = False, 0.0
-
     def _compare(self, pid: int, answers: dict[int, Record], now: float) -> Record | None:
         processes = [each for each in answers.values() if not is_helper(each)]
-        pace = {(p["pid"], t["id"]): mark(t) for p in processes for t in paced_threads(p)}
-        last, self._last = self._last, _Round(now, answers, pace)
-        if not (last and pace and pace == last.pace):
-            self._still_since, self._told_still = now, False
+        last, self._last = self._last, _Round(now, answers, {})
+        seen, before = self._last.first_seen, last.first_seen if last else {}
+
+        def age(state: object) -> float:
+            seen[state] = before.get(state, now)
+            return now - seen[state]
+
+        for process in processes:
+            for thread in process["threads"]:
+                stack = hash((process["pid"], thread["id"]))
+                for frame in paced_frames(thread):
+                    frame["callers_stood"] = age(stack)
+                    stack = hash((stack, frame["line"], frame["mark"]))
+                thread["stood"] = age((stack, "whole"))
+        stood = min((t["stood"] for each in processes for t in paced_threads(each)), default=0)
+        self._told_still &= stood > 0
         if last is None:
             return None
         for process in processes:
-            before = last.answers.get(process["pid"], {"cpu": 0, "threads": []})
-            process["is_busy"] = process["cpu"] - before["cpu"] > _BUSY_SHARE * (now - last.at)
-            marks = {each["id"]: mark(each) for each in before["threads"]}
-            for thread in process["threads"]:
-                thread["is_still"] = marks.get(thread["id"]) == mark(thread)
-        is_still = now - self._still_since >= _STUCK_SECONDS
+            spent = process["cpu"] - last.answers.get(process["pid"], {"cpu": 0})["cpu"]
+            process["is_busy"] = spent > _BUSY_SHARE * (now - last.at)
         self._stall_ended = math.inf
         self._stall = {
             "began": self._since,
             "silent": now - self._since,
-            "is_still": is_still,
+            "stood": stood,
+            "is_still": stood >= STUCK_SECONDS,
             "processes": processes,
-            "unanswered": _unanswered(pid, answers) if is_still or self._seconds else [],
+            "unanswered": _unanswered(pid, answers),
         }
         return self._stall
 

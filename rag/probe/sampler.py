@@ -119,6 +119,7 @@ def _process(request: int) -> dict[str, Any]:
         "world": _variable("WORLD_SIZE"),
         "executable": sys.executable,
         "cpu": process_time(),
+        "uses_gpu": getattr(sys.modules.get("torch.cuda"), "_initialized", False) is True,
     }
 
 
@@ -145,6 +146,7 @@ def _threads() -> Iterator[dict[str, Any]]:
             "id": ident,
             "name": getattr(thread, "_name", ""),
             "is_main": not threading or thread is getattr(threading, "_main_thread", None),
+            "is_timed": not is_traced and _is_timed(frames),
             "frames": [_frame(each, is_traced) for each in reversed(frames)],
         }
 
@@ -164,10 +166,26 @@ def _is_profiler(frame: FrameType) -> bool:
     return {"frame", "event"} <= set(frame.f_code.co_varnames[: frame.f_code.co_argcount])
 
 
-def _frame(frame: FrameType, is_traced: bool) -> dict[str, Any]:
+def _is_standard(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
-    is_standard = file.startswith((_STANDARD_LIBRARY, "<frozen ")) and "-packages" not in file
+    return file.startswith((_STANDARD_LIBRARY, "<frozen ")) and "-packages" not in file
+
+
+def _is_timed(frames: list[FrameType]) -> bool:
+    """Whether the wait that it is in has a timeout."""
+    for frame in frames:
+        if not _is_standard(frame):
+            break
+        timeout = _locals(frame).get("timeout") if "timeout" in frame.f_code.co_varnames else None
+        if type(timeout) in (int, float) and timeout != -1:
+            return True
+    return False
+
+
+def _frame(frame: FrameType, is_traced: bool) -> dict[str, Any]:
+    file, is_standard = frame.f_code.co_filename, _is_standard(frame)
     values = {} if is_traced or is_standard else _locals(frame)
+    measured = {} if "-packages" in file else values
     return {
         "file": file,
         "line": frame.f_lineno or 0,
@@ -175,7 +193,7 @@ def _frame(frame: FrameType, is_traced: bool) -> dict[str, Any]:
         "is_standard": is_standard,
         # It changes as the frame makes progress, even if every sample finds it on one line.
         "mark": hash(tuple(v if type(v) in (int, float) else id(v) for v in values.values())),
-        "batches": {name: count for name, v in values.items() if (count := _batches(v))},
+        "lengths": {name: _length(v) for name, v in measured.items() if _is_sized(v)},
     }
 
 
@@ -190,17 +208,22 @@ def _locals(frame: FrameType) -> dict[str, Any]:
     return values
 
 
-def _batches(loader: Any) -> int | None:
-    """A DataLoader's length, where it takes none of the user's code to tell."""
-    if not _is_torch(loader, "DataLoader") or not _is_torch(loader.batch_sampler, "BatchSampler"):
-        return None
-    data = loader.dataset
+def _is_sized(value: Any) -> bool:
+    if _is_torch(value, "DataLoader"):
+        return bool(value._dataset_kind == 0)  # Its dataset is not an iterable one.
+    return type(value) is list or (_is_torch(value, "Tensor") and value.dim() > 0)
+
+
+def _length(value: Any) -> int | None:
+    """None where it would take the user's code to tell."""
+    if not _is_torch(value, "DataLoader"):
+        return len(value)
+    data = value.dataset
     is_plain = type(data) is list or _is_torch(data, "Tensor", "TensorDataset", "Subset")
-    if _is_torch(loader.sampler, "DistributedSampler") or (
-        is_plain and _is_torch(loader.sampler, "RandomSampler", "SequentialSampler")
-    ):
-        return len(loader)
-    return None
+    is_known = _is_torch(value.sampler, "DistributedSampler") or (
+        is_plain and _is_torch(value.sampler, "RandomSampler", "SequentialSampler")
+    )
+    return len(value) if is_known and _is_torch(value.batch_sampler, "BatchSampler") else None
 
 
 def _is_torch(value: object, *names: str) -> bool:

@@ -10,6 +10,7 @@ _LOSS = lazy(
     r"(?i)(?<![\w/])(?P<name>(?:(?:val\w*|eval\w*|test|best|min) |[\w/]{0,30}?)loss[\w/]{0,30})"
     r"""['"]? {0,9}[:=]?[ \t]{0,20}(?:tensor\(|['"])?"""
     r"(?P<value>[-+]?(?:nan|inf|\d+\.\d*(?:e[-+]?\d+)?|\d+e[-+]?\d+|0))"
+    r"(?:\.0+)?"  # Lightning pads even a NaN with zeros.
     r"(?![\w.]| (?:values?|is|was|in|at|when|after|if|or|and|detected|check)\b)"
 )
 _NOT_TRAINING = lazy(r"(?i)^(?:val|eval|test|dev|best|min)|[_/](?:val|eval|test)|scale|weight")

@@ -9,7 +9,6 @@ from dataclasses import replace
 from datetime import datetime
 
 from rag.core.changes import change_of
-from rag.core.source import Source
 from rag.diagnosis.api.blame import between_packages, lacking_package, provider, upgrade
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.edits import name_change, renamed
@@ -139,7 +138,7 @@ def _moved(context: Context) -> Cause | None:
         return replace(cause, change=name_change(context, cause.advice))
     source, edits = context.source, []
     if source and name not in source.names and (uses := _uses(context)):
-        edits = [_with_import(source, line), *(source.replace(use, name) for use in uses)]
+        edits = [source.add_import(line), *(source.replace(use, name) for use in uses)]
     return _cause(title, f"Add `{line}`, and write `{name}`.", context, edits, sure=True)
 
 
@@ -174,7 +173,7 @@ def _variable(context: Context) -> Cause | None:
     line = f"import {name}" if is_module and f"{name}." in code else _USUAL_IMPORTS.get(name)
     if line and code:
         advice = f"Add `{line}` at the top. In a notebook, run the cell that has it."
-        edits = [_with_import(source, line)] if source else []
+        edits = [source.add_import(line)] if source else []
         return _cause(f"`{name}` is used and has not been imported", advice, context, edits)
     close = likely_rename(name, context.candidates or (source.names if source else ()))
     if not (close and is_misspelling(name, close)):
@@ -208,12 +207,3 @@ def _uses(context: Context) -> list[ast.Attribute]:
     name = context.missing.name
     uses = [node for node in context.nodes if isinstance(node, ast.Attribute) and node.attr == name]
     return uses if len(set(map(ast.unparse, uses))) == 1 else []
-
-
-def _with_import(source: Source, line: str) -> Edit | None:
-    """Before the first statement that is no docstring and no `__future__` import."""
-    for statement in source.tree.body:
-        is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-        if not is_text and getattr(statement, "module", "") != "__future__":
-            return source.insert(statement, line)
-    return None

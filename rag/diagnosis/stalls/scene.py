@@ -1,13 +1,16 @@
 """A stalled job beside its source."""
 
 import ast
-from collections.abc import Iterable, Iterator, Mapping
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from rag.core.source import Source, callee
+from rag.core.changes import change_of
+from rag.core.source import Source, Span, callee
 from rag.evidence.stall import Stall, Waiter
-from rag.results import Cause, Change, Location
+from rag.results import Cause, Change, Edit, Location
 
 LOOPS = (ast.For, ast.While)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -23,11 +26,14 @@ class Site(NamedTuple):
         return Location(self.source.file, line, self.source.line(line).strip())
 
     def holds(self, waiter: Waiter) -> bool:
+        return any(map(self.spans, waiter.places))
+
+    def spans(self, place: Location | None) -> bool:
         lines = range(self.node.lineno, (self.node.end_lineno or 0) + 1)
-        return any(each.file == self.source.file and each.line in lines for each in waiter.places)
+        return place is not None and place.file == self.source.file and place.line in lines
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Scene:
     stall: Stall
     sources: Mapping[str, Source]
@@ -41,6 +47,9 @@ class Scene:
             for node in _enclosing(source.tree, place.line)
         ]
 
+    def innermost_loop(self, waiter: Waiter) -> Site | None:
+        return next((x for x in reversed(self.around(waiter)) if isinstance(x.node, LOOPS)), None)
+
     def everything(self) -> Iterator[Site]:
         for source in self.sources.values():
             for node in ast.walk(source.tree):
@@ -50,25 +59,71 @@ class Scene:
     def calls(self, *names: str) -> list[Site]:
         return [each for each in self.everything() if callee(each.node) in names]
 
+    def reached_by(self, *nodes: ast.AST) -> set[str]:
+        """The names that they call, also through the user's own functions."""
+        found: set[str] = set()
+        pending = list(nodes)
+        while pending:
+            names = {name for part in ast.walk(pending.pop()) if (name := callee(part))} - found
+            found |= names
+            pending += [each for name in names for each in self._functions.get(name, ())]
+        return found
+
+    def change(self, *edits: Edit | None) -> Change | None:
+        return change_of(self.sources, edits)
+
+    @cached_property
+    def _functions(self) -> dict[str, list[ast.FunctionDef]]:
+        found: dict[str, list[ast.FunctionDef]] = {}
+        for _, node in self.everything():
+            if isinstance(node, ast.FunctionDef):
+                found.setdefault(node.name, []).append(node)
+        return found
+
 
 def cause(
     key: str,
     title: str,
     advice: str,
-    seen: Iterable[object],
     location: Location | None,
+    *evidence: str,
     is_sure: bool = True,
     change: Change | None = None,
+    check: str = "If this is only slow, the job goes on by itself.",
 ) -> Cause:
+    """Who waits where is no part of the evidence, since the answer shows it anyway."""
     return Cause(
         key=f"stall/{key}",
         title=title,
         advice=advice,
         confidence="high" if is_sure else "low",
-        evidence=list(map(str, seen))[:3],
+        evidence=list(evidence),
+        check=None if is_sure else check,
         location=location,
         change=change,
     )
+
+
+def cut(source: Source, statements: Sequence[ast.stmt], instead: str = "") -> Edit:
+    """The whole lines of statements that follow each other."""
+    first, last = statements[0].lineno, statements[-1].end_lineno or 0
+    return source.replace(Span(source.offset(first), source.offset(last + 1)), instead)
+
+
+def text_of(source: Source, statements: Sequence[ast.stmt]) -> str:
+    """The same lines, without their indent."""
+    lines = range(statements[0].lineno, (statements[-1].end_lineno or 0) + 1)
+    return textwrap.dedent("\n".join(map(source.line, lines)))
+
+
+def siblings(site: Site) -> list[ast.stmt]:
+    """The block that a statement is in."""
+    blocks = (
+        getattr(node, name, None)
+        for node in ast.walk(site.source.tree)
+        for name in ("body", "orelse", "finalbody")
+    )
+    return next((each for each in blocks if isinstance(each, list) and site.node in each), [])
 
 
 def names_in(*nodes: ast.AST) -> set[str]:
