@@ -19,7 +19,7 @@ from rag.evaluation.metrics import (
     root_error_found,
     scores,
 )
-from rag.evaluation.query_set import LabelledQuery, SetOrigin
+from rag.evaluation.query_set import LabelledQuery, SetOrigin, trec_id
 from rag.evaluation.run import PRODUCT, Outcome, Run, SearchedIndex
 from rag.evaluation.summaries import SummaryReport
 from rag.evaluation.uncertainty import Estimate, ScoreMatrix, bootstrap, paired_p_values
@@ -87,6 +87,9 @@ class SetReport:
     root_error_found: Share
     # Of the queries with `accept`.
     answer_holds_fix: Share
+    # Of the threads that back a first cause, and of the queries whose fix some thread has.
+    listed_with_fix: Share
+    fix_is_listed: Share
     latency_ms: dict[str, float]
     queries: list[QueryScores]
     summaries: SummaryReport | None = None
@@ -116,9 +119,22 @@ def make_report(run: Run) -> SetReport:
         answer_holds_fix=Share.true_in(
             holds_fix(each.query.accept, first_cause_text(each.answer)) for each in outcomes
         ),
+        listed_with_fix=Share.true_in(has for each in outcomes for has in _listed_with_fix(each)),
+        fix_is_listed=Share.true_in(
+            any(_listed_with_fix(each))
+            for each in outcomes
+            if any(label.grade >= FIX_GRADE for label in each.labels)
+        ),
         latency_ms=dict(zip(("median", "p95", "max"), times.round(1).tolist(), strict=True)),
         queries=rows,
     )
+
+
+def _listed_with_fix(outcome: Outcome) -> list[bool]:
+    """A cause that is quoted from a thread is that thread, and is not backed by it."""
+    backed = (each for each in outcome.answer.causes[:1] if each.origin != "thread")
+    listed = (trec_id(name) for cause in backed for name in cause.threads)
+    return [outcome.grades.get(name, 0) >= FIX_GRADE for name in listed]
 
 
 def _set_facts(run: Run) -> SetFacts:

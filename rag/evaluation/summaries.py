@@ -58,8 +58,13 @@ def score_summaries(
         replace(each, answer=replace(each.answer, results=each.answer.results[:_RESULTS]))
         for each in outcomes
     ]
-    quoting = writers["extractive"]
-    chosen = sample(shown, most, lambda each: bool(quoting.summarize(each.query.text, each.answer)))
+
+    def counts(each: Outcome) -> bool:
+        """Where the fix is known, no summary is a miss."""
+        query = each.query
+        return bool(query.accept or writers["extractive"].summarize(query.text, each.answer))
+
+    chosen = sample(shown, most, counts)
     written: dict[str, list[tuple[Summary | None, float]]] = {name: [] for name in writers}
     sections = ["# Summaries"]
     with progress("Summarising", len(chosen)) as advance:

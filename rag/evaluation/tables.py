@@ -55,6 +55,8 @@ def product_facts(report: SetReport) -> Iterator[tuple[str, str]]:
     yield "Confidence", ", ".join(f"{count:,} {label}" for label, count in quality.labels.items())
     yield from _shares(
         ("Shown answer holds the fix", report.answer_holds_fix),
+        ("Listed threads that hold the fix", report.listed_with_fix),
+        ("A thread with the fix is listed", report.fix_is_listed),
         ("First result relevant when high", quality.right_when_high),
         ("Answerable, right and high", quality.answerable_right_and_high),
         ("High with no answer", quality.high_when_unanswerable),

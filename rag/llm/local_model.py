@@ -16,7 +16,7 @@ from rag.errors import RagError, first_line
 from rag.llm.language_model import ChatMessage, without_system_role
 from rag.llm.memory import free_memory
 from rag.llm.model_folder import model_folder, size_in_words
-from rag.llm.reasoning import without_reasoning
+from rag.llm.reasoning import CLOSING, OPENING, without_reasoning
 
 log = logging.getLogger(__name__)
 # On a CPU, reading the prompt is most of the wait for the first sentence.
@@ -153,6 +153,9 @@ class LocalModel:
         # Other templates drop the system message silently.
         if not text or not all(turn["content"].strip() in text for turn in turns):
             text = self._templated(without_system_role(turns))
+        # Some templates start the thinking whatever they are told, and it would outlast the reply.
+        if text.rstrip().endswith(OPENING):
+            text += f"\n{CLOSING}\n\n"
         return list(self._tokenizer.encode(text, add_special_tokens=False))
 
     def _templated(self, turns: list[ChatMessage]) -> str:
@@ -224,7 +227,7 @@ class LocalModel:
 def _dtype_for(device: str) -> Any:
     if device == "cpu":
         # Half the memory, and faster, but only where the processor computes in it.
-        is_native = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
+        is_native = getattr(torch.cpu, "get_capabilities", dict[str, bool])().get("avx512_bf16")
         return torch.bfloat16 if is_native else torch.float32
     # Most models are trained in bfloat16, and some overflow float16.
     return torch.bfloat16 if device == "cuda" and torch.cuda.is_bf16_supported() else torch.float16

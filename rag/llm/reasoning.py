@@ -7,12 +7,14 @@ from rag.errors import RagError
 
 OPENING, CLOSING = "<think>", "</think>"
 _TAG = re.compile(f"({OPENING}|{CLOSING})")
+# How models begin to think aloud.
+_MUSINGS = ("Okay", "OK", "Alright", "Hmm", "So,", "First", "Let", "We ", "I need", "The user")
 
 
 def without_reasoning(pieces: Iterable[str]) -> Iterator[str]:
     thinking = thought = answered = False
     held = ""
-    for piece in pieces:
+    for piece in _with_opening(iter(pieces)):
         text = held + piece
         held = _unfinished_tag(text)
         for part in _TAG.split(text.removesuffix(held)):
@@ -28,6 +30,23 @@ def without_reasoning(pieces: Iterable[str]) -> Iterator[str]:
             "The language model spent its whole reply on reasoning. "
             "Turn its thinking off, or name a model that answers directly with --llm."
         )
+
+
+def _with_opening(pieces: Iterator[str]) -> Iterator[str]:
+    """Some chat templates put the opening tag in the prompt, so the reply has only the closing one.
+
+    A reply that starts as thinking does is held back until that tag, or its end, tells which it is.
+    """
+    start = ""
+    for piece in pieces:
+        start += piece
+        said = start.lstrip()
+        may_muse = any(said.startswith(each) or each.startswith(said) for each in _MUSINGS)
+        if _TAG.search(start) or not may_muse:
+            break
+    first = _TAG.search(start)
+    yield OPENING + start if first and first[0] == CLOSING else start
+    yield from pieces
 
 
 def _unfinished_tag(text: str) -> str:

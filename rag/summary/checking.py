@@ -25,6 +25,8 @@ _ADDRESS = re.compile(r"://|\bwww\.|\w\.(?:com|org|net|io|ai|dev)\b|\]\(")
 MARK = re.compile(r"`[^`]*`|(?:(?<![\w\])])|(?<=\[\d\]))\[(\d)\]")
 _LIST_OF_MARKS = re.compile(r"(?<= )\[\d(?:, ?\d)+\](?=\.?$)")
 _MARKS_AFTER_STOP = re.compile(r"([.!])((?: ?\[\d\])+)\.?")
+# A line's end, or a sentence's where that is plain, so that a long paragraph is shown as it comes.
+_BREAK = re.compile(r"\n|(?:(?<=[a-z]{3}\.)|(?<=[\]`]\.)|(?<=\. \[\d\])) (?=[A-Z])")
 _NUMBER = re.compile(r"(?<![A-Za-wyz_\d.])\d+(?:\.\d+)*")
 _LEAST_WORDS = 2
 # The share of a sentence's content words that its sources must have.
@@ -113,6 +115,6 @@ def _denied(text: str) -> set[str]:
 def _lines(pieces: Iterable[str]) -> Iterator[str]:
     rest = ""
     for piece in pieces:
-        *lines, rest = (rest + piece).split("\n")
+        *lines, rest = _BREAK.split(rest + piece)
         yield from lines
     yield rest

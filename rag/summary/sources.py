@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rag.analysis.extraction import ranked_sentences
+from rag.analysis.extraction import key_code, ranked_sentences
 from rag.analysis.quotable import QuotablePost, has_prompt_injection, source_of
 from rag.analysis.sentences import split
 from rag.core.attribution import attribution
@@ -13,7 +13,7 @@ from rag.results import Answer, Cause, Result
 from rag.rules.builtin import builtin_note, listings
 from rag.rules.notes import KnownCause
 
-_MOST_THREADS = 4
+_MOST_THREADS, _KEY_CODE_LINES = 4, 12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,13 +71,14 @@ def thread_sources(answer: Answer, asked: frozenset[str]) -> list[Source]:
     """The causes' own threads first. A sure cause has no use for any other."""
     listed = [name for cause in answer.causes for name in cause.threads]
     notes = [cause.note for cause in answer.causes]
-    results = [
-        each
-        for each in answer.results
-        if each.kind != "builtin" and each.confidence != "none" and each.id not in notes
-        if each.id in listed or not is_settled(answer)
-    ]
-    results.sort(key=lambda each: each.id not in listed)
+    threads = [each for each in answer.results if each.kind != "builtin" and each.id not in notes]
+    results = [each for each in threads if each.confidence != "none"]
+    if is_settled(answer):
+        results = [each for each in results if each.id in listed]
+    elif results and answer.error is None:
+        # Confidence goes by the asker's words, and a thread's answer may fit where those do not.
+        results = threads
+    results.sort(key=lambda each: [*listed, each.id].index(each.id))
     found = (list(_posts(each, asked)) for each in results)
     return [post for posts in list(filter(None, found))[:_MOST_THREADS] for post in posts]
 
@@ -101,15 +102,18 @@ def _posts(result: Result, asked: frozenset[str]) -> Iterator[Source]:
         placed = [(at, False, text) for at, text in enumerate(post.sentences)]
         placed += [(at, True, text) for at, text in post.code]
         placed.sort(key=lambda each: each[:2])
-        ranks = {at: rank for rank, at in enumerate(ranked_sentences(post, asked))}
+        telling = [post.sentences[at] for at in ranked_sentences(post, asked)]
+        # Other blocks are often the faulty code, or what it printed.
+        telling[1:1] = filter(None, [key_code(post, _KEY_CODE_LINES)])
+        pieces = [text for *_, text in placed]
         year = (post.post.created_at or result.created_at or "")[:4]
         marks = ", ".join(filter(None, [year, "outdated" * bool(result.outdated)]))
         yield Source(
             result.id,
             f"{lead} “{title}”" + f" ({marks})" * bool(marks),
-            [text for *_, text in placed],
+            pieces,
             [text for _, text in post.code],
-            sorted(range(len(placed)), key=lambda at: ranks.get(placed[at][0], 2)),
+            sorted(range(len(pieces)), key=lambda at: [*telling, pieces[at]].index(pieces[at])),
             post.post.url,
             attribution(result, post.post, is_excerpt=True),
             post,

@@ -95,13 +95,15 @@ def test_both_ways_to_summarise_are_checked_on_the_same_queries(query_set, forum
     flags = ("--no-baselines", "--summarize", "--llm", model, "--out", out)
     finished = rag("eval", query_set, "--index", forum_index, *flags)
     assert finished.returncode == 0, finished.stderr
-    report = json.loads((out / "report.json").read_text())["summaries"]
-    assert sorted(report["queries"]) == ["grad", "shapes"]
+    whole = json.loads((out / "report.json").read_text())
+    assert whole["listed_with_fix"]["count"] == whole["fix_is_listed"]["count"] >= 1
+    report = whole["summaries"]
+    assert sorted(report["queries"]) == ["grad", "shapes", "x"]
     llm, quoted = (report["systems"][name] for name in ("llm", "extractive"))
     for system in (llm, quoted):
         assert system["valid_citations"]["rate"] == 1
     assert quoted["holds_fix"]["count"] == report["answer_holds_fix"]["count"] == 1
-    assert quoted["holds_fix"]["of"] == 2
+    assert quoted["holds_fix"]["of"] == 3
     assert quoted["answers_with_own_text"]["count"] == 0
     for text in (finished.stdout, (out / "report.html").read_text(encoding="utf-8")):
         assert "Valid citations" in text and "Shown answer holds the fix" in text

@@ -216,6 +216,19 @@ def test_reasoning_is_dropped_wherever_the_reply_is_cut(cuts):
     assert "".join(without_reasoning(pieces)) == "If x <t, < y <"
 
 
+@pytest.mark.parametrize("thought", ["Okay, the user wants a view, I think.\n</think>", ""])
+def test_reasoning_that_the_template_opened_is_dropped_too(thought):
+    assert "".join(without_reasoning(f"{thought}First, call view.")) == "First, call view."
+
+
+def test_a_reply_that_does_not_muse_is_not_held_back():
+    pieces = iter(["Call view on the tensor.", " Then go on."])
+    assert (next(without_reasoning(pieces)), list(pieces)) == (
+        "Call view on the tensor.",
+        [" Then go on."],
+    )
+
+
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [

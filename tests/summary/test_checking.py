@@ -86,6 +86,11 @@ def test_what_no_source_backs_is_dropped(said):
     assert shown(said) == []
 
 
+def test_a_sentence_is_ready_before_its_paragraph_ends():
+    pieces = iter(["Call `repeat`, e.g. Twice [1]. Or", " use `expand` [2]."])
+    assert (next(drafted(pieces)).text, len(list(pieces))) == ("Call `repeat`, e.g. Twice [1].", 1)
+
+
 def test_a_block_of_code_is_the_sources_own():
     assert shown("```python\ntiled = x.repeat(2, 9)\n```") == [("code", BLOCK, 1)]
 
