@@ -16,7 +16,12 @@ def causes(path, line, error):
 @pytest.mark.parametrize(
     ("path", "line", "error", "remedy"),
     [
-        ("a.py", "import vllm.zed", "ModuleNotFoundError: No module named 'vllm.zed'", "-U vllm"),
+        (
+            "a.py",
+            "import vllm.zed",
+            "ModuleNotFoundError: No module named 'vllm.zed'",
+            "upgrade vllm",
+        ),
         (
             f"{SITE}/vllm/a.py",
             "import vllm.zed",

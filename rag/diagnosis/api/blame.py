@@ -17,6 +17,8 @@ from rag.results import Cause
 
 Side = Literal["too new", "too old"]
 
+# Replacing these is too large a step for a guess.
+_HELD = ("torch", "triton")
 _DISTRIBUTIONS = {module: name for name, module in reversed(MODULES.items())}
 
 
@@ -77,9 +79,9 @@ def between_packages(fact: str, context: Context, evidence: list[str] | None = N
         title=f"{asker} {fact}",
         key="versions/between-packages",
         advice=(
-            f"The line is in {asker}, which may be written for another version of `{owner}`. If "
-            f"that is another package's, install the version that {asker} names. If it is yours, "
-            f"change it to match. Otherwise it is a bug in {asker}. {report(asker, failure)}"
+            f"The line is in {asker.name}. If `{owner}` is another package's, install the version "
+            f"of it that {asker.name} was written for. If it is yours, change it to match. "
+            f"Otherwise it is a bug in {asker.name}. {report(asker, failure)}"
         ),
         confidence="low",
         check="`python -m pip check` lists the packages whose versions do not fit.",
@@ -92,14 +94,17 @@ def _seam(asker: Provider, other: Provider, fact: str, failure: Failure, seen: l
     if unmet:
         title = f"{other} is {unmet} for {asker}"
         advice = install(failure.setup(), name + asked).markdown(f"Install a {name} that fits")
-    else:
-        # An installer takes the newest release that a package allows, so too new is the rule.
+    elif likely_side(asker, other):
         title = f"{other} is most likely too new for {asker}"
-        accepted = f", which accepts `{name}{asked}`" if asked else ""
         advice = (
             f"{asker} {fact}. {upgrade(asker, f'Upgrade {asker.name}', failure)} If it has no "
-            f"newer release, pin an older {name}, from the time of {asker}{accepted}. If your "
-            f"{name} is older than that, upgrade it instead."
+            f"newer release, pin an older {name}, from its time. It accepts `{name}{asked}`."
+        )
+    else:
+        title = f"{asker} and {other} may be from releases that do not fit"
+        advice = (
+            f"{asker} {fact}. If {name} has dropped that, upgrade {asker.name} or pin an older "
+            f"{name}. If your {name} is from before it came, upgrade {name}."
         )
     return Cause(
         title=title,
@@ -130,10 +135,11 @@ def inside(
 
 def upgrade(package: Provider, lead: str, failure: Failure) -> str:
     """A package with no public home may be a private one, whose name on PyPI is anyone's."""
-    if not (package.is_published and (package.tracker or package.distribution in MODULES)):
+    is_public = package.is_published and (package.tracker or package.distribution in MODULES)
+    if not is_public or package.distribution in _HELD:
         return f"{lead}."
     plan = install(failure.setup(), package.distribution, upgrade=True)
-    return plan.markdown(lead) if plan.commands or not package.version else f"{lead}."
+    return plan.markdown(lead) if plan.commands else f"{lead}."
 
 
 def report(package: Provider, failure: Failure) -> str:

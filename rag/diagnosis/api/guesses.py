@@ -38,6 +38,14 @@ def lookup_guess(context: Context) -> Cause | None:
         return module_guess(context) if missing.kind == "module" else None
     if "partially initialized" in context.error.message:
         return None
+    if "(unknown location)" in context.error.message:
+        advice = (
+            f"Python found a folder for `{owner}` with no `__init__.py`. If it is a folder of your "
+            "project, rename it or run from elsewhere. Otherwise the install or its build is "
+            "incomplete: uninstall the package, delete that folder, and install it again."
+        )
+        check = f"`{owner}.__path__` shows which folder it is."
+        return _guess(f"`{owner}` is a bare folder, not the package", advice, check, context)
     if missing.kind == "attribute" and not caller.is_remote_code:
         return _attribute(context)
     package, path = lacking_package(context), f"{owner}.{name}"
@@ -60,6 +68,13 @@ def _attribute(context: Context) -> Cause | None:
     owner, name = context.missing.owner, context.missing.name
     if owner in PLAIN_TYPES:
         return _wrong_type(context)
+    if "_OpNamespace" in context.error.message:
+        advice = (
+            f"The compiled part of `{owner}` did not load, or is from another release than the "
+            "code that calls it. Install a build that fits both your torch and that code."
+        )
+        title = f"No compiled extension has registered the operator `{name}`"
+        return _guess(title, advice, "Look for an earlier warning about its import.", context)
     is_users = context.seen.get("is_user") or context.defines(owner)
     if owner.endswith("Config") and not is_users:
         advice = (
@@ -82,14 +97,17 @@ def _unexpected_object(context: Context, is_users: bool) -> Cause:
     asker, package = provider(context.caller.package or "", failure), lacking_package(context)
     whose = f" of {provider(package, failure)}" if package and package != asker.module else ""
     if is_users:
+        advice = f"Give your `{owner}` that attribute, or pass what {asker.name} documents there."
+    elif f"self.{name}" in context.caller.code:
         advice = (
-            f"Give your `{owner}` that attribute, or pass the kind of object that it documents."
+            f"If `{owner}` is your subclass, call `super().__init__()` in it. If it was pickled by "
+            f"another release, build it anew. Otherwise it is a bug. {report(asker, failure)}"
         )
     else:
         advice = (
-            f"If you pass or build that `{owner}`, check that it is the kind of object that "
-            f"{asker} documents there. If it is, the two are from releases that do not fit, or it "
-            f"is a bug. {report(asker, failure)}"
+            f"If you pass or build that `{owner}`, check that {asker.name} takes such an object "
+            f"there. If it does, the two are from releases that do not fit, or it is a bug. "
+            f"{report(asker, failure)}"
         )
     title = f"{asker} needs `{name}`, which the `{owner}`{whose} does not have"
     return _guess(title, advice, "Print the types of what you pass to it.", context)

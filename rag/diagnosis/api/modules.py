@@ -95,9 +95,11 @@ def module_guess(context: Context) -> Cause:
 
 def called_module(context: Context) -> Cause | None:
     written, source = context.seen.get("expression", ""), context.source
-    if context.caller.is_foreign:
-        return None
-    if not (written and (meant := _namesake(written.rpartition(".")[2], context.candidates))):
+    if not (
+        written
+        and context.caller.is_user
+        and (meant := _namesake(written.rpartition(".")[2], context.candidates))
+    ):
         return Cause(
             title="A module is called in place of the function or class inside it",
             key="rule/module-called",
@@ -106,8 +108,8 @@ def called_module(context: Context) -> Cause | None:
                 "place of `import tqdm`, and mind its capitals."
             ),
             confidence="low",
-            check="Print the name that the line calls.",
-            location=context.caller.location,
+            check="Print what the last line calls.",
+            location=context.own_line,
         )
     calls = (n for n in ast.walk(source.tree) if isinstance(n, ast.Call)) if source else ()
     uses = [call.func for call in calls if ast.unparse(call.func) == written]

@@ -63,6 +63,9 @@ def overload_guess(context: Context) -> Cause | None:
         title = f"`{function}` needs an integer, and gets something else"
         advice = "`/` makes a float, even of `4 / 2`. Divide with `//` where it is worked out."
         advice += " A size may also be `None`, a tuple, or a string from a config." if got else ""
+    elif "NoneType" in given[:1]:
+        title = f"`{function}` is given `None`"
+        advice = "Find the argument that is `None`, and give it a value where it is made."
     elif got and forms:
         title = f"The arguments of `{function}` fit none of its forms"
         shown = "\n".join(f"- `{function}({form})`" for form in forms[:_MOST_FORMS])

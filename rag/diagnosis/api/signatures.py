@@ -31,6 +31,8 @@ class _Call:
             classes = re.findall(r"\b([A-Z]\w*)\(", context.caller.code)
             self.function = classes[0] if len(classes) == 1 else self.function
         self.fact = _FACTS[context.missing.kind].format(name=self.name, function=self.function)
+        quoted = re.findall(r"'(\w+)'", context.error.message.partition("\n")[0])
+        self.lacking = listed(quoted or [self.name])
         self.is_known, self.is_users = "parameters" in seen, bool(seen.get("is_user"))
         self.takes = [name for name in seen.get("parameters", ()) if name not in ("self", "cls")]
         self.positional: int | None = site.get("positional")
@@ -86,11 +88,12 @@ def call_guess(context: Context) -> Cause | None:
     """With no signature, all that shows is whose line it is."""
     call, caller, kind = _Call(context), context.caller, context.missing.kind
     if caller.is_foreign:
-        return None if caller.package == "torch" else between_packages(call.fact, context)
+        is_unclear = caller.package == "torch" or call.function == "__init__"
+        return None if is_unclear else between_packages(call.fact, context)
     check = f"`inspect.signature` of `{call.function}` lists what it takes."
     if kind == "required":
-        title = f"The call leaves out `{call.name}`, for which `{call.function}` has no default"
-        advice = f"Pass `{call.name}` in the call, or give it a default if the function is yours."
+        title = f"The call leaves out {call.lacking}, for which `{call.function}` has no default"
+        advice = f"Pass {call.lacking} in the call, or set a default if the function is yours."
     elif kind == "keyword" and call.function.startswith("Module."):
         title = f"The call reaches PyTorch's own `{call.function}`, which has no `{call.name}`"
         advice = (
@@ -178,14 +181,13 @@ def _lacking(call: _Call, context: Context) -> Cause | None:
         )
     if not call.is_known:
         return None
-    names = re.findall(r"'(\w+)'", context.error.message.partition("\n")[0])
     strays = [key for key in call.given if key not in call.takes]
-    advice = f"Pass {listed(names)} in the call."
+    advice = f"Pass {call.lacking} in the call."
     if near := likely_rename(call.name, strays):
         advice = f"Rename `{near}` to `{call.name}`: under its present name it goes to `**kwargs`."
     elif call.spread:
         advice += f" `{next(iter(call.spread))}` has no such key."
-    title = f"The call leaves out {listed(names)}, for which `{call.function}` has no default"
+    title = f"The call leaves out {call.lacking}, for which `{call.function}` has no default"
     return _cause(title, advice, sure=bool(near))
 
 
