@@ -13,6 +13,8 @@ from packaging.utils import canonicalize_name
 
 _MOST_FILES = 4000
 _TRACKER = re.compile(r"(?i)[^,]*(?:issue|bug|tracker)[^,]*, *(https://[\w./#?=%~-]+)$")
+# The extras for a package's own developers pin what its users need not.
+_FEATURE = re.compile(r'extra == "(?![^"]*(?:dev|test|doc|lint|quality|bench))[^"]+"')
 _GITHUB = re.compile(r"https?://github\.com/([\w.-]+/[\w-]+(?:\.(?!git\b)[\w-]+)*)")
 
 
@@ -28,6 +30,11 @@ class Provider:
     requires: dict[str, str] = field(default_factory=dict)
     # Whether it is known to come from an index, so that its name is safe in a command.
     is_published: bool = False
+    # The versions that its extras ask for. An installer does not enforce them afterwards.
+    optional: dict[str, str] = field(default_factory=dict)
+
+    def asks_of(self, other: "Provider") -> str:
+        return self.requires.get(other.distribution) or self.optional.get(other.distribution, "")
 
     @property
     def name(self) -> str:
@@ -57,13 +64,17 @@ def _described(module: str, found: Distribution) -> Provider:
     links = [*metadata.get_all("Project-URL", []), *metadata.get_all("Home-page", [])]
     trackers = [named[1] for link in links if (named := _TRACKER.match(link))]
     trackers += [f"https://github.com/{at[1]}/issues" for at in map(_GITHUB.search, links) if at]
-    requires = {}
+    requires: dict[str, str] = {}
+    optional: dict[str, str] = {}
     for line in found.requires or ():
         with suppress(InvalidRequirement):
-            if not (requirement := Requirement(line)).marker:
-                requires[str(canonicalize_name(requirement.name))] = str(requirement.specifier)
+            wanted = Requirement(line)
+            if not wanted.marker or _FEATURE.fullmatch(str(wanted.marker)):
+                table = optional if wanted.marker else requires
+                table[canonicalize_name(wanted.name)] = str(wanted.specifier)
     name, is_published = canonicalize_name(metadata["Name"]), not found.read_text("direct_url.json")
-    return Provider(module, name, found.version, next(iter(trackers), ""), requires, is_published)
+    tracker = next(iter(trackers), "")
+    return Provider(module, name, found.version, tracker, requires, is_published, optional)
 
 
 def homes(package: str, name: str, sites: Sequence[Path]) -> list[str]:

@@ -65,3 +65,10 @@ def test_no_distribution_is_made_up_from_an_import(venv):
     cause, _ = failed(venv, "import frobnicate")
     assert "find which package provides it" in cause.advice
     assert "pip install" not in cause.advice
+
+
+@pytest.mark.parametrize(("extra", "confidence"), [("sql", "high"), ("dev", "low")])
+def test_the_bound_of_an_optional_dependency_counts(venv, extra, confidence):
+    wanted = f'base>=2; extra == "{extra}"'
+    venv.add("base", "1.0").add("top", "3.0", requires=[wanted], __init__="from base import x")
+    assert failed(venv, "import top")[0].confidence == confidence

@@ -49,7 +49,7 @@ def lacking_package(context: Context) -> str | None:
 
 def unmet_side(asker: Provider, other: Provider) -> Side | None:
     """How `other` breaks the requirement that `asker` declares."""
-    wanted = SpecifierSet(asker.requires.get(other.distribution, ""))
+    wanted = SpecifierSet(asker.asks_of(other))
     for limit in wanted if series(other.version) else ():
         if limit.operator != "!=" and not limit.contains(other.version, prereleases=True):
             is_below = series(other.version) < series(limit.version) or limit.operator[0] == ">"
@@ -59,7 +59,7 @@ def unmet_side(asker: Provider, other: Provider) -> Side | None:
 
 def likely_side(asker: Provider, other: Provider) -> Side | None:
     """A package is tested with its lower bounds, and cannot foresee the releases after it."""
-    floor = floor_of(asker.requires.get(other.distribution, ""))
+    floor = floor_of(asker.asks_of(other))
     is_later = floor and series(other.version) > series(floor)
     return unmet_side(asker, other) or ("too new" if is_later else None)
 
@@ -90,7 +90,7 @@ def between_packages(fact: str, context: Context, evidence: list[str] | None = N
 
 def _seam(asker: Provider, other: Provider, fact: str, failure: Failure, seen: list[str]) -> Cause:
     name = other.name
-    asked, unmet = asker.requires.get(name, ""), unmet_side(asker, other)
+    asked, unmet = asker.asks_of(other), unmet_side(asker, other)
     if unmet:
         title = f"{other} is {unmet} for {asker}"
         advice = install(failure.setup(), name + asked).markdown(f"Install a {name} that fits")
@@ -111,7 +111,7 @@ def _seam(asker: Provider, other: Provider, fact: str, failure: Failure, seen: l
         key="versions/between-packages",
         advice=" ".join(advice.split()),
         confidence="high" if unmet else "low",
-        evidence=[f"{asker} {fact}", f"it requires {name}{asked}", *seen] if unmet else seen,
+        evidence=[f"{asker} {fact}", f"it asks for {name}{asked}", *seen] if unmet else seen,
         check=None if unmet else f"Compare the release dates of {asker} and {other}.",
     )
 

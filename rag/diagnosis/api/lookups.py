@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from rag.core.changes import change_of
-from rag.diagnosis.api.blame import between_packages, lacking_package, provider, upgrade
+from rag.diagnosis.api.blame import between_packages, lacking_package, provider, unmet_side, upgrade
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.edits import name_change, renamed
 from rag.diagnosis.api.guesses import PLAIN_TYPES
@@ -45,7 +45,9 @@ def lookup_cause(context: Context) -> Cause | None:
     if caller.is_foreign:
         # An object may be the wrong one, whoever made it. A module is the one that was named.
         other = provider(lacking_package(context) or "", context.failure)
-        if missing.kind not in ("module", "name") or other.module == caller.package:
+        asker = provider(caller.package or "", context.failure)
+        is_named = missing.kind in ("module", "name") and other.module != asker.module
+        if not (is_named or unmet_side(asker, other)):
             return None
         fact = f"needs `{missing.owner}.{missing.name}`, which is not there"
         return between_packages(fact, context) if other.distribution and other.version else None
