@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from rag.core.findings import Basis, Finding
+from rag.core.losses import lasting_nan
 from rag.evidence.failure import Failure
 from rag.results import Cause
-from rag.tracebacks.losses import lasting_nan
 
 _GROWTH = 50
 _WATCH = "Run it with `rag run --watch`, which finds the step and the line of the first NaN."

@@ -21,7 +21,6 @@ from rag.jobs.inspection import Probe, Record
 from rag.jobs.job import Ending, Glimpse, Launch, run_job
 from rag.jobs.silence import Silence
 from rag.results import Answer, Cause
-from rag.tracebacks.ranks import only_waited
 
 if TYPE_CHECKING:
     from rag.assistant import Assistant
@@ -182,8 +181,7 @@ class _Follower:
     def _settle_stall(self, ending: Ending, crash: Crash | None) -> None:
         """A stall explains a later timeout. One that the job got over is forgotten."""
         stall = self._silence.latest(time.monotonic() - _DYING_SECONDS)
-        error = crash.answer.error if crash else None
-        if stall and stall["is_still"] and error and only_waited(error.message):
+        if stall and stall["is_still"] and crash and _only_waited(crash.answer):
             self._tell_stall(stall, only_if_sure=True)
         elif not stall or not (ending.status or ending.cut_short):
             self._stall = Answer()
@@ -257,6 +255,12 @@ class _Follower:
             yield
         except BaseException as error:
             self._listener.trouble(error)
+
+
+def _only_waited(crash: Answer) -> bool:
+    from rag.tracebacks.ranks import only_waited
+
+    return crash.error is not None and only_waited(crash.error.message)
 
 
 def _is_hopeless(stall: Answer) -> bool:

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from rag.core.losses import logged_losses
 from rag.core.patterns import lazy
-from rag.tracebacks.losses import logged_losses
 
 # Only warnings after which the job goes on and gives a wrong result, or runs without its GPU.
 HARMFUL = (

@@ -7,7 +7,6 @@ from urllib.parse import quote_plus
 
 from rag.environment.commands import shell_line
 from rag.results import Answer, Card, Cause, Location, Result
-from rag.retrieval.online.public_words import public_words
 
 
 class Labels(NamedTuple):
@@ -113,6 +112,8 @@ def forum_hint(answer: Answer) -> str | None:
 
 def search_link(answer: Answer) -> str | None:
     """A search of the indexed forum, or else PyTorch's, without the user's own names."""
+    from rag.retrieval.online.public_words import public_words
+
     words = public_words(answer.error.type, answer.error.signature) if answer.error else []
     urls = (each.url for each in answer.results if each.url and each.kind == "thread")
     forums = (url.partition("/t/")[0] for url in urls if "/t/" in url)

@@ -4,8 +4,6 @@ import io
 from collections import deque
 
 from rag.errors import RagError
-from rag.tracebacks import read_paste
-from rag.tracebacks.reading import GAP
 
 BLOCK = 1 << 20
 _LAST_BLOCKS = 8
@@ -37,8 +35,8 @@ class Transcript:
         if used + count < BLOCK:
             return
         block = self._ring[number % _LAST_BLOCKS]
-        # The search for one byte is many times faster, and most blocks end there.
-        traced = b"(" in block and _TRACEBACK in block
+        # The search for one byte is many times faster, and `rfind` three times as fast as `in`.
+        traced = b"T" in block and b"(" in block and block.rfind(_TRACEBACK) >= 0
         if traced or self._keep_next:
             if len(self._early) < _TRACEBACK_BLOCKS:
                 self._early[number] = bytes(block)
@@ -57,6 +55,8 @@ class Transcript:
         return b"".join(parts), end
 
     def text(self) -> str:
+        from rag.tracebacks.reading import GAP, read_paste
+
         blocks = self._early | dict(self._late)
         for start in range(0, self._size, BLOCK)[-_LAST_BLOCKS:]:
             block = self._ring[start // BLOCK % _LAST_BLOCKS]

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
+from rag.core.losses import lasting_nan
 from rag.following.signs import Signs
-from rag.tracebacks.losses import lasting_nan
 from support.commands import RAG, rag
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
@@ -94,3 +94,9 @@ def test_healthy_output_is_no_sign(output):
 def test_a_nan_is_read_as_loggers_write_it(line):
     before, nans = lasting_nan(f"loss 0.9\n{line}\r{line}")
     assert (len(before), len(nans)) == (1, 2)
+
+
+def test_a_job_that_runs_well_waits_for_no_parser_and_no_notes():
+    finished = rag("run", "--", "echo", "loss 0.5", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "rag.following.follow" in finished.stderr
+    assert "rag.tracebacks" not in finished.stderr
