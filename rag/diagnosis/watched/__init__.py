@@ -11,12 +11,16 @@ from pathlib import Path
 
 from rag.core.changes import change_of
 from rag.core.findings import Basis, Finding
-from rag.diagnosis.watched import loops, losses, numbers
+from rag.diagnosis.watched import cuts, loops, losses, modes, numbers, parameters, samples
 from rag.diagnosis.watched.seen import Reading, Seen
 from rag.evidence.failure import Failure
 from rag.results import Cause
 
-_READERS = loops.READERS | losses.READERS | numbers.READERS
+_READERS = {
+    key: reader
+    for family in (cuts, loops, losses, modes, numbers, parameters, samples)
+    for key, reader in family.READERS.items()
+}
 
 
 def watched_causes(failure: Failure) -> Iterator[Finding]:

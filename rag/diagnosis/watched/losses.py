@@ -1,60 +1,96 @@
-"""Readers for mistakes in what the loss is given."""
+"""Readers for mistakes in what the model and the loss are given."""
 
 import ast
 import re
-from collections.abc import Iterator
 
 from rag.core.source import callee
 from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen
 
-_CUTS = ("detach", "item", "numpy", "tolist", "tensor", "Tensor", "FloatTensor", "Variable")
-_ADDS_DIMENSION = re.compile(r"None|unsqueeze|newaxis|\.T\b|\.t\(\)")
+_ADDS_DIMENSION = re.compile(r"None|unsqueeze|newaxis|\.T\b|\.t\(\)|\((-1, 1|1, -1)\)$")
+_LAYERS = {"Softmax": "Softmax", "Sigmoid": "Sigmoid", "Relu": "ReLU"}
+_SEQUENCE_LAYERS = {
+    "MultiheadAttention": (
+        "MultiheadAttention",
+        "Transformer",
+        "TransformerEncoderLayer",
+        "TransformerDecoderLayer",
+    ),
+}
 
 
-def _activated(at: Place) -> ast.expr | None:
+def _activated(at: Place, kind: str) -> ast.expr | None:
     """`x` for `softmax(x)`, `self.act(x)` and `x.softmax(1)`."""
     match at.node:
-        case ast.Call(func=ast.Attribute(value=owner, attr="softmax" | "sigmoid")) if not (
-            ast.unparse(owner).endswith(("F", "functional", "torch", "self"))
-        ):
-            return owner
-        case ast.Call(func=function, args=[given, *_]):
+        case ast.Call(func=function, args=[given, *_]) if made := _assigned(at, function):
             # It may instead be a whole model, with the activation as its last layer.
-            made = [each.value for each in _assignments(at, ast.unparse(function))]
-            names = [callee(each) or "" for each in made or [at.node]]
-            return given if all(name.lower() in ("softmax", "sigmoid") for name in names) else None
-    return None
+            return given if all(callee(each) == kind for each in made) else None
+    return at.argument(kind.lower())
 
 
-def _assignments(at: Place, name: str) -> list[ast.Assign]:
+def _assigned(at: Place, target: ast.expr) -> list[ast.expr]:
     every = (each for each in ast.walk(at.source.tree) if isinstance(each, ast.Assign))
-    return [each for each in every if ast.unparse(each.targets[0]) == name]
+    return [each.value for each in every if ast.unparse(each.targets[0]) == ast.unparse(target)]
 
 
 def _remove_activation(seen: Seen) -> Reading:
-    at = seen.place()
-    if not (at and at.node):
-        return Reading()
-    if given := _activated(at):
-        return Reading([at.source.replace(at.node, at.source.code(given))])
-    kind = "Softmax" if seen.record["key"] == "softmax-twice" else "Sigmoid"
-    stacks = (each for each in ast.walk(at.source.tree) if isinstance(each, ast.Call))
-    last = [each.args[-1] for each in stacks if callee(each) == "Sequential" and each.args]
-    match [each for each in last if callee(each) == kind]:
-        case [ast.Call(func=function) as layer]:
-            identity = at.source.code(function).replace(kind, "Identity") + "()"
-            return Reading([at.source.replace(layer, identity)], at.at(layer))
+    at, key = seen.place(), seen.record["key"]
+    kind = _LAYERS[seen.record.get("given") or key.partition("-")[0].capitalize()]
+    if at and at.node and (given := _activated(at, kind)):
+        is_part = (
+            not isinstance(at.statement, ast.Assign | ast.Return)
+            or at.statement.value is not at.node
+        )
+        return Reading(
+            [at.source.replace(at.node, at.operand(given) if is_part else at.source.code(given))]
+        )
+    stacks = (each for each in seen.everywhere() if each.call("Sequential"))
+    last = [each.at(layer) for each in stacks for layer in getattr(each.node, "args", [])[-1:]]
+    match [each for each in last if each.call(kind)]:
+        case [Place(node=ast.Call(func=function) as layer) as place]:
+            identity = place.source.code(function).replace(kind, "Identity") + "()"
+            return Reading([place.source.replace(layer, identity)], place)
     return Reading()
+
+
+def _sigmoid_twice(seen: Seen) -> Reading:
+    """Code that compares the output with 0.5 needs it to stay a probability."""
+    every, loss = list(seen.everywhere()), seen.place("loss_at")
+    is_compared = any(isinstance(x.node, ast.Compare) and x.code.endswith(".5") for x in every)
+    sigmoids = [each for each in every if each.call("sigmoid", "Sigmoid")]
+    if (
+        not (
+            is_compared
+            or any(each.call("round") and not each.code.startswith("round") for each in every)
+        )
+        or len(sigmoids) > 1
+    ):
+        return _remove_activation(seen)
+    is_function = loss and loss.call("binary_cross_entropy_with_logits")
+    at = loss if is_function else seen.only_call("BCEWithLogitsLoss")
+    if not at or "pos_weight" in at.code or any(each.call("autocast") for each in every):
+        return Reading()
+    return Reading([at.renamed("binary_cross_entropy" if is_function else "BCELoss")])
 
 
 def _take_log(seen: Seen) -> Reading:
     at = seen.place("source") or seen.place()
-    match at and at.call("softmax"):
-        case ast.Call(func=ast.Attribute(value=owner) as function) if (
-            at and "self" not in at.code[:5]
-        ):
-            return Reading([at.source.replace(function, f"{at.operand(owner)}.log_softmax")], at)
+    if at and at.call("softmax") and not at.code.startswith("self.softmax"):
+        return Reading([at.renamed("log_softmax")], at)
+    if layer := seen.only_call("Softmax"):
+        return Reading([layer.renamed("LogSoftmax")], layer)
     return Reading()
+
+
+def _nll_without_log(seen: Seen) -> Reading:
+    at = seen.place()
+    if seen.record["given"] == "Softmax":
+        return _take_log(seen)
+    if seen.record["given"] in ("Relu", "Sigmoid"):
+        return Reading()
+    if at and at.call("nll_loss"):
+        return Reading([at.renamed("cross_entropy")])
+    made = seen.only_call("NLLLoss")
+    return Reading([made.renamed("CrossEntropyLoss")], made) if made else Reading()
 
 
 def _over_classes(seen: Seen) -> Reading:
@@ -75,82 +111,47 @@ def _broadcast(seen: Seen) -> Reading | None:
     at = seen.place()
     match at and at.node:
         case ast.BinOp(left=left, right=right) | ast.Call(args=[left, right, *_]) if at:
-            if any(_ADDS_DIMENSION.search(ast.unparse(each)) for each in (left, right)):
+            values = [ast.unparse(at.value_of(each)) for each in (left, right)]
+            if not seen.record["is_loss"] and any(map(_ADDS_DIMENSION.search, values)):
                 return None
-            edits = [at.append(each, ".flatten()") for each in (left, right)]
-            return Reading(edits)
+            if isinstance(left, ast.Name):
+                return Reading([at.append(right, f".reshape_as({left.id})")])
+            return Reading([at.append(each, ".flatten()") for each in (left, right)])
     return Reading()
 
 
-def _cuts(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
-    """Each expression that drops a gradient, with what it drops it from."""
-    for each in ast.walk(node):
-        match each:
-            case ast.Attribute(value=inner, attr="data"):
-                yield each, inner
-            case ast.Call(args=[inner, *_]) if callee(each) in (*_CUTS[4:], "float"):
-                yield each, inner
-            case ast.Call(func=ast.Attribute(value=inner)) if callee(each) in _CUTS[:4]:
-                yield each, inner
+def _reshape(seen: Seen) -> Reading | None:
+    """Sizes that are computed, as in merging tokens, may fall in that order by chance."""
+    at, before, after = seen.place(), seen.record["before"], seen.record["after"]
+    call = at and at.call("view", "reshape")
+    if not (at and call and len(call.args) == len(after)):
+        return None
+    sizes = [at.value_of(each) for each in call.args]
+    moved = [size for size, old, new in zip(sizes, before, after, strict=True) if old != new]
+    if any(isinstance(each, ast.BinOp) for each in moved):
+        return None
+    is_named = any(not isinstance(each, ast.Constant | ast.UnaryOp) for each in moved)
+    tensor = at.argument("view", "reshape")
+    if not (tensor and is_named and len(set(before)) == len(before)):
+        return Reading()
+    order = ", ".join(str(before.index(each)) for each in after)
+    return Reading([at.source.replace(call, f"{at.operand(tensor)}.permute({order})")])
 
 
-def _names(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
-def _mended(at: Place, cut: ast.expr, inner: ast.expr) -> Reading:
-    is_whole = callee(cut) not in ("numpy", "tolist") and not any(_cuts(inner))
-    is_whole &= not isinstance(inner, ast.List | ast.ListComp)
-    edits = [at.source.replace(cut, at.operand(inner))] if is_whole else []
-    return Reading(edits, at.at(cut), {"cut": at.source.code(cut)})
-
-
-def _constant_term(seen: Seen) -> Reading | None:
-    at = seen.place()
-    match at and at.node:
-        case ast.BinOp(left=left, right=right) if at:
-            terms = [left, right]
-        case ast.AugAssign(value=value) if at:
-            terms = [value]
-        case _:
-            return None
-    for term in terms:
-        is_scaled = isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult)
-        factors = [term.left, term.right] if isinstance(term, ast.BinOp) and is_scaled else [term]
-        values = [at.value_of(each) for each in factors]
-        cuts = [(cut, inner) for each in values for cut, inner in _cuts(each) if cut is each]
-        # A product of a cut weight and a live loss is fine. So is a number from the settings.
-        live = [each for each in values if isinstance(each, ast.Call) and not any(_cuts(each))]
-        for cut, inner in cuts if not live else ():
-            if callee(cut) not in ("float", "tensor") and callee(at.value_of(inner)):
-                return _mended(at, cut, inner)
-    return None
-
-
-def _cut_from_loss(seen: Seen) -> Reading | None:
-    """A finding only if a layer's result is cut, and the loss is computed from what is left."""
-    lines = {tuple(each) for each in seen.record["lines"]}
-    for at in seen.places():
-        if not (at.node and at.statement):
-            continue
-        body = [each for each in ast.walk(at.scope) if isinstance(each, ast.Assign | ast.Return)]
-        tainted: set[str] = set()
-        found = None
-        for each in sorted(body, key=lambda each: each.lineno):
-            if each.lineno < at.statement.lineno or not each.value:
-                continue
-            if each is not at.statement and not _names(each.value) & tainted:
-                continue
-            for cut, inner in _cuts(each.value) if not found else ():
-                if at.node in ast.walk(inner) or _names(inner) & tainted:
-                    found, tainted = _mended(at, cut, inner), set()
-                    break
-            span = range(each.lineno, (each.end_lineno or 0) + 1)
-            is_used = isinstance(each, ast.Return) and getattr(at.scope, "name", "") == "forward"
-            if found and (is_used or any((at.source.file, line) in lines for line in span)):
-                return found
-            tainted |= {name for target in getattr(each, "targets", []) for name in _names(target)}
-    return None
+def _batch_first(seen: Seen) -> Reading:
+    kind = seen.record["kind"]
+    names = _SEQUENCE_LAYERS.get(kind, (kind,))
+    made = [
+        each
+        for each in seen.everywhere()
+        if each.call(*names) and "batch_first=True" not in each.code
+    ]
+    edits = [
+        each.source.set_keyword(each.node, "batch_first", "True")
+        for each in made
+        if isinstance(each.node, ast.Call)
+    ]
+    return Reading(edits, made[0] if made else None)
 
 
 def _mask_padding(seen: Seen) -> Reading:
@@ -177,12 +178,13 @@ def _mask_padding(seen: Seen) -> Reading:
 
 READERS: dict[str, Reader] = {
     "softmax-twice": _remove_activation,
-    "sigmoid-twice": _remove_activation,
-    "nll-without-log": _take_log,
+    "sigmoid-twice": _sigmoid_twice,
+    "logits-squashed": _remove_activation,
+    "nll-without-log": _nll_without_log,
     "kl-without-log": _take_log,
     "softmax-over-batch": _over_classes,
     "broadcast": _broadcast,
-    "constant-term": _constant_term,
-    "cut-from-loss": _cut_from_loss,
+    "reshape-for-transpose": _reshape,
+    "batch-as-sequence": _batch_first,
     "padding-in-labels": _mask_padding,
 }

@@ -1,6 +1,7 @@
 """A record of the watch, joined to the user's source."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 
 from rag.core.source import Source, Span, callee
 from rag.results import Edit, Location
+
+_MODULE = re.compile(r"(^|\.)(F|functional|torch|self|np|numpy)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +61,40 @@ class Place:
 
     def value_of(self, node: ast.expr) -> ast.expr:
         """For a variable, what was last assigned to it above."""
-        found = [
-            each
-            for each in ast.walk(self.scope)
-            if isinstance(each, ast.Assign) and each.lineno < node.lineno
-            if ast.unparse(each.targets[0]) == ast.unparse(node)
-        ]
-        return max(found, key=lambda each: each.lineno).value if found else node
+        name, found = ast.unparse(node), []
+        for each in ast.walk(self.scope):
+            match each:
+                case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+                    pairs = list(zip(targets, values, strict=False))
+                case ast.Assign(targets=[target, *_], value=value):
+                    pairs = [(target, value)]
+                case _:
+                    continue
+            if each.lineno < node.lineno:
+                found += [value for target, value in pairs if ast.unparse(target) == name]
+        return max(found, key=lambda each: each.lineno, default=node)
+
+    def argument(self, *names: str) -> ast.expr | None:
+        """`x` for `torch.sqrt(x, ...)` and for `x.sqrt(...)`."""
+        match self.call(*names):
+            case ast.Call(func=ast.Attribute(value=owner)) if not _MODULE.search(
+                ast.unparse(owner)
+            ):
+                return owner
+            case ast.Call(args=[given, *_]):
+                return given
+        return None
+
+    def spelt(self, name: str) -> str:
+        """`nn.Linear` or `torch.nn.Linear` for "Linear", as the file's imports allow."""
+        return f"nn.{name}" if "nn" in self.source.names else f"torch.nn.{name}"
+
+    def renamed(self, name: str) -> Edit | None:
+        """Its call, of another function of the same module or tensor."""
+        match self.node:
+            case ast.Call(func=ast.Attribute(value=owner) as function):
+                return self.source.replace(function, f"{self.operand(owner)}.{name}")
+        return None
 
     def operand(self, node: ast.expr) -> str:
         """Its code, such that a method may follow."""
@@ -115,6 +145,21 @@ class Seen:
     def place(self, name: str = "at") -> Place | None:
         return next(self.places(name), None)
 
+    def everywhere(self) -> Iterator[Place]:
+        """Each expression and statement of the files that the record names."""
+        for source in self.sources.values():
+            for node in ast.walk(source.tree):
+                if isinstance(node, ast.expr | ast.stmt):
+                    yield Place(source, node.lineno, node)
+
+    def only_call(self, *names: str) -> Place | None:
+        found = [each for each in self.everywhere() if each.call(*names)]
+        return found[0] if len(found) == 1 else None
+
+    def has_gradient(self, at: Place) -> bool:
+        """Whether its line computed something that had one."""
+        return any([at.source.file, at.line] == list(each) for each in self.record["lines"])
+
     def labels(self) -> dict[str, str]:
         """`train.py:12` for each fact that holds sites."""
         return {
@@ -126,6 +171,14 @@ class Seen:
 
 # None means that the source shows the job to be healthy.
 Reader = Callable[[Seen], Reading | None]
+
+
+def calls_in(node: ast.AST) -> list[ast.Call]:
+    return [each for each in ast.walk(node) if isinstance(each, ast.Call)]
+
+
+def names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _node(source: Source, site: Mapping[str, Any]) -> ast.expr | ast.stmt | None:

@@ -19,7 +19,7 @@ def inspect_live(error: BaseException, printed: str, shell: Any) -> dict[str, An
     found = root and inspection_of(root, [snapshot(link) for link in reversed(chain(error))])
     if not found:
         return None
-    cells = _cells(shell)
+    cells = cell_sources(shell)
     return found | {"cells": cells, "cell_order": cell_order(error, shell, cells, _counts(shell))}
 
 
@@ -44,7 +44,7 @@ def _counts(shell: Any) -> dict[str, int]:
     return getattr(shell.compile, "_filename_map", {})
 
 
-def _cells(shell: Any) -> dict[str, str]:
+def cell_sources(shell: Any) -> dict[str, str]:
     """Each cell's source under its name in tracebacks, newest first. No file on disk holds it."""
     counts = _counts(shell)
     names = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_CELLS]

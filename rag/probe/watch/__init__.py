@@ -21,13 +21,15 @@ from .progress import Progress
 from .ranks import Ranks
 from .rates import Rates
 from .states import States
+from .steps import MissingCalls
 
-_CHECKS = (Finite, Losses, Gradients, Parameters, Rates, Modes, States, Data, Ranks, KeptGraphs)
+# A vague finding gives way to any before it, so its check comes late.
+_CHECKS = (States, Finite, MissingCalls, Gradients, Parameters, Rates, Modes, Data, Ranks, Losses)
 
 
 def install(report: Callable[[dict[str, Any]], None]) -> Job:
     """Call it once, after torch is imported."""
     job = Job(sys.modules["torch"], report)
-    for check in (*_CHECKS, Progress):
+    for check in (*_CHECKS, KeptGraphs, Progress):
         job.add(check)
     return job

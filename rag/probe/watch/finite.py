@@ -7,6 +7,7 @@ tensors that it saved show the origin. A bad gradient shows one step later, in t
 from __future__ import annotations
 
 import math
+import os
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from typing import Any
 
 from .graph import Operation, Trace, operations
 from .job import Job, Run, is_due
-from .sites import Sites, definition, here
+from .sites import Sites, definition, here, outside_models
 
 _MOST_UNREAD = 256
 # GradScaler, or the user, may skip a few bad steps and recover.
@@ -29,6 +30,7 @@ _SINGULAR: dict[str, tuple[str, Callable[[Any], Any]]] = {
     **dict.fromkeys(("Acos", "Asin"), ("self", lambda x: x.abs() > 1)),
     **dict.fromkeys(("Exp", "Rsqrt", "Reciprocal"), ("result", lambda x: x.isinf())),
     **dict.fromkeys(("Sqrt", "Softmax", "LogSoftmax"), ("result", lambda x: x.isnan())),
+    "Std": ("result", lambda x: x.isnan()),
     **dict.fromkeys(("NllLoss", "NllLoss2D"), ("total_weight", lambda x: x == 0)),
 }
 # Finite values, and yet a gradient that is not. The likeliest come first.
@@ -48,6 +50,11 @@ class Finite:
         self._largest_input = 0.0
         self._suspect: tuple[str, Sites, dict[str, Any]] | None = None
         self._bad_passes = 0
+        self._first: float | None = None
+        # For each place with a steep operation, how near its input has come to the steep point.
+        self._nearest: dict[Sites, float] = {}
+        # Then each call waits for the GPU anyway.
+        self._is_blocking = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
         self._dataset: Sites = ()
         self._run: Run | None = None
         self._scaler: Any = None
@@ -67,6 +74,12 @@ class Finite:
             del self._graphs[next(iter(self._graphs))]
         if any(each.sites for each in graph):
             self._graphs[_outline(graph)] = graph
+        for each in graph:
+            if each.name in ("Sqrt", "Pow") and _is_steep(each):
+                value = each.saved("result")
+                if self._is_float(value) and value.numel():
+                    nearest = self._nearest.get(each.sites, math.inf)
+                    self._nearest[each.sites] = min(nearest, float(value.detach().min()))
         given = [each for _, data in trace.inputs for each in data.values()]
         sizes = [float(x.detach().abs().max()) for x in given if self._is_float(x) and x.numel()]
         self._largest_input = max(filter(math.isfinite, sizes), default=self._largest_input)
@@ -75,20 +88,41 @@ class Finite:
         if loss.numel() != 1 or loss.is_complex() or self._is_done():
             return
         self._unread.append((self._job.passes, loss.detach()))
-        if loss.is_cpu or is_due(self._job.passes) or len(self._unread) >= _MOST_UNREAD:
+        is_free = loss.is_cpu or self._is_blocking
+        if is_free or is_due(self._job.passes) or len(self._unread) >= _MOST_UNREAD:
             self._read(loss)
 
     def step(self, run: Run) -> None:
+        if run.steps == 1:
+            self._first = self._losses[-1] if self._losses else None
         self._run = run
-        if self._suspect and self._bad_weights():
+        # A step on a bad loss may leave the weights whole, and still ruins each average of it.
+        if self._suspect and ((self._bad_passes and not self._scaler) or self._bad_weights()):
             self._say()
+        elif not self._bad_passes:
+            self._suspect = None
+        if run.steps >= _MOST_UNREAD and is_due(run.steps):
+            self._check_growth()
 
     def exit(self) -> None:
         self._read(None)
-        if not self._suspect and not self._is_done() and self._bad_weights():
+        if not self._suspect and self._run and not self._is_done() and self._bad_weights():
             self._suspect = self._from_weights([], self._job.step_number - 1)
         if self._suspect and (self._bad_passes > 2 or self._bad_weights()):
             self._say()
+        self._check_growth()
+
+    def restart(self) -> None:
+        self._run = self._suspect = None
+
+    def _check_growth(self) -> None:
+        """One that diverges need not overflow. A search for the rate diverges on purpose."""
+        run, first, last = self._run, self._first, list(self._losses)[-_PATIENCE:]
+        if not run or first is None or first <= 0 or len(last) < _PATIENCE or self._job.keys:
+            return
+        is_steady = self._job.optimizers == 1 and run.first_rate >= run.last_rate
+        if is_steady and not self._scaler and min(last) > _GROWTH / 10 * max(first, 0.1):
+            self._job.found("loss-rises", run.made, **self._growth(run, first, last[-1]))
 
     def _is_done(self) -> bool:
         return any(key.startswith("nan") for key in self._job.keys)
@@ -99,14 +133,16 @@ class Finite:
             value = each.item()
             if math.isfinite(value):
                 self._losses.append(value)
-                self._suspect, self._bad_passes = None, 0
+                self._bad_passes = 0
                 continue
             self._bad_passes += 1
-            if not self._suspect and loss is not None and number == self._job.passes:
-                self._suspect = self._origin(loss)
-            elif not self._suspect:
+            if self._bad_passes > 1:
+                continue
+            if loss is None or number != self._job.passes:
                 late = {"passes": number, "step": self._job.step_number}
                 self._suspect = self._diverged() or ("nan-late", here(), late)
+            else:
+                self._suspect = self._origin(loss)
         if self._bad_passes >= _PATIENCE:
             self._say()
 
@@ -134,28 +170,53 @@ class Finite:
             return diverged
         if any(self._is_bad(each.leaf()) for each in graph if each.leaf):
             return self._from_weights(graph, step - 1)
+        half, is_half = self._job.torch.float16, False
         for each in graph:
             facts: dict[str, Any] = {"step": step, "operation": each.name}
             names = [name[11:] for name in dir(each.node) if name.startswith("_raw_saved_")]
             saved = {name: each.saved(name) for name in names}
+            is_half |= any(self._is_float(x) and x.dtype == half for x in saved.values())
+            if each.name == "CompiledFunction" and self._holds_nan(each):
+                return "nan-compiled", outside_models(each.sites) or here(), facts
             # A mask holds -inf on purpose, and so may what is computed from it.
             bad = [x for x in saved.values() if self._is_float(x) and _is_broken(x, each)]
             if data := [x for x in bad if not x.requires_grad and x is not saved.get("result")]:
                 facts |= {"dataset": self._dataset, **_pattern(data[0])}
-                return "nan-data", each.sites[::-1] or here(), facts
+                return "nan-data", outside_models(each.sites) or here(), facts
             name, is_singular = _SINGULAR.get(each.name, ("", bool))
             is_sum = name == "total_weight" and each.saved("reduction") != 1
-            given = None if is_sum else each.saved(name)
+            # With no mask before it, a softmax only passes on what it was given.
+            is_unmasked = each.name.endswith("Softmax") and not _follows_mask(each)
+            given = None if is_sum or is_unmasked else each.saved(name)
             if self._job.is_plain(given) and is_singular(given.detach()).any():
                 facts["negative"] = bool((given.detach() < 0).any())
                 facts["whole"] = not given.is_floating_point()
                 return "nan-forward", each.sites or here(), facts
-            if each.name == "Mean" and each.saved("self_sym_numel") == 0:
+            if self._is_undefined(each):
                 return "nan-forward", each.sites or here(), facts
             if bad:
-                half = bad[0].dtype == self._job.torch.float16
-                return "nan-reached", each.sites or here(), facts | {"half": half}
+                return "nan-reached", each.sites or here(), facts | {"half": is_half}
         return "nan-reached", here(), {"step": step, "operation": "", "half": False}
+
+    def _holds_nan(self, compiled: Operation) -> bool:
+        if any(each.unpack_hook for each in compiled.node._raw_saved_tensors):
+            return False
+        return any(self._is_float(x) and x.isnan().any() for x in compiled.node.saved_tensors)
+
+    def _is_undefined(self, operation: Operation) -> bool:
+        """For the operations that do not save their result."""
+        given = operation.saved("self")
+        if operation.name == "Pow" and self._is_float(given) and operation.exponent:
+            return self._is_bad(given.detach() ** operation.exponent) and not self._is_bad(given)
+        if operation.name == "Var" and self._is_float(given):
+            return bool(
+                given.numel() <= math.prod(operation.shape) and operation.saved("correction") != 0
+            )
+        return operation.name == "Mean" and operation.saved("self_sym_numel") == 0
+
+    def _growth(self, run: Run, first: float, last: float) -> dict[str, Any]:
+        facts = {"step": run.steps, "first": first, "last": last, "rate": run.last_rate}
+        return facts | {"largest_input": self._largest_input}
 
     def _diverged(self) -> tuple[str, Sites, dict[str, Any]] | None:
         sizes = [abs(each) for each in self._losses]
@@ -164,9 +225,7 @@ class Finite:
         usual = max(sizes[: max(1, len(sizes) // 4)])
         if sizes[-1] < _GROWTH * max(usual, 1e-2):
             return None
-        facts = {"step": self._job.step_number, "first": sizes[0], "last": sizes[-1]}
-        facts |= {"rate": self._run.rate() or 0, "largest_input": self._largest_input}
-        return "nan-diverged", self._run.made, facts
+        return "nan-diverged", self._run.made, self._growth(self._run, sizes[0], sizes[-1])
 
     def _from_weights(self, graph: list[Operation], step: int) -> tuple[str, Sites, dict[str, Any]]:
         graphs = [graph, *self._graphs.values()]
@@ -182,7 +241,8 @@ class Finite:
             return "nan-half", self._run.made, facts
         masked = [each for each in every if each.name in _MASKED and _is_masked(each)]
         steep = [each for name in _STEEP for each in every if each.name == name and _is_steep(each)]
-        suspects = {}
+        steep.sort(key=lambda each: self._nearest.get(each.sites, math.inf))
+        suspects: dict[object, Operation] = {}
         for each in sorted([*masked, *steep], key=lambda each: not _is_masked(each)):
             # A bad gradient reaches every parameter before it.
             if each.sites and any(map(self._is_bad, each.leaves())):
@@ -209,6 +269,13 @@ def _is_broken(tensor: Any, operation: Operation) -> bool:
     return bool(values.isnan().any() if takes_masks else not values.isfinite().all())
 
 
+def _follows_mask(operation: Operation, depth: int = 4) -> bool:
+    given = operation.operand()
+    if given is None or not depth or given.name in ("Addmm", "Convolution"):
+        return False
+    return given.name in (*_MASKS, "Add", "Baddbmm") or _follows_mask(given, depth - 1)
+
+
 def _is_steep(operation: Operation) -> bool:
     exponent = operation.exponent
     return operation.name != "Pow" or (isinstance(exponent, float) and 0 < exponent < 1)
@@ -229,6 +296,7 @@ def _pattern(tensor: Any) -> dict[str, Any]:
     return {
         "shape": list(tensor.shape),
         "count": int(bad.sum()),
+        "is_minus_infinity": bool((tensor.detach()[bad] == -math.inf).all()),
         "rows": table.all(1).nonzero().flatten()[:5].tolist() if table.shape[1] > 1 else [],
         "columns": table.all(0).nonzero().flatten()[:5].tolist() if table.shape[0] > 1 else [],
     }

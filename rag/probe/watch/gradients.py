@@ -47,19 +47,20 @@ class Gradients:
         self._intervals: weakref.WeakKeyDictionary[Run, _Interval] = weakref.WeakKeyDictionary()
         self._cleared: Sites = ()
         self._clipped: Sites = ()
+        self._stepped: Sites = ()
         self._is_scaled = self._uses_scaler = False
         self._scaled_clips = 0
         for owner in (torch.optim.Optimizer, torch.nn.Module):
             job.listen(owner, "zero_grad", self._clearing)
         for name in ("clip_grad_norm_", "clip_grad_value_"):
-            job.listen(torch.nn.utils, name, self._clipping)
+            job.listen(torch.nn.utils, name, self._clipping, self._marking)
         job.listen(torch.amp.GradScaler, "scale", self._scaling)
         job.listen(torch.amp.GradScaler, "unscale_", self._unscaling)
 
     def _young(self) -> list[tuple[Run, _Interval, list[Any]]]:
         found = []
         for run in list(self._job.runs.values()):
-            if run.steps < FIRST and self._job.passes - run.passes <= 8 * FIRST:
+            if run.age < FIRST and self._job.passes - run.passes <= 8 * FIRST:
                 plain = [each for each in run.parameters() if self._job.is_plain(each)]
                 found.append((run, self._intervals.setdefault(run, _Interval()), spread(plain)))
         return found
@@ -68,7 +69,7 @@ class Gradients:
         return self._job.is_plain(parameter.grad) and bool(parameter.grad.detach().any())
 
     def _clearing(self, *_: Any, **__: Any) -> None:
-        if any(run.steps < FIRST for run in self._job.runs.values()):
+        if any(run.age < FIRST for run in self._job.runs.values()):
             self._cleared = here()
 
     def _scaling(self, scaler: Any, outputs: Any) -> None:
@@ -86,8 +87,16 @@ class Gradients:
                 interval.is_clipped |= bool(interval.passes)
                 interval.is_clipped_early |= not interval.passes
                 self._scaled_clips = self._scaled_clips + 1 if self._is_scaled else 0
-        if self._scaled_clips >= _REPEATS:
-            self._job.found("clipped-while-scaled", self._clipped)
+        if self._scaled_clips >= _REPEATS and self._stepped:
+            self._job.found("clipped-while-scaled", self._clipped, stepped=self._stepped)
+
+    def _marking(self, *_: Any, **__: Any) -> None:
+        for _run, interval, sample in self._young():
+            interval.mark(sample)
+
+    def restart(self) -> None:
+        self._intervals.clear()
+        self._scaled_clips = 0
 
     def backward(self, loss: Any) -> None:
         for _, interval, sample in self._young():
@@ -114,7 +123,7 @@ class Gradients:
     def _judge(self, run: Run, interval: _Interval, sample: list[Any]) -> None:
         passes, is_live = interval.passes, any(map(self._is_live, sample))
         # Methods that combine the gradients of several passes write the result back.
-        is_last = any(map(interval.is_untouched, sample)) or interval.is_clipped
+        is_last = any(map(interval.is_untouched, sample))
         is_one_loop = len(passes) > 1 and len({sites for sites, _ in passes}) == 1
         is_dropping = is_one_loop and all(was_empty for _, was_empty in passes)
         faults = {
@@ -123,12 +132,14 @@ class Gradients:
         }
         for key, is_fault in faults.items():
             if self._repeats(interval, key, is_fault):
-                self._job.found(key, self._cleared, stepped=here(), passes=len(passes))
+                say = self._job.suspect if key == "accumulation-lost" else self._job.found
+                say(key, self._cleared, stepped=here(), passes=len(passes))
 
     def step(self, run: Run) -> None:
         interval = self._intervals.get(run)
-        if interval is None or run.steps > FIRST:
+        if interval is None or run.age > FIRST:
             return
+        self._stepped = run.stepped
         if self._repeats(interval, "never-cleared", bool(interval.carried and interval.passes)):
             at = interval.passes[0][0]
             self._job.found("never-cleared", at, stepped=run.stepped, passes=len(interval.passes))
@@ -140,5 +151,5 @@ class Gradients:
         interval.mark(sample)
 
     def _repeats(self, interval: _Interval, key: str, is_fault: bool) -> bool:
-        interval.strikes[key] = interval.strikes[key] + 1 if is_fault else 0
-        return interval.strikes[key] >= _REPEATS
+        interval.strikes[key] += is_fault
+        return is_fault and interval.strikes[key] >= _REPEATS

@@ -37,6 +37,10 @@ class Trace:
         self.modules: dict[int, tuple[Any, Any, Sites]] = {}
         # Of each outermost module: its arguments that are data, by name or position.
         self.inputs: list[tuple[Any, dict[Any, Any]]] = []
+        # Each layer that takes the sequence first, and the shape that it was given.
+        self.sequences: list[tuple[Any, tuple[int, ...]]] = []
+        # The user's lines that computed something with a gradient, whether or not the loss uses it.
+        self.lines: set[tuple[str, int]] = set()
 
     def note(self) -> Origin:
         origin, sites, modules = Origin(), [], []
@@ -50,10 +54,13 @@ class Trace:
                 origin.function = code.co_name
         origin.sites = tuple(sites)
         self.origins.append(weakref.ref(origin))
+        self.lines.update((site.code.co_filename, site.line) for site in sites)
         for call, depth in modules:
             module, root = call["self"], modules[-1][0]["self"]
             if id(module) not in self.modules:
                 self.modules[id(module)] = module, root, origin.sites[depth:]
+                if vars(module).get("batch_first") is False and call["args"]:
+                    self.sequences.append((module, tuple(getattr(call["args"][0], "shape", ()))))
                 if module is root:
                     given = [*enumerate(call["args"]), *call["kwargs"].items()]
                     data = {key: each for key, each in given if not getattr(each, "grad_fn", True)}
@@ -64,28 +71,28 @@ class Trace:
 class Tracer:
     def __init__(self, torch: Any) -> None:
         self._torch = torch
-        self._trace: Trace | None = None
+        self.trace: Trace | None = None
 
     def is_ours(self) -> bool:
         """Anomaly mode that checks for NaN is the user's."""
         return self._torch.is_anomaly_enabled() and not self._torch.is_anomaly_check_nan_enabled()
 
     def start(self) -> None:
-        self._trace = self._trace or Trace()
+        self.trace = self.trace or Trace()
         if not self._torch.is_anomaly_enabled():
             self._torch.set_anomaly_enabled(True, False)
 
     def stop(self) -> Trace | None:
         if self.is_ours():
             self._torch.set_anomaly_enabled(False, True)
-        trace, self._trace = self._trace, None
+        trace, self.trace = self.trace, None
         return trace
 
     def origin(self) -> Origin:
-        if self._trace is None or len(self._trace.origins) > _MOST_NODES:
+        if self.trace is None or len(self.trace.origins) > _MOST_NODES:
             self.stop()
             return Origin()
-        return self._trace.note()
+        return self.trace.note()
 
 
 class Operation:
@@ -107,7 +114,7 @@ class Operation:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        outputs = getattr(self.node, "_input_metadata", ())
+        outputs: Any = getattr(self.node, "_input_metadata", ())
         return tuple(outputs[0].shape) if len(outputs) == 1 else (-1,)
 
     @property

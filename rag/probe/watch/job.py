@@ -9,16 +9,20 @@ import sys
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .graph import Operation, Trace, Tracer, operations
 from .patching import Listener, listening
 from .sites import Sites, frames, here
 
+if TYPE_CHECKING:
+    from typing import TypeGuard
+
 # A check may have a method of each of these names.
-_EVENTS = ("traced", "backward", "after_backward", "before_step", "step", "exit")
+_EVENTS = ("traced", "backward", "after_backward", "before_step", "step", "exit", "restart")
 FIRST = 8
 _SAMPLE = 6
+_MOST_SUSPECTS = 8
 
 
 def is_due(count: int) -> bool:
@@ -31,6 +35,12 @@ def spread(items: list[Any]) -> list[Any]:
     return [*items[:-1][:: len(items) // _SAMPLE + 1], *items[-1:]]
 
 
+def fingerprint_of(tensor: Any) -> str:
+    """As text, so that NaN equals NaN."""
+    values = tensor.detach().flatten()
+    return str(values[:: len(values) // 61 + 1].tolist())
+
+
 class Run:
     """The steps of one optimizer. It keeps neither the optimizer nor its parameters alive."""
 
@@ -38,8 +48,11 @@ class Run:
         self.optimizer = weakref.ref(optimizer)
         self.made = made
         self.steps = 0
+        # The steps that the checks of first steps have seen. A notebook's next cell resets it.
+        self.age = 0
         self.stepped: Sites = ()
         self.has_closure = False
+        self.first_rate = self.last_rate = 0.0
         # The job's count of backward passes at the last step.
         self.passes = passes
 
@@ -61,6 +74,10 @@ class Job:
         self.passes = self.steps = self.optimizers = 0
         self.keys: set[str] = set()
         self.is_on = True
+        # It raised an error or was interrupted, so what it has not done yet says nothing.
+        self.is_cut_short = False
+        # That of the DataLoader which last gave a batch.
+        self.batch_size: int | None = None
         self.runs: weakref.WeakKeyDictionary[Any, Run] = weakref.WeakKeyDictionary()
         self.models: weakref.WeakSet[Any] = weakref.WeakSet()
         # The modules that were given saved weights.
@@ -68,8 +85,9 @@ class Job:
         self._listeners: dict[str, list[Listener]] = defaultdict(list)
         self._failed: set[object] = set()
         self._said: set[str] = set()
-        self._tracer = Tracer(torch)
-        self._began = 0
+        self._suspects: dict[str, set[Sites]] = defaultdict(set)
+        self.tracer = Tracer(torch)
+        self._began = self._trainings = 0
         self._pid = os.getpid()
         self.add(lambda _: self._attach())
 
@@ -92,9 +110,18 @@ class Job:
 
     def found(self, key: str, at: Sites, **facts: Any) -> None:
         """Once for each key. A fact that is a tuple holds sites."""
-        if key in self.keys:
-            return
-        self.keys.add(key)
+        if key not in self.keys:
+            self.keys.add(key)
+            self._record(key, at, facts)
+
+    def suspect(self, key: str, at: Sites, **facts: Any) -> None:
+        """What only the source can confirm. Once for each place, so that none hides another."""
+        seen = self._suspects[key]
+        if at not in seen and len(seen) < _MOST_SUSPECTS:
+            seen.add(at)
+            self._record(key, at, facts)
+
+    def _record(self, key: str, at: Sites, facts: dict[str, Any]) -> None:
         places = {
             name: [site.record() for site in sites[:6]]
             for name, sites in {"at": at, **facts}.items()
@@ -111,10 +138,23 @@ class Job:
     def restart(self) -> None:
         """For a notebook, where the user mends a cell and runs it again."""
         self.keys.clear()
+        self._suspects.clear()
+        self._began, self._trainings = self.passes, 0
+        for run in self.runs.values():
+            run.age, run.passes = 0, self.passes
+        self._tell("restart")
+        if self.runs and self.is_on:
+            self.tracer.start()
+
+    def finish(self, is_cut_short: bool) -> None:
+        """At the end of the job, or of a cell."""
+        self.is_cut_short = is_cut_short
+        self._tell("exit")
+        self.tracer.stop()
 
     def stop(self) -> None:
         self.is_on = False
-        self._tracer.stop()
+        self.tracer.stop()
 
     @property
     def step_number(self) -> int:
@@ -122,13 +162,17 @@ class Job:
         steps = [run.steps for run in self.runs.values()]
         return max(steps) + 1 if steps else self.passes
 
-    def is_plain(self, tensor: Any) -> bool:
+    def is_plain(self, tensor: Any) -> TypeGuard[Any]:
         """Reading a sharded or wrapped tensor may start a collective."""
         return (
             type(tensor) in (self.torch.Tensor, self.torch.nn.Parameter)
             and tensor.layout == self.torch.strided
             and not (tensor.is_meta or tensor.is_nested)
         )
+
+    def held(self) -> set[int]:
+        """The ids of the parameters that some optimizer trains."""
+        return {id(each) for run in list(self.runs.values()) for each in run.parameters()}
 
     def names(self, parameters: Iterable[Any]) -> list[str]:
         known = {
@@ -167,7 +211,7 @@ class Job:
 
         @functools.wraps(format_stack)
         def stack() -> list[str]:
-            if not self._tracer.is_ours() or stacks.should_preserve_node_meta:
+            if not self.tracer.is_ours() or stacks.should_preserve_node_meta:
                 # Without this frame, which torch would print.
                 return [line for line in format_stack() if __file__ not in line]
             self._origin: list[str] = []
@@ -184,14 +228,20 @@ class Job:
         atexit.register(self._exit)
 
     def _note(self) -> None:
-        self._origin = self._tracer.origin()
+        self._origin = self.tracer.origin()
 
     def _made(self, _: None, optimizer: Any, *args: Any, **kwargs: Any) -> None:
-        self.runs[optimizer] = Run(optimizer, here(), self.passes)
+        run = self.runs[optimizer] = Run(optimizer, here(), self.passes)
         self.optimizers += 1
-        if not self.passes or self.passes - self._began > 4 * FIRST:  # Another training begins.
-            self._began = self.passes
-            self._tracer.start()
+        # Some methods make optimizers all the time, and the close looks back off for them too.
+        if self.passes - self._began > 4 * FIRST:
+            self._trainings += 1
+            if is_due(self._trainings):
+                self._began = self.passes
+        if self.passes == self._began:
+            self.tracer.start()
+        elif not is_due(self.optimizers):
+            run.age = FIRST
 
     def _is_nested(self) -> bool:
         """As in reentrant checkpointing."""
@@ -200,12 +250,15 @@ class Job:
     def _backward(self, tensors: Any, *args: Any, **kwargs: Any) -> None:
         if self._is_nested():
             return
-        trace = self._tracer.stop()
+        trace = self.tracer.stop()
         loss = tensors[0] if isinstance(tensors, (tuple, list)) and tensors else tensors
         if not self.is_plain(loss):
             return
         self.passes += 1
-        graph = self._traced(trace, loss) if trace else []
+        # A trainer may have switched anomaly mode off, or the user on.
+        graph = self._traced(trace, loss) if trace and trace.origins else []
+        if trace and self.torch.is_anomaly_enabled():
+            self.cannot_see("your lines and layers while detect_anomaly is on")
         self._tell("backward", loss)
         for each in graph:
             each.node = None
@@ -222,7 +275,7 @@ class Job:
         if not self._is_nested():
             self._tell("after_backward")
             if is_due(self.passes - self._began + 1):
-                self._tracer.start()
+                self.tracer.start()
 
     def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         if _is_outermost_step():
@@ -236,14 +289,17 @@ class Job:
             run = self.runs[optimizer]
             self.steps += 1
             run.steps += 1
-            if is_due(run.steps):
+            run.age += 1
+            run.last_rate = run.rate() or 0.0
+            run.first_rate = run.first_rate if run.steps > 1 else run.last_rate
+            if is_due(run.age):
                 run.stepped = here()
             self._tell("step", run)
             run.passes = self.passes
 
     def _exit(self) -> None:
         if os.getpid() == self._pid:
-            self._tell("exit")
+            self.finish(hasattr(sys, "last_value"))
 
 
 def _nothing(*_: Any) -> None:

@@ -11,6 +11,8 @@ from .sites import Sites
 
 _RAW = ("Addmm", "Mm", "Convolution", "Relu", "Softmax", "Sigmoid")
 _DISTANCES = ("MseLoss", "SmoothL1Loss", "HuberLoss")
+_BINARY = ("BinaryCrossEntropy", "BinaryCrossEntropyWithLogits")
+_LOSSES = ("NllLoss", *_DISTANCES, *_BINARY)
 _IGNORED = -100
 # Steps after which a classifier should have left the level of chance.
 _LONG = 512
@@ -22,25 +24,38 @@ class Losses:
         self._classes = 0
         self._at: Sites = ()
         self._losses: list[Any] = []
+        self._swaps = self._optimizers = 0
 
     def traced(self, trace: Trace, graph: list[Operation]) -> None:
         for each in graph:
             self._activation(each, graph)
+            if each.name in ("View", "ReshapeAlias", "UnsafeView") and not each.function:
+                self._reshape(each)
             if each.name == "Sub" or each.name == "Mul" or each.name in _DISTANCES:
                 self._broadcast(each)
         if graph:
-            self._constant_terms(graph[-1])
+            self._constant_terms(graph[-1], trace)
             self._classifier(graph[-1])
+        for layer, shape in trace.sequences[:1]:
+            self._sequence(layer, shape, graph, outside=trace.modules[id(layer)][2])
         for model, data in trace.inputs:
             self._labels(model, data, trace.modules[id(model)][2])
 
     def _activation(self, loss: Operation, graph: list[Operation]) -> None:
         given, found = loss.operand(), self._job.found
+        if loss.function == "kl_div" and loss.name == "Mul":
+            operands = [each for each in loss.inputs if each]
+            is_softmax = [each.name for each in operands] == ["Softmax"]
+            if is_softmax and not any(each.name == "Xlogy" for each in graph):
+                found("kl-without-log", operands[0].sites, loss_at=loss.sites)
         if given is None:
             return
         is_nll = loss.name.startswith("NllLoss")
         if loss.name == "LogSoftmax" and given.name == "Softmax":
             found("softmax-twice", given.sites, loss_at=loss.sites)
+        elif loss.name == "LogSoftmax" and loss.function == "cross_entropy":
+            if given.name in ("Sigmoid", "Relu"):
+                found("logits-squashed", given.sites, loss_at=loss.sites, given=given.name)
         elif loss.name == "BinaryCrossEntropyWithLogits":
             if given.name == "Sigmoid":
                 found("sigmoid-twice", given.sites, loss_at=loss.sites)
@@ -51,11 +66,6 @@ class Losses:
                     found("targets-out-of-range", loss.sites, low=low, high=high)
         elif is_nll and given.name in _RAW and loss is graph[-1]:
             found("nll-without-log", loss.sites, given=given.name, source=given.sites)
-        elif loss.function == "kl_div" and loss.name == "Mul":
-            operands = [each.name for each in loss.inputs if each]
-            if operands == ["Softmax"] and not any(each.name == "Xlogy" for each in graph):
-                source = next(filter(None, loss.inputs))
-                found("kl-without-log", source.sites, loss_at=loss.sites)
         if is_nll or loss.name == "BinaryCrossEntropy":
             softmax = given.operand() if given.name == "Log" else given
             if softmax and softmax.name.endswith("Softmax") and softmax is not loss:
@@ -69,28 +79,56 @@ class Losses:
         operands = [one for one in each.inputs if one]
         is_expanded = bool(operands) and operands[0].name == "Expand" and bool(each.function)
         square = operands[0].shape if is_expanded else each.shape
-        if len(square) != 2 or square[0] != square[1] or square[0] < 2:
+        if len(square) < 2 or square[0] != square[1] or square[0] < 2:
             return
         if is_expanded:
             operands = [one for one in operands[0].inputs if one]
         # Whoever adds a dimension by hand means to broadcast.
-        if any(one.name in ("Unsqueeze", "T", "Permute", "Transpose") for one in operands):
+        turns = ("Unsqueeze", "T", "Permute", "Transpose")
+        if each.name not in _DISTANCES and any(one.name in turns for one in operands):
+            return
+        # A parameter has no batch, so its size is that of the batch only by chance.
+        if any(one.leaf for one in operands):
             return
         shapes = [one.shape for one in operands]
-        if not shapes or not set(shapes) <= {square[:1], (square[0], 1)}:
+        if not shapes or not set(shapes) <= {square[1:], (square[0], 1, *square[2:])}:
             return
         if each.name in _DISTANCES or _is_averaged(each, needs_size=each.name == "Sub"):
-            at = each.sites
-            self._job.found("broadcast", at, shape=list(shapes[0]), source=operands[0].sites)
+            facts = {"shape": list(shapes[0]), "square": list(square)}
+            self._job.suspect("broadcast", each.sites, is_loss=each.name in _DISTANCES, **facts)
 
-    def _constant_terms(self, total: Operation) -> None:
+    def _reshape(self, each: Operation) -> None:
+        """The same sizes in another order."""
+        after, before = list(each.shape), list(each.inputs[0].shape) if each.inputs[0] else []
+        is_moved = [size for size in after if size > 1] != [size for size in before if size > 1]
+        if len(after) > 2 and sorted(after) == sorted(before) and is_moved and each.sites:
+            self._job.suspect("reshape-for-transpose", each.sites, before=before, after=after)
+
+    def _sequence(
+        self, layer: Any, shape: tuple[int, ...], graph: list[Operation], outside: Sites
+    ) -> None:
+        """The loader or the loss tells the size of the batch."""
+        scores = [(each.name, each.inputs[0]) for each in graph if each.name in _LOSSES]
+        sizes = [one.shape[: 1 if name == "NllLoss" else None] for name, one in scores[-1:] if one]
+        sizes += [(self._job.batch_size,)] if self._job.batch_size else []
+        is_swapped = (
+            len(shape) == 3 and shape[1] > 1 and any(each[:1] == shape[:1] for each in sizes)
+        )
+        is_swapped = is_swapped and not any(shape[1] in each for each in sizes)
+        self._swaps = self._swaps + 1 if is_swapped else 0
+        if self._swaps > 2:
+            self._job.found(
+                "batch-as-sequence", outside, kind=type(layer).__name__, shape=list(shape)
+            )
+
+    def _constant_terms(self, total: Operation, trace: Trace) -> None:
         """Only the source can tell a true constant from a term that lost its gradient."""
         if total.name == "Add" and total.shape == () and None in total.inputs and total.sites:
-            self._job.found("constant-term", total.sites)
-        elif total.name in ("Add", "Div", "Mul") and total.inputs[0] and total.shape == ():
+            self._job.suspect("constant-term", total.sites, lines=sorted(trace.lines))
+        if total.name in ("Add", "Div", "Mul") and total.inputs[0] and total.shape == ():
             is_elsewhere = total.inputs[0].sites != total.sites
             if len(total.users) < 2 and is_elsewhere:
-                self._constant_terms(total.inputs[0])
+                self._constant_terms(total.inputs[0], trace)
 
     def _labels(self, model: Any, data: dict[Any, Any], at: Sites) -> None:
         """By the conventions of transformers."""
@@ -117,6 +155,10 @@ class Losses:
     def _classifier(self, loss: Operation) -> None:
         scores = loss.inputs[0] if loss.name == "NllLoss" and loss.saved("reduction") == 1 else None
         classes = scores.shape[-1] if scores else 0
+        target = loss.saved("target") if loss.name in _BINARY else None
+        if self._job.is_plain(target) and loss.saved("reduction") == 1:
+            classes = 2 if (target.eq(0) | target.eq(1)).all() else 0
+        self._optimizers = len(self._job.runs)
         if (classes, loss.sites) != (self._classes, self._at):
             self._classes, self._at, self._losses = classes, loss.sites, []
 
@@ -129,12 +171,13 @@ class Losses:
             self._classes = 0
 
     def exit(self) -> None:
-        if self._classes and len(self._losses) >= _LONG // 3:
+        if self._classes and len(self._losses) >= _LONG // 4:
             self._chance()
+        self._classes = 0
 
     def _chance(self) -> None:
         # Any other finding is the better explanation, and an adversary should stay at chance.
-        if self._job.keys - {"constant-term"} or len(self._job.runs) > 1:
+        if self._job.keys or self._optimizers > 1:
             return
         parts = self._job.torch.stack(self._losses).float().chunk(4)
         means, chance = [float(part.mean()) for part in parts], math.log(self._classes)

@@ -25,8 +25,12 @@ class KeptGraphs:
         if len(self._kept()) >= _KEPT and "graphs-kept" not in job.keys:
             gc.collect()
             if len(kept := self._kept()) >= _KEPT:
-                job.found("graphs-kept", kept[-1][-1].sites, nodes=len(kept[-1]), age=_AGE)
+                first, last = kept[-1][0].sites, kept[-1][-1].sites
+                job.found("graphs-kept", last, first=first, age=_AGE)
         self._traces.append((job.passes, trace.origins))
+
+    def restart(self) -> None:
+        self._traces.clear()
 
     def _kept(self) -> list[list[Any]]:
         old = (origins for passes, origins in self._traces if passes < self._job.passes - _AGE)

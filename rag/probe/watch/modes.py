@@ -2,30 +2,44 @@
 
 from __future__ import annotations
 
-import linecache
-import re
 import weakref
+from collections import Counter
 from typing import Any
 
 from .graph import Operation, Trace
-from .job import Job, Run
-from .sites import Sites, definition, frames, here
+from .job import FIRST, Job
+from .sites import Sites, definition, frames, here, outside_models
 
-_EVALUATES = re.compile(r"(?<![a-z])(val|valid\w*|test\w*|eval\w*|acc|accuracy|correct)(?![a-z])")
-# Training mode without gradients is right for all of these.
-_DELIBERATE = re.compile(
-    r"(?<![a-z])(mc|std|var|bn|ema)(?![a-z])|monte|uncertain|sample|dropout|pseudo|teacher|calibr|adapt"
-)
 _REPEATS = 4
 
 
+class _Switch:
+    """A call of `eval()`, as one layer saw it."""
+
+    def __init__(self, at: Sites, steps: int) -> None:
+        self.at, self.steps = at, steps
+        # Whether gradients were on at the layer's first call since, and at any call.
+        self.is_for_training: bool | None = None
+        self.is_trained = False
+
+
 class _Model:
-    def __init__(self) -> None:
-        self.switched: Sites = ()
-        self.switched_at = -1
-        self.evaluations = 0
-        self.was_training = self.is_validated = False
-        self.steps_in_eval = 0
+    """One layer stands for each model that an optimizer trains."""
+
+    def __init__(self, root: Any, call: Sites) -> None:
+        self.root, self.call = weakref.ref(root), call
+        self.was_training = False
+        # The count of backward passes when its mode was last set.
+        self.switched = -1
+        # Its calls in training mode since the last backward pass, and whether gradients were on.
+        self.calls: Counter[tuple[Sites, bool]] = Counter()
+        self.kind = ""
+        # None of its layers is kept in eval mode, which a call of `train()` would undo.
+        self.is_whole = True
+
+    def facts(self) -> dict[str, Any]:
+        modes = {"was_training": self.was_training, "is_whole": self.is_whole}
+        return {"layer": self.kind, "call": self.call, **modes}
 
 
 class Modes:
@@ -33,8 +47,10 @@ class Modes:
         self._job, nn = job, job.torch.nn
         self._layers = (nn.modules.dropout._DropoutNd, nn.modules.batchnorm._BatchNorm)
         self._models: weakref.WeakKeyDictionary[Any, _Model] = weakref.WeakKeyDictionary()
-        self._roots: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-        self._judged: set[Sites] = set()
+        self._switches: weakref.WeakKeyDictionary[Any, _Switch] = weakref.WeakKeyDictionary()
+        self._checked: weakref.WeakSet[Any] = weakref.WeakSet()
+        # These outlive their layers, which are often gone when the job exits.
+        self._called: set[_Model] = set()
 
         # Not `forward`, whose source TorchScript reads. Looked up late, since torch.fx patches it.
         def call(module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -48,77 +64,77 @@ class Modes:
             layer.__call__ = job.listening(call, self._calling)
         job.listen(nn.Module, "train", self._switching)
 
+    def _active(self, root: Any) -> list[Any]:
+        layers = (each for each in root.modules() if isinstance(each, self._layers))
+        return [each for each in layers if getattr(each, "p", 1) > 0]
+
     def traced(self, trace: Trace, graph: list[Operation]) -> None:
-        held = {id(each) for run in list(self._job.runs.values()) for each in run.parameters()}
+        held = self._job.held()
         for root, _ in trace.inputs:
-            layers = [each for each in root.modules() if isinstance(each, self._layers)]
-            if any(id(each) in held for each in root.parameters()):
-                self._models.setdefault(root, _Model())
-                active = [each for each in layers if getattr(each, "p", 1) > 0]
-                self._roots.update(dict.fromkeys(active, weakref.ref(root)))
+            layers = self._active(root)
+            if layers and any(id(each) in held for each in root.parameters()):
+                layer = next((each for each in layers if each.training), layers[0])
+                model = self._models.setdefault(layer, _Model(root, trace.modules[id(root)][2]))
+                model.kind = type(layer).__name__
+                if layer.training:
+                    model.was_training, model.is_whole = True, all(x.training for x in layers)
 
     def _switching(self, module: Any, mode: bool = True) -> None:
-        root = self._roots.get(module, lambda: module)()
-        if root is None or (model := self._models.get(root)) is None:
+        job = self._job
+        if not mode and module in job.models and module not in self._checked:
+            self._checked.add(module)
+            self._functional_dropout(module)
+        if not isinstance(module, self._layers):
             return
-        model.switched_at = self._job.passes
-        if root is module and not mode:
-            model.switched, model.is_validated = here(), False
-            model.evaluations += 1
-            if model.evaluations == 1:
-                self._functional_dropout(module)
+        last, model = self._switches.pop(module, None), self._models.get(module)
+        if model:
+            model.switched = job.passes
+        if mode or (job.passes and not model):
+            return
+        at = here()
+        is_for_validation = last and last.is_for_training is False
+        if module.training or is_for_validation:
+            self._switches[module] = _Switch(at, job.steps)
+        if model and last and is_for_validation and last.is_trained and last.at[:1] == at[:1]:
+            root = model.root()
+            is_whole = root is not None and not any(each.training for each in root.modules())
+            if is_whole and job.steps - last.steps >= _REPEATS:
+                job.suspect("trained-in-eval-mode", at, **model.facts())
 
     def _functional_dropout(self, model: Any) -> None:
         """`F.dropout` ignores the mode unless it is told. The diagnoser reads the calls."""
         methods = {sites[0] for each in model.modules() if (sites := definition(each.forward))}
         if dropping := tuple(site for site in methods if "dropout" in str(site.code.co_names)):
-            self._job.found("functional-dropout", dropping)
+            self._job.suspect("functional-dropout", dropping)
 
     def _calling(self, layer: Any, *args: Any, **kwargs: Any) -> None:
-        if self._job.torch.is_grad_enabled() or layer not in self._roots:
-            return
-        root = self._roots[layer]()
-        model = self._models.get(root) if root is not None else None
-        if model is None:
-            return
+        has_gradients = self._job.torch.is_grad_enabled()
         if not layer.training:
-            model.is_validated |= model.switched_at == self._job.passes
-        elif model.switched_at != self._job.passes and len(self._job.runs) < 2:
-            self._evaluating_in_training_mode(layer, root)
-
-    def _evaluating_in_training_mode(self, layer: Any, root: Any) -> None:
-        sites = here()
-        if sites in self._judged:
+            if switch := self._switches.get(layer):
+                if switch.is_for_training is None:
+                    switch.is_for_training = has_gradients
+                switch.is_trained |= has_gradients
             return
-        self._judged.add(sites)
-        if any(frame.f_globals.get("__name__") == "torch.utils.checkpoint" for frame in frames()):
-            return
-        inside = {each.code for module in root.modules() for each in definition(module.forward)}
-        calls = tuple(site for site in sites if site.code not in inside)
-        text = " ".join(
-            f"{site.code.co_name} {linecache.getline(site.code.co_filename, site.line)}"
-            for site in calls[:2]
-        ).lower()
-        # The loop's header and the next statement often hold the only telling name.
-        near = calls and linecache.getlines(calls[0].code.co_filename)
-        text += "".join(near[max(0, calls[0].line - 3) : calls[0].line + 2] if near else "").lower()
-        if _EVALUATES.search(text) and not _DELIBERATE.search(text):
-            self._job.found("evaluated-in-training-mode", calls, layer=type(layer).__name__)
+        model = self._models.get(layer)
+        # Whoever has just asked for training mode wants it.
+        if model and model.switched != self._job.passes and sum(model.calls.values()) < FIRST:
+            modules = () if has_gradients else (f.f_globals.get("__name__") for f in frames())
+            if "torch.utils.checkpoint" not in modules and len(self._job.runs) < 2:
+                model.calls[here(), has_gradients] += 1
+                self._called.add(model)
 
-    def step(self, run: Run) -> None:
-        for root, model in list(self._models.items()):
-            if root.training:
-                model.was_training, model.steps_in_eval = True, 0
-            elif model.was_training and model.is_validated and model.evaluations == 1:
-                self._training_in_eval_mode(run, root, model)
+    def backward(self, loss: Any) -> None:
+        self._judge(is_over=False)
 
-    def _training_in_eval_mode(self, run: Run, root: Any, model: _Model) -> None:
-        """Only after its first validation, and by the optimizer that trained it until then."""
-        model.steps_in_eval += 1
-        if model.steps_in_eval == _REPEATS and run.steps > _REPEATS and len(self._job.runs) == 1:
-            held = {id(each) for each in run.parameters()}
-            layers = [each for each in root.modules() if each in self._roots]
-            is_trained = any(id(each) in held for each in root.parameters())
-            if is_trained and layers and not any(each.training for each in layers):
-                kind = type(layers[0]).__name__
-                self._job.found("trained-in-eval-mode", model.switched, layer=kind, stepped=here())
+    def exit(self) -> None:
+        self._judge(is_over=not self._job.is_cut_short)
+
+    def _judge(self, is_over: bool) -> None:
+        """With gradients on, a call is surely no training only if no backward pass follows."""
+        while self._called:
+            model = self._called.pop()
+            for (sites, has_gradients), count in model.calls.items():
+                if is_over or not has_gradients:
+                    key, at = "evaluated-in-training-mode", outside_models(sites)
+                    self._job.suspect(key, at, repeats=count, **model.facts())
+            model.calls.clear()

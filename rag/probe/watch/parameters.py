@@ -1,20 +1,31 @@
-"""Parameters that should train get gradients, are in an optimizer, and that optimizer steps.
+"""Parameters that should train get gradients and are in an optimizer.
 
 Leaving a part out of the optimizer is also a way to freeze it, so that alone is no finding.
 """
 
 from __future__ import annotations
 
+import re
 import weakref
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from .graph import Operation, Trace
-from .job import FIRST, Job, Run, is_due
-from .sites import Sites, here
+from .job import FIRST, Job, Run, fingerprint_of
+from .sites import Sites, definition, here
 
 _SETTLED = 2 * FIRST
-# More than any accumulation of gradients.
-_MANY_PASSES = 4096
+_FREEZING = re.compile(r"requ\w*grad\w*")
+
+
+class _Stray(NamedTuple):
+    """A parameter in no optimizer, and the finding to make if it stays as it is."""
+
+    key: str
+    fingerprint: str
+    steps: int
+    at: Sites
+    facts: dict[str, Any]
 
 
 class Parameters:
@@ -25,79 +36,96 @@ class Parameters:
         self._made = table()
         self._ever_held = table()
         self._reached = table()
+        # For each frozen parameter, the count of optimizers when it was last seen so.
+        self._frozen = table()
         self._calls: weakref.WeakKeyDictionary[Any, Sites] = weakref.WeakKeyDictionary()
-        # Parameters in no optimizer: the finding to make if they stay as they are.
         self._strays = table()
         self._lines: Sites = ()
+        self._computed: list[tuple[str, int]] = []
         self._single_steps: tuple[Sites, int, int] = ((), 0, 0)
-        self._unstepped: tuple[Sites, Sites] | None = None
         self._streak = 0
-        self._idle = table()
         job.listen(job.torch.nn.Module, "register_parameter", self._registering)
 
     def _registering(self, module: Any, name: str, param: Any) -> None:
         if param is not None and param not in self._made:
             self._made[param] = weakref.WeakSet(self._job.runs.values()), here()
 
-    def _held(self) -> set[int]:
-        return {id(each) for run in list(self._job.runs.values()) for each in run.parameters()}
-
     def traced(self, trace: Trace, graph: list[Operation]) -> None:
-        held = self._held()
+        job, held = self._job, self._job.held()
         leaves = {id(each.leaf()): each for each in graph if each.leaf}
         self._lines = tuple(
             {each.sites[0][:2]: each.sites[0] for each in graph if each.sites}.values()
         )
+        self._computed = sorted(trace.lines)
+        owned = {id(root): set(map(id, root.parameters())) for root, _ in trace.inputs}
+        for root, _ in trace.inputs:
+            self._frozen.update(
+                {p: job.optimizers for p in root.parameters() if not p.requires_grad}
+            )
+            self._check_freezing(root, held, trace.modules[id(root)][2])
         for module, root, call in trace.modules.values():
             self._calls[module] = call
-            for each in module._parameters.values():
+            own = owned[id(root)]
+            for name, each in [*module._parameters.items(), *_loose_tensors(job, module)]:
                 if id(each) in held:
                     self._ever_held[each] = True
-                elif (
-                    id(each) in leaves and each not in self._ever_held and each not in self._strays
-                ):
-                    key = self._why_stray(each, module, root, leaves[id(each)], held)
-                    if key and self._job.is_plain(each):
-                        self._strays[each] = key, _fingerprint(each), type(module).__name__, call
+                if id(each) not in leaves or each in self._ever_held or each in self._strays:
+                    continue
+                if not (held and root.training and job.is_plain(each)):
+                    continue
+                if name not in module._parameters:
+                    key, at = "unregistered-tensor" * bool(own & held), definition(module.__init__)
+                else:
+                    key = self._why_stray(each, module, own, leaves, held)
+                    at = self._made.get(each, ((), ()))[1]
+                if key:
+                    facts = {"kind": type(module).__name__, "call": call, "attribute": name}
+                    self._strays[each] = _Stray(key, fingerprint_of(each), job.steps, at, facts)
+                    # One that is made for each call does not live to be judged.
+                    if key == "unregistered-module" and at and at[1:] == call[1:] and job.steps > 2:
+                        job.found(key, at, **facts)
 
-    def _why_stray(self, each: Any, module: Any, root: Any, leaf: Operation, held: set[int]) -> str:
-        if not held or not root.training:
-            return ""
-        is_trained = any(id(other) in held for other in root.parameters())
-        if is_trained and not any(other is each for other in root.parameters()):
+    def _why_stray(
+        self, each: Any, module: Any, own: set[int], leaves: dict[int, Operation], held: set[int]
+    ) -> str:
+        """`own` holds the parameters of the outermost module."""
+        if own & held and id(each) not in own:
             return "" if self._is_loaded(module) else "unregistered-module"
-        runs, _ = self._made.get(each, ((), ()))
-        if is_trained:
-            return "made-after-optimizer" if runs else ""
+        if self._frozen.get(each) == self._job.optimizers and own & held:
+            return "unfrozen-after-optimizer"
+        if own & held:
+            return "made-after-optimizer" if self._made.get(each, ((), ()))[0] else ""
+        if not held & leaves.keys():
+            return "other-model-in-optimizer"
         if self._is_loaded(module) or each not in self._made:
             return ""
-        before = [other for user in leaf.users for other in user.leaves() if id(other) in held]
+        users = leaves[id(each)].users
+        before = [other for user in users for other in user.leaves() if id(other) in held]
         # An input that is being optimised, as in style transfer, belongs to no module.
         return "not-in-optimizer" if before and all(p in self._made for p in before) else ""
+
+    def _check_freezing(self, root: Any, held: set[int], call: Sites) -> None:
+        """Python takes any new attribute, on a module or a tensor."""
+        for owner in (*root.modules(), *root.parameters()):
+            for name in [name for name, value in vars(owner).items() if value is False]:
+                is_module = isinstance(owner, self._job.torch.nn.Module)
+                if _FREEZING.fullmatch(name):
+                    weights = list(owner.parameters()) if is_module else [owner]
+                    if weights and all(id(each) in held for each in weights):
+                        made = self._made.get(weights[0], ((), ()))[1]
+                        facts = {"attribute": name, "name": self._job.names(weights[:1])[0]}
+                        self._job.suspect("freeze-ignored", call, model=made, **facts)
+                        return
 
     def _is_loaded(self, module: Any) -> bool:
         weights = module._parameters.values()
         return module in self._job.loaded or any(hasattr(w, "_is_hf_initialized") for w in weights)
 
-    def after_backward(self) -> None:
-        job = self._job
-        if not job.steps and is_due(job.passes) and job.passes >= _SETTLED:
-            runs = [r for r in job.runs.values() if any(p.grad is not None for p in r.parameters())]
-            weights = [each for run in runs for each in run.parameters()[:1] if job.is_plain(each)]
-            is_still = [self._idle.get(each) == _fingerprint(each) for each in weights]
-            self._idle.update({each: _fingerprint(each) for each in weights})
-            self._unstepped = (here(), runs[0].made) if weights and all(is_still) else None
-            if job.passes >= _MANY_PASSES:
-                self.exit()
-
-    def exit(self) -> None:
-        if self._unstepped and not self._job.steps:
-            at, made = self._unstepped
-            self._job.found("never-stepped", at, made=made, passes=self._job.passes)
-
     def step(self, run: Run) -> None:
         if run.steps == 1:
             self._count_single_steps(run)
+        if self._strays and self._job.steps % FIRST == 0:
+            self._judge_strays(run)
         if run.steps > _SETTLED:
             return
         parameters = run.parameters()
@@ -118,26 +146,31 @@ class Parameters:
         if self._streak >= _SETTLED and run.parameters()[0] in self._made and not run.has_closure:
             self._job.found("optimizer-made-each-step", run.made)
 
+    def _judge_strays(self, run: Run) -> None:
+        job, held = self._job, self._job.held()
+        for each, (key, fingerprint, steps, at, facts) in list(self._strays.items()):
+            if job.steps - steps < _SETTLED:
+                continue
+            del self._strays[each]
+            if key in job.keys or id(each) in held or each.grad is None:
+                continue
+            is_idle = len(job.runs) == 1 and all(p.grad is None for p in run.parameters())
+            if fingerprint_of(each) == fingerprint and (
+                is_idle or key != "other-model-in-optimizer"
+            ):
+                is_late = key.startswith(("made-after", "unregistered"))
+                facts |= {"made": run.made, "model": at, "name": job.names([each])[0]}
+                job.found(key, at if is_late and at else run.made, **facts)
+
     def _judge(self, run: Run, parameters: list[Any]) -> None:
-        job, held = self._job, self._held()
+        job, held = self._job, self._job.held()
         missed = [each for each in parameters if each not in self._reached]
         if len(missed) == len(parameters):
             ran = [m for m in self._calls if any(id(p) in held for p in m.parameters())]
-            if len(job.runs) == 1 and ran:
-                job.found("no-gradient", self._lines[-1:] or run.stepped, lines=self._lines[::-1])
-            elif len(job.runs) == 1 and self._calls:
-                other = next(
-                    (p for m in self._calls for p in m.parameters() if p in self._made), None
-                )
-                made = self._made[other][1] if other is not None else ()
-                job.found("other-model-in-optimizer", run.made, model=made)
+            if len(job.runs) == 1 and ran and not job.keys:
+                at = self._lines[-1:] or self._calls[ran[0]] or run.stepped
+                job.found("no-gradient", at, stepped=run.stepped, lines=self._computed)
             return
-        for each, (key, fingerprint, kind, call) in list(self._strays.items()):
-            if id(each) not in held and each.grad is not None and _fingerprint(each) == fingerprint:
-                made = self._made.get(each, ((), ()))[1]
-                is_late = key == "made-after-optimizer" or key == "unregistered-module"
-                at = made if is_late and made else run.made
-                job.found(key, at, kind=kind, made=run.made, call=call, name=job.names([each])[0])
         ids = set(map(id, missed))
         for module, call in list(self._calls.items()):
             own = [each for each in module._parameters.values() if id(each) in ids]
@@ -149,9 +182,16 @@ class Parameters:
                     if sites and any(id(each) in ids for each in other.parameters())
                 )
                 lines = [[site.code.co_filename, site.line] for site in self._lines]
-                job.found("cut-from-loss", calls[::-1], names=job.names(missed[:3]), lines=lines)
+                job.suspect("cut-from-loss", calls[::-1], names=job.names(missed[:3]), lines=lines)
 
 
-def _fingerprint(tensor: Any) -> str:
-    """As text, so that NaN equals NaN."""
-    return str(tensor.detach().flatten()[:64].tolist())
+def _loose_tensors(job: Job, module: Any) -> Iterator[tuple[str, Any]]:
+    """Plain attributes that need a gradient. `nn.Parameter(...).to(device)` leaves one."""
+    for name, value in vars(module).items():
+        for each in value[:64] if type(value) is list else [value]:
+            if job.is_plain(each) and each.requires_grad:
+                node = each.grad_fn
+                if node is not None and node.name().startswith("ToCopy"):
+                    yield name, getattr(node.next_functions[0][0], "variable", None)
+                elif node is None and (each is value or type(each) is job.torch.nn.Parameter):
+                    yield name, each

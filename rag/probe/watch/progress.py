@@ -6,7 +6,7 @@ import math
 import weakref
 from typing import Any
 
-from .job import FIRST, Job, Run, is_due, spread
+from .job import FIRST, Job, Run, fingerprint_of, is_due, spread
 
 _STUCK = 4 * FIRST
 
@@ -56,7 +56,7 @@ class Progress:
         if run.parameters() and not plain:
             self._job.cannot_see("the weights and gradients of a sharded or quantized model")
         return [str(each.abs().sum(dtype=self._job.torch.float32).item()) for each in plain] + [
-            str(each.flatten()[:64].tolist()) for each in spread(plain)
+            fingerprint_of(each) for each in spread(plain)
         ]
 
     def _say(self, is_final: bool) -> None:

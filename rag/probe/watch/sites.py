@@ -46,6 +46,12 @@ def here() -> Sites:
     return tuple(Site(f.f_code, f.f_lineno, f.f_lasti) for f in frames() if is_own(f.f_code))
 
 
+def outside_models(sites: Sites) -> Sites:
+    """From the call of the outermost `forward`."""
+    inside = [number for number, site in enumerate(sites, 1) if site.code.co_name == "forward"]
+    return sites[max(inside, default=0) :] or sites
+
+
 def definition(function: object) -> Sites:
     """Empty unless the user wrote it."""
     code = getattr(function, "__code__", None)

@@ -19,6 +19,8 @@ class States:
         # For a tensor of each `state_dict()`: where and at which step it was taken.
         self._taken = torch.utils.weak.WeakIdKeyDictionary()
         self._calls: Counter[Sites] = Counter()
+        # By the module's id. A program may try a checkpoint in several ways.
+        self._unloaded: dict[int, tuple[Sites, dict[str, Any]]] = {}
         job.listen(torch.nn.Module, "state_dict", after=self._taking)
         job.listen(torch.nn.Module, "load_state_dict", self._loading, self._loaded)
         job.listen(torch, "save", self._saving)
@@ -53,6 +55,7 @@ class States:
 
     def _loaded(self, result: Any, module: Any, state_dict: Any, *args: Any, **kwargs: Any) -> None:
         self._job.loaded.update(module.modules())
+        self._unloaded.pop(id(module), None)
         missing, unused = result.missing_keys, result.unexpected_keys
         if not missing or not unused or not _is_called_by_user():
             return
@@ -60,8 +63,21 @@ class States:
         renamed = [(a, b) for a in unused[:50] for b in missing[:200] if _differ_by_prefix(a, b)]
         if is_nothing or len(renamed) > len(state_dict) / 2:
             given, wanted = renamed[0] if renamed else (unused[0], missing[0])
-            counts = {"loaded": len(state_dict) - len(unused), "total": len(state_dict)}
-            self._job.found("keys-not-loaded", here(), given=given, wanted=wanted, **counts)
+            facts = {"loaded": len(state_dict) - len(unused), "total": len(state_dict)}
+            inner = [key for key in unused if isinstance(state_dict.get(key), Mapping)]
+            inner = [key for key in inner if wanted in state_dict[key]]
+            self._unloaded[id(module)] = (
+                here(),
+                {"given": given, "wanted": wanted, "inner": inner, **facts},
+            )
+
+    def backward(self, loss: Any) -> None:
+        self.exit()
+
+    def exit(self) -> None:
+        while self._unloaded:
+            at, facts = self._unloaded.popitem()[1]
+            self._job.found("keys-not-loaded", at, **facts)
 
 
 def _differ_by_prefix(one: str, other: str) -> bool:

@@ -1,0 +1,97 @@
+"""Small trainings under the watch. `# %%` begins each, and `prelude.txt` comes before it.
+
+A faulty one is named by the key of its finding, and `# here` marks the line. If its name says
+"mended", the finding has a change, after which the program runs with no finding.
+"""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from rag.core.source import Source
+from rag.diagnosis.watched import wording
+from support.watching import Runner
+
+FOLDER = Path(__file__).parent
+# It prints what any change to the arithmetic or to the random numbers would change.
+STATE = """
+print(torch.rand(1).item(), torch.is_grad_enabled())
+for each in list(globals().values()):
+    if isinstance(each, nn.Module):
+        print([value.flatten().tolist() for value in each.state_dict().values()])
+"""
+
+
+def programs(name):
+    _, *parts = re.split(r"^# %% (.*)\n", (FOLDER / f"{name}.txt").read_text(), flags=re.M)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
+HEALTHY, FAULTY, LIBRARIES = map(programs, ("healthy", "faulty", "libraries"))
+
+
+@pytest.fixture(scope="module")
+def runner():
+    started = Runner()
+    yield started
+    started.close()
+
+
+@pytest.fixture(scope="module")
+def library_runner():
+    pytest.importorskip("lightning")
+    started = Runner(imports=["transformers.trainer", "lightning"])
+    yield started
+    started.close()
+
+
+def run(runner, file, program=None, watch=True):
+    if program:
+        file.write_text((FOLDER / "prelude.txt").read_text() + program)
+    ran = runner.run(file, 2 if "init_process_group" in file.read_text() else 1, watch)
+    assert ran.status == 0, ran.output
+    assert not [each for each in ran.unseen if "failed" in each]
+    return ran
+
+
+def key_of(name):
+    return re.split("[,:]", name)[0]
+
+
+def assert_found(runner, file, name, program):
+    (cause,) = run(runner, file, program).causes
+    assert cause.key == key_of(name)
+    assert ("# here" in cause.location.code) == ("# here" in program)
+    assert bool(cause.change) == ("mended" in name)
+    if cause.change:
+        file.write_text(Source(str(file), file.read_text()).edited(cause.change.edits))
+        assert run(runner, file).causes == []
+
+
+def assert_unchanged(runner, file, program):
+    watched = run(runner, file, program + STATE)
+    assert watched.causes == []
+    assert watched.output == run(runner, file, watch=False).output
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_healthy_program_gets_no_finding_and_runs_as_without_the_watch(runner, tmp_path, name):
+    if "init_process_group" in HEALTHY[name]:  # The ranks print in no fixed order.
+        assert run(runner, tmp_path / "train.py", HEALTHY[name]).causes == []
+    else:
+        assert_unchanged(runner, tmp_path / "train.py", HEALTHY[name])
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_fault_is_found_at_its_line(runner, tmp_path, name):
+    assert_found(runner, tmp_path / "train.py", name, FAULTY[name])
+
+
+@pytest.mark.libraries
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_under_a_trainer_or_the_compiler(library_runner, tmp_path, name):
+    if key_of(name) in wording():
+        assert_found(library_runner, tmp_path / "train.py", name, LIBRARIES[name])
+    else:
+        assert_unchanged(library_runner, tmp_path / "train.py", LIBRARIES[name])
