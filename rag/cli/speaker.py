@@ -9,6 +9,8 @@ from rag.cli.output import say
 from rag.errors import RagError, first_line
 from rag.following.follow import Listener
 from rag.fronts.run.report import Report
+from rag.fronts.wording import unseen_by_watch
+from rag.jobs.inspection import Record
 from rag.jobs.job import Ending
 from rag.results import Answer
 from rag.rules.team.last_error import forget_last
@@ -17,7 +19,7 @@ from rag.rules.team.last_error import forget_last
 class Speaker(Listener):
     def __init__(self, report: Report, everything: bool) -> None:
         self._report, self._everything = report, everything
-        self._troubles: set[str] = set()
+        self._said: set[str] = set()
 
     def found(self, new: Answer, so_far: Answer) -> None:
         from rag.fronts.run.advice import show_found
@@ -26,6 +28,11 @@ class Speaker(Listener):
             self._report.update(so_far)
         if sys.stderr:
             show_found(new, self._everything)
+
+    def recorded(self, record: Record) -> None:
+        if (limit := unseen_by_watch(record)) and limit not in self._said:
+            self._said.add(limit)
+            say(f"rag: {limit}")
 
     def stalled(self, stall: Answer, so_far: Answer, is_hopeless: bool) -> None:
         from rag.fronts.run.advice import show_stall
@@ -41,8 +48,8 @@ class Speaker(Listener):
         os.dup2(2, 1)  # Standard output is the job's, whatever a library prints.
 
     def trouble(self, error: BaseException) -> None:
-        if str(error) not in self._troubles:
-            self._troubles.add(str(error))
+        if str(error) not in self._said:
+            self._said.add(str(error))
             _complain(error)
 
 

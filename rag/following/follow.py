@@ -134,7 +134,10 @@ class _Follower:
             self._watched.append(record)
             with self._harmless():
                 self._listener.recorded(record)
-                self._tell(self._ask(_NO_ERROR, _watching([record])))
+                if "files" in record:  # A finding, which the source may yet show to be harmless.
+                    answer = self._ask(_NO_ERROR, _watching([record]))
+                    if any(cause.origin == "watch" for cause in answer.causes):
+                        self._tell(answer)
 
     def _look_at_output(self, job: Glimpse) -> None:
         # A log file that the job writes to has our own words too.

@@ -1,8 +1,9 @@
 """What the fronts say about an answer."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote_plus
 
 from rag.environment.commands import shell_line
@@ -118,3 +119,7 @@ def search_link(answer: Answer) -> str | None:
     urls = (each.url for each in answer.results if each.url and each.kind == "thread")
     forums = (url.partition("/t/")[0] for url in urls if "/t/" in url)
     return f"{next(forums, _FORUM)}/search?q={quote_plus(' '.join(words))}" if words[1:] else None
+
+
+def unseen_by_watch(record: Mapping[str, Any]) -> str | None:
+    return f"The watch cannot see {record['what']}." if record.get("key") == "unseen" else None

@@ -36,7 +36,11 @@ def _make_after_model(seen: Seen) -> Reading:
 def _add_to_optimizer(seen: Seen) -> Reading:
     # A trainer calls the parts of a model, so the watch may not see whose part this is.
     listed = _register(seen, "model")
-    if listed.place and listed.place.statement and listed.place.source.code(listed.place.statement).startswith("self."):
+    if (
+        listed.place
+        and listed.place.statement
+        and listed.place.source.code(listed.place.statement).startswith("self.")
+    ):
         return replace(listed, key="unregistered-module")
     made, call = seen.place("made"), seen.place("call")
     match made and made.node, call and call.node:

@@ -1,7 +1,9 @@
 """Inspects an exception whose frames are still in the kernel."""
 
 import linecache
+import re
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 from rag.evidence.snapshots import inspection_of
@@ -10,6 +12,7 @@ from rag.probe.collecting import chain, snapshot
 from rag.results import Answer, Cause
 from rag.tracebacks import parse
 
+_DIFF_HEADER = re.compile(r"^(--- a/|\+\+\+ b/)([^\t\n]+)\t?$", re.MULTILINE)
 _MAX_CELLS = 200
 _MAX_CELL_LINES = 2000
 
@@ -27,15 +30,22 @@ def with_cell_names(answer: Answer, shell: Any) -> Answer:
     """`In[3]`, in place of the temporary path that the kernel gave the cell."""
     counts = _counts(shell)
 
+    names = {PurePath(file).name: f"In[{count}]" for file, count in counts.items()}
+
+    def header(found: re.Match[str]) -> str:
+        return f"{found[1]}{names.get(PurePath(found[2]).name, found[2])}"
+
+    def renamed(text: str) -> str:
+        return re.sub(r"\w+\.py(?=:\d)", lambda found: names.get(found[0], found[0]), text)
+
     def named(cause: Cause) -> Cause:
-        place = cause.location
-        if place is None or place.file not in counts:
-            return cause
-        name, change = f"In[{counts[place.file]}]", cause.change
+        place, change = cause.location, cause.change
+        if place and place.file in counts:
+            place = replace(place, file=f"In[{counts[place.file]}]")
         if change and change.diff:
-            _, _, hunks = change.diff.split("\n", 2)
-            change = replace(change, diff=f"--- a/{name}\n+++ b/{name}\n{hunks}")
-        return replace(cause, location=replace(place, file=name), change=change)
+            change = replace(change, diff=_DIFF_HEADER.sub(header, change.diff))
+        evidence = list(map(renamed, cause.evidence))
+        return replace(cause, location=place, change=change, evidence=evidence)
 
     return replace(answer, causes=list(map(named, answer.causes)))
 

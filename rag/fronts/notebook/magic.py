@@ -5,6 +5,7 @@ import json
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from IPython.core.error import UsageError
@@ -19,6 +20,8 @@ from rag.fronts.notebook.live_frames import inspect_live, with_cell_names
 from rag.fronts.notebook.options import split_options
 from rag.fronts.terminal import Terminal
 from rag.results import Answer, Summary, SummaryPart
+
+_NO_ERROR = "The cell raised no error."
 
 
 class Explainer:
@@ -35,6 +38,7 @@ class Explainer:
             %rag            explain the last exception, from its live frames
             %rag some text  ask; with %%rag, the cell is the text
             %rag auto       explain each failing cell from now on; %rag auto off stops
+            %rag watch      check training for faults that raise nothing; %rag watch off stops
 
             The options of `rag ask` come before the text, as in `%rag -k 1 --all`.
             """
@@ -48,16 +52,37 @@ class Explainer:
         self._shell.events.unregister("post_run_cell", self._after_cell)
 
     def _run(self, options: list[str], text: str) -> None:
-        later, switch = split_options(text.removeprefix("auto"))
-        if text.split()[:1] == ["auto"] and switch in ("", "on", "off"):
+        mode = "".join(text.split()[:1])
+        later, switch = split_options(text.removeprefix(mode))
+        if mode == "auto" and switch in ("", "on", "off"):
             self._automatic = None if switch == "off" else options + later
             print(f"rag: explaining failing cells is {'off' if switch == 'off' else 'on'}.")
+        elif mode == "watch" and switch in ("", "on", "off"):
+            self._watch(switch != "off", options + later)
         elif text or "--file" in options:
             _show(_answer(text, options), options)
         elif error := getattr(sys, "last_value", None):
             _show(self._explain(error, options), options)
         else:
             print("rag: No cell has failed yet. To ask, use `%rag some text`.", file=sys.stderr)
+
+    def _watch(self, is_on: bool, options: list[str]) -> None:
+        from rag.fronts.notebook.watching import watch_of
+
+        def show(inspection: dict[str, Any]) -> None:
+            answer = _answer(_NO_ERROR, ["--python", sys.executable, *options], inspection)
+            # The source may show a finding to be harmless.
+            if answer and any(cause.origin == "watch" for cause in answer.causes):
+                cited = {thread for cause in answer.causes for thread in cause.threads}
+                answer = replace(answer, results=[x for x in answer.results if x.id in cited])
+                _show(with_cell_names(answer, self._shell), options)
+
+        try:
+            watch_of(self._shell).switch(show if is_on else None)
+        except ImportError:
+            print("rag: The watch needs torch, which this kernel cannot import.", file=sys.stderr)
+        else:
+            print(f"rag: watching training is {'on' if is_on else 'off'}.")
 
     def _after_cell(self, result: Any) -> None:
         """IPython has shown the error by now, so the answer comes below it."""

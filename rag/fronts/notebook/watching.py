@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from rag.fronts.notebook.live_frames import cell_sources
+from rag.fronts.wording import unseen_by_watch
 from rag.probe.watch import install
 from rag.probe.watch.job import Job
 
@@ -23,14 +24,14 @@ class CellWatch:
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self._after_cell)
 
-    def start(self, show: Callable[[Record], None]) -> None:
-        """`show` gets the inspection of each finding. Raises ImportError without torch."""
-        importlib.import_module("torch")
-        self._job = self._job or install(self._report)
-        self._job.is_on, self._show = True, show
-
-    def stop(self) -> None:
-        if self._job:
+    def switch(self, show: Callable[[Record], None] | None) -> None:
+        """`show` gets the inspection of each finding, and None turns the watch off."""
+        self._show = show
+        if show:
+            importlib.import_module("torch")
+            self._job = self._job or install(self._report)
+            self._job.is_on = True
+        elif self._job:
             self._job.stop()
 
     def _before_cell(self, _: object) -> None:
@@ -42,9 +43,9 @@ class CellWatch:
             self._job.finish(is_cut_short=not (result and result.success))
 
     def _report(self, record: Record) -> None:
-        if record["key"] == "unseen":
-            print(f"rag: The watch cannot see {record['what']}.", file=sys.stderr)
-        elif record["key"] != "progress" and self._show:
+        if limit := unseen_by_watch(record):
+            print(f"rag: {limit}", file=sys.stderr)
+        elif "files" in record and self._show:
             cells = cell_sources(self._shell)
             self._show({"watched": [record], "files": record["files"], "cells": cells})
 

@@ -204,3 +204,27 @@ def test_an_object_is_outdated_only_if_its_class_has_changed(kernel):
     kernel(cell.format(5))
     said = explained(kernel, "old_net(torch.ones(3, 5))")
     assert "earlier version" in said and "Net.__init__" in said
+
+
+def test_the_watch_speaks_while_a_cell_trains_and_not_once_it_is_mended(kernel):
+    def train(clearing):
+        return kernel(
+            "for _ in range(12):\n"
+            f"    {clearing}\n"
+            "    watched(torch.ones(4)).sum().backward()\n"
+            "    stepping.step()\n"
+            "print('done')"
+        )
+
+    assert "is on" in kernel("%rag watch")[0][1]["text"]
+    kernel("watched = torch.nn.Linear(4, 1)\nstepping = torch.optim.SGD(watched.parameters())")
+    assert [kind for kind, _ in train("stepping.zero_grad()")] == ["stream"]
+    (_, shown), (_, done) = train("pass")
+    text = shown["data"]["text/plain"]
+    assert "never cleared" in text and "+    stepping.zero_grad()" in text
+    assert "In[" in text and ".py" not in text
+    assert done["text"] == "done\n"
+    assert [kind for kind, _ in train("stepping.zero_grad()")] == ["stream"]
+    kernel("%rag watch off")
+    assert [kind for kind, _ in train("pass")] == ["stream"]
+    assert kernel("assert not torch.is_anomaly_enabled()") == []
