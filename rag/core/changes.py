@@ -15,6 +15,7 @@ from rag.results import Change, Edit
 
 # As `patch` reads a file: only a line feed ends a line.
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+CONFIGS = (".yaml", ".yml", ".json")
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -49,6 +50,8 @@ def undefined(source: Source) -> set[str]:
 
 
 def _is_sound(before: Source, after: Source) -> bool:
+    if before.file.endswith(CONFIGS):
+        return before.text != after.text and not risks_of_edit(before.text, after.text)
     if not after.tree.body or ast.dump(before.tree) == ast.dump(after.tree):
         return False
     try:
@@ -65,7 +68,9 @@ def _diff(before: Source, after: Source) -> Iterator[str]:
     # A tab tells `patch` where a name with spaces ends.
     name += "\t" if " " in name else ""
     old, new = _LINE.findall(before.text), _LINE.findall(after.text)
-    for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=1):
+    # A config's other lines may hold secrets.
+    context = 0 if before.file.endswith(CONFIGS) else 1
+    for line in difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", n=context):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 

@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -17,6 +17,7 @@ _TO_COLON = re.compile(r"(?:#[^\r\n]*+|[^:])*+:")
 # The brackets and the comma that may follow an argument.
 _TO_COMMA = re.compile(r"(?:#[^\r\n]*+|[\s)])*+,[ \t]*")
 _BLOCKS = (ast.stmt, ast.excepthandler, ast.match_case)
+_LOOSE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Lambda, ast.Await)
 _DECORATED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 Node = ast.expr | ast.stmt | ast.keyword | ast.arg | ast.alias
@@ -125,6 +126,31 @@ class Source:
         if self.lines and self.lines[0].endswith("\r\n"):
             text = re.sub(r"\r?\n", "\r\n", text)
         return Edit(self.file, *self.position(start), *self.position(end), text)
+
+    def wrap(self, node: Node, form: str) -> Edit:
+        """Puts its code into `form`, at each `{}`, in brackets where an operator would split it."""
+        code = self.code(node)
+        is_loose = isinstance(node, _LOOSE) and re.search(r"\{\}(?:[.\[]| [-+*/] )", form)
+        is_sum = isinstance(node, ast.BinOp) and re.fullmatch(r"\{\} [-+] \w+", form)
+        return self.replace(
+            node, form.replace("{}", f"({code})" if is_loose and not is_sum else code)
+        )
+
+    def enclose(self, statements: Sequence[ast.stmt], header: str) -> list[Edit | None]:
+        """Indents neighbouring statements under a new `with` or `if`."""
+        nodes = [node for each in statements for node in ast.walk(each)]
+        texts = (n for n in nodes if isinstance(n, ast.Constant | ast.JoinedStr))
+        if any(each.lineno != each.end_lineno for each in texts):  # Indenting would change it.
+            return [None]
+        if not all(self.insert(each, "") for each in statements):
+            return [None]
+        first, last = statements[0].lineno, statements[-1].end_lineno or 0
+        indent = self._before(self.span(statements[0]).start)
+        step = "\t" if "\t" in indent else "    "
+        lines = [self.line(number) for number in range(first, last + 1)]
+        body = "\n".join(line and step + line for line in lines)
+        span = Span(self.offset(first), self.offset(last, len(lines[-1])))
+        return [self.replace(span, f"{indent}{header}:\n{body}")]
 
     def set_keyword(self, call: ast.Call, name: str, value: str) -> Edit | None:
         """None if a `**` argument may hold it already. The caller rules out a positional one."""

@@ -3,13 +3,16 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from rag.core.findings import Basis, Finding
 from rag.diagnosis.rank import shortlist
 from rag.errors import first_line
 from rag.evidence.failure import Failure
+from rag.results import Edit
 from rag.retrieval.notes.similar_notes import similar_notes
 from rag.rules.builtin import builtin_note
+from rag.rules.edits import Wrapping
 from rag.rules.judging import judge
 from rag.rules.matching import matching_notes
 from rag.rules.notes import Note
@@ -23,7 +26,8 @@ def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Findin
     is_answered = False
     for match in matching_notes(failure.paste, team):
         try:
-            findings = judge(match.note, {**failure.facts, **match.values}, failure.sources)
+            facts = {**failure.facts, **match.values}
+            findings = judge(match.note, facts, failure.sources, partial(_wrapped, failure))
         except Exception as error:
             log.warning(
                 "The note %s failed, so its causes are missing (%s: %s).",
@@ -42,6 +46,12 @@ def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Findin
             findings = [each for each in findings if each.proved or not is_answered]
             is_answered = is_answered or bool(findings)
         yield from findings
+
+
+def _wrapped(failure: Failure, wrapping: Wrapping) -> list[Edit | None]:
+    from rag.diagnosis.origin.wrapping import wrapped
+
+    return wrapped(failure, wrapping)
 
 
 def similar_note(failure: Failure) -> Iterator[Finding]:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import islice, product
 from pathlib import Path
 
+from rag.core.changes import CONFIGS
 from rag.core.source import Source
 from rag.tracebacks import Frame
 
 _LARGEST_FILE = 500_000
 _MOST_FILES = 20
-_CONFIGS = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,9 +76,9 @@ def read_configs(sources: Iterable[Source], given: Iterable[str], access: Access
     paths = list(map(Path, given))
     for source in sources:
         texts = (getattr(node, "value", None) for node in ast.walk(source.tree))
-        for name in (each for each in texts if isinstance(each, str) and each.endswith(_CONFIGS)):
+        for name in (each for each in texts if isinstance(each, str) and each.endswith(CONFIGS)):
             paths.append(Path(source.file).parent / name)
-    texts = ((path, read_source(path, access, _CONFIGS)) for path in dict.fromkeys(paths))
+    texts = ((path, read_source(path, access, CONFIGS)) for path in dict.fromkeys(paths))
     return [Source(str(path), text) for path, text in islice(texts, _MOST_FILES) if text]
 
 

@@ -99,7 +99,6 @@ def _collect(error: BaseException) -> Record:
     record("variables", lambda: _described(variables, values))
     record("named", lambda: named.named(own))
     record("drawn", lambda: named.drawn(frames))
-    record("graph_holders", lambda: named.graph_holders(frames))
     record("denied", named.denied)
     record("configs", named.config_files)
     record("state_dict", lambda: training.state_dict(frames, values))

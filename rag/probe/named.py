@@ -59,13 +59,17 @@ def _brief(value: Any) -> Record:
         found.update(length=stored[0].__len__(stored[1]), is_dict=stored[0] is dict)
     elif is_tensor(value):
         found["dtype"] = str(read(value, "dtype")).removeprefix("torch.")
-        found["shape"] = len(read(value, "shape"))
+        found["shape"] = [int(size) for size in read(value, "shape")]
+        found["ndim"] = len(found["shape"])
         found["has_graph"] = read(value, "grad_fn") is not None
     elif is_a(value, "numpy.ndarray"):
-        found["dtype"] = sys.modules["numpy"].asarray(value).dtype.name
+        array = sys.modules["numpy"].asarray(value)
+        found.update(dtype=array.dtype.name, shape=list(array.shape), ndim=array.ndim)
     elif type(value) is str:  # What kind of number it spells, and never the text.
         if re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", value[:40]):
             found["spells"] = "int" if value.strip().lstrip("+-").isdigit() else "float"
+        if value[:40].strip().lower() in ("false", "no", "off", "0"):
+            found["denies"] = True
     elif is_a(value, type):
         found["is_class"] = True
     elif _is_exhausted(value):
@@ -99,13 +103,6 @@ def drawn(frames: list[LiveFrame]) -> Record | None:
                 found["length"] = read(fields(dataset)["tensors"][0], "shape")[0]
             return found
     return None
-
-
-def graph_holders(frames: list[LiveFrame]) -> list[str]:
-    """The attributes or keys under which `copy` met the tensor that it failed on."""
-    copying = [frame.locals for frame in frames if frame.package == "copy"]
-    keys = [each.get("key") for each in copying if is_tensor(each.get("value"))]
-    return [key for key in keys if type(key) is str and key.isidentifier()]
 
 
 def denied() -> list[str]:

@@ -2,70 +2,141 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from rag.core.changes import change_of, undefined
 from rag.core.source import Source, Span, callee
-from rag.results import Change, Edit
-from rag.rules.expressions import Facts
+from rag.results import Change, Edit, Location
+from rag.rules.expressions import Facts, evaluate
 from rag.rules.templates import PLACEHOLDER, fill_line
 
-# Neither is Python, so neither can be meant as a replacement.
+# None of these is Python, so none can be meant as a replacement.
 _KEYWORD = re.compile(r"set (?P<name>\w+)=(?P<value>.+)|unset (?P<unset>\w+)")
+_STATEMENT = re.compile(r"(?P<how>before|after|within|rest within) (?P<code>.+)")
+_ARGUMENT = re.compile(r"(?P<source>source of )?(?P<which>input|target) argument")
+_CONDITION = re.compile(r"(?:\{\{if (.+?)\}\} )?(.*)")
 # A value may come from a paste, so it must not be able to close a string or to call anything.
 _INERT = re.compile(r"[\w .,/+\[\]-]+")
+
+
+class Wrapping(NamedTuple):
+    """An edit of an argument of the failing call. A form has `{}` for the code that is there."""
+
+    position: int
+    # Whether to follow the argument back to where its data is made.
+    at_source: bool
+    form: str
+    sample_form: str
+
+
+Wrapper = Callable[[Wrapping], list[Edit | None]]
 
 
 class _Fit(NamedTuple):
     # The code that the edit rests on.
     span: Span
-    edit: Edit | None
+    edits: list[Edit | None]
 
 
 def noted_change(
-    edits: Sequence[str], place: Mapping[str, Any], facts: Facts, sources: Mapping[str, Source]
-) -> Change | None:
-    """The first edit that fits the place counts, and only if it fits there in one way."""
-    source = sources.get(place["file"])
-    if not (edits and source and place.get("span")):
-        return None
-    span = Span(*place["span"])
-    around = list(source.around(span))
+    edits: Sequence[str],
+    place: Location | None,
+    span: Sequence[int] | None,
+    facts: Facts,
+    sources: Mapping[str, Source],
+    wrap: Wrapper,
+) -> tuple[Change | None, Location | None]:
+    """The first edit that fits, if it fits in one way, and the place that the cause then has."""
+    for edit in edits if sources else ():
+        condition, pattern, template = edit_parts(edit)
+        if (condition and not evaluate(condition, facts)) or (
+            text := _filled(template, facts)
+        ) is None:
+            continue
+        if argument := _ARGUMENT.fullmatch(pattern):
+            form, _, sample_form = text.partition(" | ")
+            position, at_source = int(argument["which"] == "target"), bool(argument["source"])
+            change = change_of(
+                sources, wrap(Wrapping(position, at_source, form, sample_form or form))
+            )
+            if change:
+                file, line = change.edits[0].file, change.edits[0].line
+                made = Location(file, line, sources[file].line(line).strip())
+                return change, made if at_source or not place else place
+        elif place and span and (source := sources.get(place.file)):
+            around = list(source.around(Span(*span)))
+            fits = _fits_at(source, around, Span(*span), place.line, pattern, text)
+            if len(fits) == 1 and not _serves_others(source.code(fits[0].span), around, sources):
+                return change_of(sources, _with_import(source, fits[0])), place
+            if fits:
+                break
+    return None, place
+
+
+def edit_parts(edit: str) -> tuple[str | None, str, str]:
+    """Its condition, its pattern and its text."""
+    condition, rest = _CONDITION.findall(edit)[0]
+    pattern, _, template = rest.partition(" =>")
+    return condition, pattern, template.strip()
+
+
+def _fits_at(
+    source: Source,
+    around: Sequence[ast.expr | ast.stmt],
+    span: Span,
+    number: int,
+    pattern: str,
+    text: str,
+) -> list[_Fit]:
     statements = [node for node in around if isinstance(node, ast.stmt)]
     if not statements:
-        return None
+        return []
     # A pattern may be written for the statement, or for one line of a long one.
-    statement, line = source.header(statements[-1]), _line(source, place["line"])
+    statement, line = source.header(statements[-1]), _line(source, number)
     texts = [statement, line] if statement.holds(line) else [statement]
-    for edit in edits:
-        pattern, _, template = edit.partition(" =>")
-        if (text := _filled(template.strip(), facts)) is None:
-            continue
-        try:
-            found = (_fits(source, within, re.compile(pattern), text) for within in texts)
-            near = ([fit for fit in fits if fit.span.overlaps(span)] for fits in found)
-            fits: list[_Fit] = next(filter(None, near), [])
-        except (re.error, IndexError):
-            continue
-        if len(fits) > 1 and source.span(around[-1]) == span:
-            fits = [fit for fit in fits if fit.span.overlaps(_head(source, around[-1]))] or fits
-        if len(fits) == 1 and not _serves_others(source.code(fits[0].span), around, sources):
-            return change_of(sources, _with_import(source, fits[0]))
-        if fits:
-            return None
-    return None
+    try:
+        if added := _STATEMENT.fullmatch(text):
+            match = re.search(pattern, source.code(statement))
+            edits = match and _beside(source, statements, added["how"], match.expand(added["code"]))
+            return [_Fit(Span(span.start, span.start), edits)] if edits else []
+        found = (_fits(source, within, re.compile(pattern), text) for within in texts)
+        near = ([fit for fit in fits if fit.span.overlaps(span)] for fits in found)
+        fits: list[_Fit] = next(filter(None, near), [])
+    except (re.error, IndexError):
+        return []
+    if len(fits) > 1 and source.span(around[-1]) == span:
+        return [fit for fit in fits if fit.span.overlaps(_head(source, around[-1]))] or fits
+    return fits
+
+
+def _beside(source: Source, statements: list[ast.stmt], how: str, code: str) -> list[Edit | None]:
+    statement = statements[-1]
+    if how == "within":
+        return source.enclose([statement], f"with {code}")
+    body = getattr(statements[-2], "body", []) if statements[1:] else []
+    if how == "rest within":
+        rest = body[body.index(statement) + 1 :] if statement in body else []
+        if not rest or not source.insert(statement, ""):
+            return [None]
+        after = source.offset((statement.end_lineno or 0) + 1)
+        gone = source.replace(Span(source.offset(statement.lineno), after), "")
+        return [gone, *source.enclose(rest, f"with {code}")]
+    if how == "after" and isinstance(statement, ast.FunctionDef):  # After its header.
+        return [source.insert(statement.body[bool(ast.get_docstring(statement))], code)]
+    return [source.insert(statement, code, after=how == "after")]
 
 
 def _with_import(source: Source, fit: _Fit) -> list[Edit | None]:
     """A class or a function that replaces an imported one is imported beside it."""
-    if fit.edit is None:
+    if not all(fit.edits):
         return [None]
-    new = undefined(Source(source.file, source.edited([fit.edit]))) - undefined(source)
+    edited = source.edited(filter(None, fit.edits))
+    new = undefined(Source(source.file, edited)) - undefined(source)
     # The pattern may hold only a part of the name.
     start = re.sub(r"(?s).*\W", "", source.text[: fit.span.start][-100:])
     old = re.split(r"\W", start + source.text[fit.span.start :][:100])[0]
-    return [fit.edit, *(source.import_beside(old, name) for name in new)]
+    return [*fit.edits, *(source.import_beside(old, name) for name in new)]
 
 
 def _line(source: Source, number: int) -> Span:
@@ -97,11 +168,11 @@ def _fits(source: Source, within: Span, pattern: re.Pattern[str], text: str) -> 
                     if keyword["unset"]
                     else source.set_keyword(calls[-1], keyword["name"], keyword["value"])
                 )
-                yield _Fit(source.span(calls[-1]), edit)
+                yield _Fit(source.span(calls[-1]), [edit])
         elif (new := match.expand(text)) != match[0]:
             edit = source.replace(span, new)
             # An empty match, as of `$`, belongs to the code on either side.
-            yield _Fit(span if match[0] else Span(span.start - 1, span.end + 1), edit)
+            yield _Fit(span if match[0] else Span(span.start - 1, span.end + 1), [edit])
 
 
 def _head(source: Source, node: ast.expr | ast.stmt) -> Span:

@@ -10,7 +10,7 @@ from typing import Any
 from rag.core.findings import Basis, Finding
 from rag.core.source import Source
 from rag.results import Cause, Location
-from rag.rules.edits import noted_change
+from rag.rules.edits import Wrapper, noted_change
 from rag.rules.expressions import Facts, evaluate
 from rag.rules.notes import KnownCause, Note, Rules
 from rag.rules.templates import PLACEHOLDER, fill_line, fill_text
@@ -20,7 +20,12 @@ _LIKELIHOOD_RATIOS = {"likely if": 4.0, "unlikely if": 0.25}
 _MOST_EVIDENCE = 4
 
 
-def judge(note: Note, facts: Facts, sources: Mapping[str, Source] | None = None) -> list[Finding]:
+def judge(
+    note: Note,
+    facts: Facts,
+    sources: Mapping[str, Source] | None = None,
+    wrap: Wrapper = lambda _: [],
+) -> list[Finding]:
     """The causes that the facts leave open, or the one that they single out.
 
     A cause has a change only if its place is in one of the `sources`.
@@ -29,7 +34,8 @@ def judge(note: Note, facts: Facts, sources: Mapping[str, Source] | None = None)
     if _ruled_out(note.rules, facts):
         return []
     weighed = (
-        _weigh(note, cause, _with_names(cause.rules, facts), sources or {}) for cause in note.causes
+        _weigh(note, cause, _with_names(cause.rules, facts), sources or {}, wrap)
+        for cause in note.causes
     )
     findings = list(filter(None, weighed))
     # A lone cause with a check is one whose author knows that the message does not settle it.
@@ -59,7 +65,7 @@ def _ruled_out(rules: Rules, facts: Facts) -> bool:
 
 
 def _weigh(
-    note: Note, known: KnownCause, facts: Facts, sources: Mapping[str, Source]
+    note: Note, known: KnownCause, facts: Facts, sources: Mapping[str, Source], wrap: Wrapper
 ) -> Finding | None:
     rules = known.rules
     if _ruled_out(rules, facts):
@@ -77,6 +83,9 @@ def _weigh(
     place = _place([*rules.places, *note.rules.places], facts)
     # Against the evidence, an edit may only hide the error.
     edits = [] if any(each.kind == "unlikely if" for each in holding) else rules.texts["edit"]
+    location = Location(place["file"], place["line"], place["code"]) if place else None
+    span = place.get("span") if place else None
+    change, location = noted_change(edits, location, span, facts, sources, wrap)
     cause = Cause(
         title=re.sub("^the ", "The ", next(iter(filled(rules.texts["title"])), known.heading)),
         advice=known.advice_for(facts),
@@ -84,8 +93,8 @@ def _weigh(
         key=note.key_of(known),
         evidence=filled([*said, *texts("show")])[:_MOST_EVIDENCE],
         check=next(filter(None, (fill_text(each, facts) for each in texts("check"))), None),
-        location=Location(place["file"], place["line"], place["code"]) if place else None,
-        change=noted_change(edits, place, facts, sources) if place else None,
+        location=location,
+        change=change,
         note=note.id,
         references=list(dict.fromkeys(filter(None, [note.url, *texts("see")]))),
     )

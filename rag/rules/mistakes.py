@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rag.rules.edits import edit_parts
 from rag.rules.expressions import parse_expression
 from rag.rules.layout import CAUSE_FENCE
 from rag.rules.notes import Mistake, Note, Rules
@@ -50,7 +51,7 @@ def _in_section(rules: Rules, text: str, scope: dict[str, Any]) -> Iterator[Mist
         for expression in expressions_in(template):
             yield from _checked(expression, scope)[1]
     for edit in rules.texts["edit"]:
-        if mistake := pattern_mistake(edit.partition(" =>")[0]):
+        if mistake := pattern_mistake(edit_parts(edit)[1]):
             yield Mistake(edit, mistake)
 
 

@@ -2,6 +2,7 @@
 
 import ast
 from difflib import SequenceMatcher
+from unittest import mock
 
 import pytest
 
@@ -60,9 +61,13 @@ def test_program(example, tmp_path):
     assert failed.status or "Warning" in failed.output
 
     inspected = findings(failed.output, failed.inspection, read_files=True)
+    shown = inspected[0].cause
+    if shown.key.startswith("origin/"):  # The value was followed to its line, which says more.
+        with mock.patch("rag.diagnosis.origin.causes._TRAPS", []):
+            inspected = findings(failed.output, failed.inspection, read_files=True)
     assert_diagnosed(example, inspected)
-    if (location := inspected[0].cause.location) and inspected[0].cause.key == example.key:
-        assert location.line in lines_to_change(example), location
+    if shown.location and shown.key.startswith((example.key, "origin/")):
+        assert shown.location.line in lines_to_change(example), shown.location
 
     alone = findings(failed.output)
     assert alone, "The traceback alone must get an answer."
@@ -71,8 +76,9 @@ def test_program(example, tmp_path):
 
     mended = [example.fixed]
     change = next(each.cause.change for each in inspected if each.cause.key == example.key)
-    if change and change.edits:
-        mended.append(Source("", example.text).edited(change.edits))
+    for each in (change, shown.key.startswith("origin/") and shown.change):
+        if each and each.edits:
+            mended.append(Source("", example.text).edited(each.edits))
     for number, program in enumerate({ast.dump(ast.parse(p)): p for p in mended}.values()):
         fixed = run(program, tmp_path / f"fixed-{number}")
         assert fixed.status == 0, f"{program}\n{fixed.output[-2000:]}"

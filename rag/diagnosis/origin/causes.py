@@ -7,14 +7,15 @@ from pathlib import Path
 
 from rag.core.changes import change_of
 from rag.core.findings import Basis, Finding
-from rag.diagnosis.origin import mix_ups, settings, tensors, wrong_types
+from rag.diagnosis.origin import containers, hooks, mix_ups, settings, tensors, wrong_types
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.scene import Blame, Scene
 from rag.diagnosis.rank import ranked
 from rag.evidence.failure import Failure
 from rag.results import Cause, Location
 
-_TRAPS = [*mix_ups.TRAPS, *settings.TRAPS, *wrong_types.TRAPS, *tensors.TRAPS]
+_KINDS = (mix_ups, settings, wrong_types, containers, hooks, tensors)
+_TRAPS = [trap for kind in _KINDS for trap in kind.TRAPS]
 _MOST_CAUSES = 2
 _MOST_PLACES = 4
 
@@ -38,37 +39,22 @@ def traced_causes(failure: Failure) -> list[Finding]:
     return list(causes.values())
 
 
-def with_origins(
-    failure: Failure, found: Sequence[Finding], traced: Sequence[Finding]
-) -> list[Finding]:
-    """Adds the traced causes, and moves a note that knows only the failing line to their line."""
-    error = failure.paste.error
-    if not traced or not error:
+def with_origins(found: Sequence[Finding], traced: Sequence[Finding]) -> list[Finding]:
+    """Adds the traced causes. A sure note keeps its words, and may get their line and edit."""
+    if not traced:
         return list(found)
-    stack = {(frame.path, frame.line) for frame in error.frames}
-
-    def is_placed(cause: Cause) -> bool:
-        at = cause.location
-        return bool(cause.change or (at and (at.file, at.line) not in stack))
-
-    origin = traced[0].cause
-    if any(each.is_sure and is_placed(each.cause) for each in ranked(found)[:1]):
-        # It has found the line itself, and knows the library better.
-        return [*found, *(replace(each, basis=Basis.RULE) for each in traced)]
-
-    def moved(finding: Finding) -> Finding:
-        cause = finding.cause
-        if not cause.note or is_placed(cause) or not (finding.is_sure and traced[0].is_sure):
-            return finding
-        evidence = [*cause.evidence, f"{origin.title}."]
-        cause = replace(cause, location=origin.location, change=origin.change, evidence=evidence)
-        return replace(finding, cause=cause)
-
-    return (
-        [*traced, *map(moved, found)]
-        if traced[0].basis is Basis.TRACE
-        else [*map(moved, found), *traced]
-    )
+    origin, best = traced[0], next(iter(ranked(found)), None)
+    plain = [replace(each, basis=Basis.RULE) for each in traced]
+    if not best or not best.is_sure or best.basis not in (Basis.NOTE, Basis.API_CHANGE):
+        return [*traced, *found]
+    at, edit = best.cause.location, best.cause.change
+    if origin.basis is Basis.TRACE and not (edit and origin.cause.location == at):
+        return [*traced, *found]
+    if origin.is_sure and origin.cause.change:
+        evidence = [*best.cause.evidence, f"{origin.cause.title}."]
+        cause = replace(best.cause, location=origin.cause.location, change=origin.cause.change)
+        return [replace(best, cause=replace(cause, evidence=evidence)), *plain]
+    return [*found, *plain]
 
 
 def _blames(scene: Scene) -> Iterator[tuple[Blame, Step]]:
@@ -98,7 +84,7 @@ def _cause(scene: Scene, blame: Blame, step: Step, is_sure: bool) -> Cause:
         evidence=[f"The value's way to the failure: {' -> '.join(way)}."] if way[1:] else [],
         check=None if is_sure else f"Print the value just after {_label(at)}.",
         location=at,
-        change=change_of(scene.failure.sources, blame.edits) if blame.edits else None,
+        change=change_of(scene.editable, blame.edits) if blame.edits else None,
     )
 
 

@@ -90,12 +90,12 @@ class Flow:
                 order.append(step)
                 if len(order) == MOST_STEPS:
                     return order
-                for earlier in self._before(step):
+                for earlier in self.before(step):
                     (level if earlier.is_same else computed).append(earlier)
             level = computed
         return order
 
-    def _before(self, step: Step) -> Iterator[Step]:
+    def before(self, step: Step) -> Iterator[Step]:
         node, path, code = step.node, step.path, self._code
         head = path[0] if path else None
         if isinstance(getattr(node, "ctx", None), ast.Store):
@@ -134,7 +134,7 @@ class Flow:
                 yield replace(step.into(node.test), is_control=True)
             case ast.BoolOp():
                 yield step.to(node.values[-1])
-            case ast.NamedExpr() | ast.Await():
+            case ast.NamedExpr() | ast.Await() | ast.FormattedValue():
                 yield step.to(node.value)
             case ast.Dict() if path:
                 for name, value in zip(node.keys, node.values, strict=True):
@@ -216,9 +216,11 @@ class Flow:
             yield from (step.to(each) for each in given[:1] or filter(None, [receiver]))
         elif name in _SAME_ITEMS and given and isinstance(head, int | Item):
             yield step.to(given[0], Item.EACH, drop=1)
+        elif name == "random_split" and given and len(path) > 1:
+            yield step.to(given[0], drop=1)
         elif name == "next" and given:
             yield step.to(given[0], Item.EACH)
-        elif name in ("get", "pop") and receiver and given:
+        elif name in ("get", "pop", "setdefault") and receiver and given:
             yield step.to(receiver, key_of(given[0]))
             yield from map(step.to, given[1:])
         elif receiver and (name == "values" or (name, second) == ("items", 1)) and path:
@@ -287,6 +289,8 @@ class Flow:
             step = replace(step, path=(_IMPLICIT, *step.path))
         if not step.path or not isinstance(call := step.path[0], ast.Call):
             return
+        for decorator in getattr(function, "decorator_list", ()):
+            yield step.to(decorator, _IMPLICIT)
         inside = replace(step, entered=(*step.entered[-3:], (function, call)))
         if isinstance(function, ast.Lambda):
             yield inside.to(function.body, drop=1)

@@ -5,13 +5,11 @@ import builtins
 import re
 
 from rag.core.source import Node, callee
-from rag.diagnosis.origin.code import Comprehension, is_self, last_name, parameters, start
+from rag.diagnosis.origin.code import Comprehension, exits, is_self, last_name, parameters, start
 from rag.diagnosis.origin.flow import Step
-from rag.diagnosis.origin.scene import Blame, Scene
+from rag.diagnosis.origin.scene import EMPTY, Blame, Scene
 
-_EMPTY = (
-    r"empty|\bzero\b|ZeroDivision|StopIteration|not enough|at least one|Unbound|NameError|\b0\b"
-)
+_MISMATCH = "size|shape|length|number|second time"
 _MUTABLE = (ast.List, ast.Dict, ast.Set)
 
 
@@ -98,27 +96,29 @@ def shadowed_by_loop(step: Step, scene: Scene) -> Blame | None:
 
 def exhausted(step: Step, scene: Scene) -> Blame | None:
     node, code = step.node, scene.code
-    holder = code.parent[node]
-    if not isinstance(node, ast.Call | ast.GeneratorExp) or not isinstance(holder, ast.Assign):
+    if not isinstance(node, ast.Call | ast.GeneratorExp) or not step.previous:
         return None
-    target = holder.targets[0]
-    seen = [scene.live(each.node) for each in step.same()]
+    holders = [each.node for each in step.same() if _is_named(each.node)]
+    seen = [live for each in holders if (live := scene.live(each))]
     is_spent = any(each.get("exhausted") for each in seen)
     is_lazy = isinstance(node, ast.GeneratorExp) or callee(node) in ("zip", "map", "filter")
-    if not (is_spent or (is_lazy and not scene.live(target))) or not scene.says(_EMPTY):
+    is_lazy |= any(_yields(each) for each in code.bindings(node, callee(node) or ""))
+    if not holders or not (is_spent or (is_lazy and not seen)) or not scene.says(EMPTY):
         return None
-    name = scene.text(target)
+    name = scene.text(holders[0])
     if scene.type == "StopIteration" and callee(node) == "iter":
         advice = "Catch `StopIteration` and make the iterator again, or take fewer items."
         return Blame("exhausted", node, f"`{name}` has run out of items", advice, is_plain=True)
-    uses = [
-        each
-        for each in code.read[last_name(target)]
-        if isinstance(each, ast.Attribute) or target in code.reaching(each, each.id)
-    ]
-    is_repeated = any(code.loops(use) - code.loops(node) for use in uses)
-    is_repeated |= any(code.function(use) is not code.function(node) for use in uses)
-    if len(uses) < 2 and not is_repeated:
+    is_repeated = False
+    for holder in (each for each in holders if not isinstance(vars(each).get("ctx"), ast.Load)):
+        uses = [
+            each
+            for each in code.read[last_name(holder)]
+            if isinstance(each, ast.Attribute) or holder in code.reaching(each, each.id)
+        ]
+        is_repeated |= len(uses) > 1 or any(code.loops(use) - code.loops(holder) for use in uses)
+        is_repeated |= any(code.function(use) is not code.function(holder) for use in uses)
+    if not is_repeated:
         return None
     return Blame(
         "exhausted",
@@ -128,6 +128,32 @@ def exhausted(step: Step, scene: Scene) -> Blame | None:
         "An iterator gives its items once, and is empty after that.",
         scene.rewrite(node, "list({})"),
         is_sure=is_spent,
+    )
+
+
+def _is_named(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name | ast.Attribute | ast.arg)
+
+
+def _yields(node: ast.AST) -> bool:
+    return isinstance(node, ast.FunctionDef) and any(isinstance(e, ast.Yield) for e in exits(node))
+
+
+def same_list(step: Step, scene: Scene) -> Blame | None:
+    match node := step.node:
+        case ast.BinOp(left=ast.List(elts=[ast.List(elts=[])]), op=ast.Mult(), right=count):
+            fresh = f"[[] for _ in range({ast.unparse(count)})]"
+        case ast.Call(func=ast.Attribute(attr="fromkeys"), args=[keys, ast.List(elts=[])]):
+            fresh = f"{{key: [] for key in {ast.unparse(keys)}}}"
+        case _:
+            return None
+    return Blame(
+        "shared",
+        node,
+        f"`{scene.text(node)}` holds one and the same list many times",
+        f"Make a list for each entry: `{fresh}`.",
+        [scene.code.source(node).replace(node, fresh)],
+        is_sure=scene.says(_MISMATCH),
     )
 
 
@@ -146,8 +172,12 @@ def shared(step: Step, scene: Scene) -> Blame | None:
     lengths = {str(each["length"]) for each in scene.held(step) if each.get("length")}
     is_sure = not lengths.isdisjoint(re.findall(r"\d+", scene.message))
     source, fresh = code.source(node), scene.text(node)
-    if not is_sure and not scene.says("size|shape|length|number|range|second time"):
+    if not is_sure and not scene.says(f"{_MISMATCH}|range"):
         return None
+    # A dict may be a cache, and meant to last.
+    keeper = code.owner(node) if in_class else code.parent[holder]
+    if isinstance(node, ast.List) and keeper and scene.is_repeated(keeper):
+        is_sure |= scene.says(_MISMATCH) and not any(each.is_control for each in step.trail())
     if owner := code.owner(node) if in_class else None:
         if any(isinstance(each, ast.Attribute) for each in code.members(owner, name)):
             return None
@@ -265,4 +295,4 @@ def late_binding(step: Step, scene: Scene) -> Blame | None:
     )
 
 
-TRAPS = [rebound, shadowed_by_loop, exhausted, shared, swapped, late_binding]
+TRAPS = [rebound, shadowed_by_loop, exhausted, same_list, shared, swapped, late_binding]

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from rag.core.source import Node, Source, Span, callee
-from rag.diagnosis.origin.code import Code, Function
+from rag.diagnosis.origin.code import Code, Comprehension, Function
 from rag.diagnosis.origin.flow import Flow, Item, Step, operands
 from rag.evidence.failure import Failure
 from rag.evidence.source_files import read_configs
@@ -17,6 +17,7 @@ from rag.results import Edit, Location
 from rag.tracebacks import Error
 
 Live = Mapping[str, Any]
+EMPTY = r"empty|\bzero\b|ZeroDivision|StopIteration|not enough|at least one|Unbound|NameError|\b0\b"
 _MOST_FRAMES = 6
 # How messages name a type, where that is not by its name.
 _WORDS = {"None": "NoneType", "string": "str", "strings": "str", "floats": "float"}
@@ -61,6 +62,8 @@ class Scene:
             if not span or not (nodes := list(source.around(Span(*span)))):
                 continue
             node = nodes[-1]
+            if isinstance(node, ast.Constant | ast.FormattedValue):  # Of an f-string, in 3.11.
+                node = next((each for each in nodes if isinstance(each, ast.JoinedStr)), node)
             function = code.function(node)
             self._live.setdefault(function or source.tree, named.get(place, {}))
             calls = [each for each in (node, *operands(node)) if isinstance(each, ast.Call)]
@@ -83,6 +86,10 @@ class Scene:
         return (
             read_configs(failure.sources.values(), given, failure.access) if failure.access else []
         )
+
+    @property
+    def editable(self) -> dict[str, Source]:
+        return {**self.failure.sources, **{each.file: each for each in self.configs}}
 
     @cached_property
     def named_types(self) -> set[str]:
@@ -174,6 +181,30 @@ class Scene:
     def is_type_error(self) -> bool:
         return self.type.endswith(("TypeError", "AttributeError"))
 
+    def constant(self, node: Node) -> object:
+        """The literal that the expression stands for, if there is just one."""
+        steps = self.flow.back_from([Step(node)])
+        same = (
+            each.node for each in steps if not each.path and all(s.is_same for s in each.trail())
+        )
+        found = {each.value for each in same if isinstance(each, ast.Constant)}
+        return found.pop() if len(found) == 1 else None
+
+    def is_repeated(self, definition: ast.AST) -> bool:
+        """Whether a function is called, or a class built, more than once."""
+        name = getattr(definition, "name", "")
+        owner = self.code.owner(definition)
+        calls = self.code.calls.get(owner.name if owner and name == "__init__" else name, [])
+        outer = (self.code.function(call) for call in calls)
+        return (
+            len(calls) > 1
+            or any(
+                self.code.loops(call) or isinstance(self.code.scope(call), Comprehension)
+                for call in calls
+            )
+            or any(len(self.code.calls.get(getattr(each, "name", ""), ())) > 1 for each in outer)
+        )
+
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, f"{self.type}: {self.message}", re.IGNORECASE))
 
@@ -194,4 +225,4 @@ class Scene:
     def rewrite(self, node: Node, form: str) -> list[Edit | None]:
         """The edit that puts the node's code into `form`, at its `{}`."""
         source = self.code.source(node)
-        return [source.replace(node, form.replace("{}", source.code(node)))]
+        return [source.wrap(node, form)]

@@ -4,7 +4,7 @@ import ast
 import re
 
 from rag.core.source import callee
-from rag.diagnosis.origin.code import keyword, last_name, start
+from rag.diagnosis.origin.code import Comprehension, keyword, last_name, start
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.scene import Blame, Scene
 
@@ -13,6 +13,7 @@ _CASTS |= {"long": "int64", "int": "int32", "byte": "uint8", "bool": "bool"}
 _DTYPE = (
     r"dtype|scalar type|input type|(?-i:\b(Half|Double|BFloat16|Float|Long|Int|Byte)(Tensor)?\b)"
 )
+_INTEGER = r"\b(Byte|Long|Int|Bool)(Tensor)?\b|u?int\d"
 _SHAPE = r"shape|size|dim|channel|\d-?D\b"
 # What a method is for, by the messages that follow when its result is dropped.
 _COPYING = {
@@ -45,7 +46,10 @@ def dropped_result(step: Step, scene: Scene) -> Blame | None:
         line = code.parent.get(call)
         if not isinstance(line, ast.Expr) or not isinstance(earlier, ast.Name):
             continue
-        if start(earlier) > start(use) or code.reaching(earlier, use.id)[:1] != bindings[:1]:
+        if (
+            start(line) >= start(code.statement(use))
+            or code.reaching(earlier, use.id)[:1] != bindings[:1]
+        ):
             continue
         is_for_tensors = method.attr not in {*_CASTS, "to", "cuda", "cpu", "type"}
         is_known = bool(live) or is_for_tensors or any("dtype" in v for v in scene.held(step))
@@ -103,44 +107,48 @@ def wrong_dtype(step: Step, scene: Scene) -> Blame | None:
     if made == "float64" and text.startswith(("np.", "numpy.")):
         advice = "NumPy makes float64 by default. Convert it with `.astype(np.float32)`."
         edits = scene.rewrite(step.node, '{}.astype("float32")')
-        return Blame(
-            "dtype", step.node, f"`{text}` makes the value float64", advice, edits, is_plain=True
-        )
+        title = f"`{text}` makes the value float64"
+        return Blame("dtype", step.node, title, advice, edits, is_sure=False, is_plain=True)
     advice = (
         f"The failing operation does not take {made} here. Cast to the dtype that the message asks "
         "for. If the line handles several tensors, cast only those that should change, such as "
         "the floating-point ones."
     )
-    return Blame("dtype", step.node, f"`{text}` casts the value to {made}", advice, is_plain=True)
+    edits = []
+    match step.node:
+        case ast.Call(func=ast.Attribute(value=value)) if "float" in made and scene.says(_INTEGER):
+            while isinstance(value, ast.Call) and isinstance(value.func, ast.Attribute):
+                value = value.func.value
+            # A helper's parameter or a comprehension's variable stands for many tensors.
+            bindings = scene.code.reaching(value, value.id) if isinstance(value, ast.Name) else []
+            scopes = [scene.code.scope(each) for each in bindings]
+            is_whole = isinstance(scene.code.parent[step.node], ast.Return | Comprehension)
+            if is_whole and any(
+                isinstance(e, ast.arg | Comprehension) for e in (*bindings, *scopes)
+            ):
+                kept = scene.code.source(value).code(value)
+                edits = scene.rewrite(step.node, f"{{}} if {kept}.is_floating_point() else {kept}")
+    title = f"`{text}` casts the value to {made}"
+    return Blame("dtype", step.node, title, advice, edits, is_sure=bool(edits), is_plain=True)
 
 
 def kept_graph(step: Step, scene: Scene) -> Blame | None:
     """A tensor is put away for later with its graph."""
     node, code = step.node, scene.code
-    if not scene.says("numpy.. on Tensor that requires grad|deepcopy protocol"):
+    if not scene.says("numpy.. on Tensor that requires grad") or step.path:
         return None
-    if scene.says("deepcopy"):
-        names = scene.failure.inspection.get("graph_holders", ()) if step is scene.steps[0] else ()
-        stores = [code.statement(each) for name in names for each in code.stored.get(name, ())]
-        values = [each.value for each in stores if isinstance(each, ast.Assign)]
-        kept = [each for each in values if not isinstance(each, ast.Constant)]
-        if not kept:
-            return None
-        node, how = kept[0], "detach"
-    else:
-        is_put = any(callee(code.parent[each.node]) == "append" for each in step.same())
-        if step.path or not is_put or not scene.live(node).get("has_graph"):
-            return None
-        if isinstance(getattr(node, "ctx", None), ast.Store):
-            return None
-        how = "detach" if scene.live(node)["shape"] else "item"
-    is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
+    is_put = any(callee(code.parent[each.node]) == "append" for each in step.same())
+    if not is_put or not scene.live(node).get("has_graph"):
+        return None
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        return None
+    how = "detach" if scene.live(node)["shape"] else "item"
     return Blame(
         "kept-graph",
         node,
         f"`{scene.text(node)}` is stored with its autograd graph",
         f"Store it with `.{how}()`, unless gradients must flow through the stored value.",
-        scene.rewrite(node, f"{{}}.{how}()" if is_atom else f"({{}}).{how}()"),
+        scene.rewrite(node, f"{{}}.{how}()"),
         is_plain=True,
     )
 
@@ -161,17 +169,33 @@ def sampler(step: Step, scene: Scene) -> Blame | None:
         advice = "Pass it as `batch_sampler=`, with no `batch_size`, `shuffle` or `drop_last`."
         title = "The sampler yields whole batches, but `sampler=` must yield single indices"
         return Blame("sampler", given, title, advice, [] if keyword(call, "batch_size") else [edit])
-    if not scene.says("out of (range|bounds)") or drawn.get("largest", -1) < drawn.get(
-        "length", 2**63
-    ):
+    length = drawn.get("length", 2**63)
+    if not scene.says("out of (range|bounds)") or drawn.get("largest", -1) < length:
         return None
-    made = next((s.node for s in scene.flow.back_from([Step(given)]) if callee(s.node)), given)
+    steps = scene.flow.back_from([Step(given)])
+    made = next((each.node for each in steps if callee(each.node)), given)
+    # One value for each sample of the full dataset, beside the subset that the loader gets.
+    full = (
+        each.node
+        for each in steps
+        if scene.live(each.node).get("shape", [0])[:1] > [drawn["largest"]]
+        and isinstance(getattr(each.node, "ctx", None), ast.Load)
+        and scene.code.scope(each.node) is scene.code.scope(call)
+    )
+    subset, wide = next(iter(call.args), None), next(full, None)
+    is_subset = subset and wide and scene.live(subset).get("type") == "Subset"
+    edits = (
+        scene.rewrite(wide, f"{{}}[{scene.text(subset)}.indices]")
+        if subset and wide and is_subset
+        else []
+    )
     return Blame(
         "sampler",
         made,
         f"The sampler draws index {drawn['largest']}, but the dataset has {drawn['length']} items",
         "Build the sampler, and any weights, from the same data that the DataLoader gets. "
         "For a subset, take the labels at `subset.indices`, not those of the full dataset.",
+        edits,
     )
 
 

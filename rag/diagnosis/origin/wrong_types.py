@@ -13,6 +13,7 @@ _NONE = ["NoneType"]
 _METHODS = ["method", "builtin_function_or_method", "function"]
 _IN_PLACE = {"append", "extend", "insert", "remove", "reverse", "sort", "shuffle", "update"}
 _IN_PLACE |= {"clear", "backward", "zero_grad", "add_module", "register_buffer", "thumbnail"}
+_FOR_EFFECT = {*_IN_PLACE, "print", "info", "debug", "log", "train", "eval", "step"}
 _MAY_GIVE_NONE = {
     "get": "the key is missing. Check its spelling, or give a default",
     "getenv": "the variable is not set. Set it, or give a default",
@@ -22,8 +23,6 @@ _MAY_GIVE_NONE = {
 }
 _GIVES_PAIR = {"LSTM", "GRU", "RNN", "MultiheadAttention"}
 _LAZY = {"map", "filter", "zip"}
-_LITERALS = {ast.List: "list", ast.ListComp: "list", ast.Dict: "dict", ast.DictComp: "dict"}
-_LITERALS |= {ast.Tuple: "tuple", ast.Set: "set", ast.JoinedStr: "str"}
 
 
 def trailing_comma(step: Step, scene: Scene) -> Blame | None:
@@ -52,7 +51,7 @@ def no_return(step: Step, scene: Scene) -> Blame | None:
     ends = exits(function)
     if not isinstance(step.path[0], ast.Call) or any(isinstance(e, ast.Yield) for e in ends):
         return None
-    name, last, source = function.name, function.body[-1], scene.code.source(function)
+    name, last = function.name, function.body[-1]
     empty = [e for e in ends if isinstance(e, ast.Return) and _is_none(e.value)]
     if len(empty) < len(ends):
         if not empty and not _falls_through(function.body):
@@ -64,15 +63,54 @@ def no_return(step: Step, scene: Scene) -> Blame | None:
         )
         title = f"`{name}()` returns None on one of its paths"
         return Blame("no-return", empty[0] if empty else last, title, advice, gives=_NONE)
-    edits = []
-    match last:
-        case ast.Assign(targets=[ast.Name(id=result)]) | ast.AugAssign(target=ast.Name(id=result)):
-            edits = [source.insert(last, f"return {result}", after=True)]
-        case ast.Expr(value=value) if callee(value) not in {*_IN_PLACE, "print"}:
-            edits = [*scene.rewrite(last, "return {}")]
+    edits = _return_of(function, scene)
     title = f"`{name}()` returns nothing, so its caller gets None"
     advice = f"Add a `return` statement with the result at the end of `{name}`."
     return Blame("no-return", last, title, advice, edits, _NONE)
+
+
+def _return_of(function: ast.FunctionDef, scene: Scene) -> list[Edit | None]:
+    """The edit that returns what the function works out and then leaves unused."""
+    body, source = function.body, scene.code.source(function)
+    while isinstance(body[-1], ast.With):
+        body = [*body[:-1], *body[-1].body]
+    last = body[-1]
+    for line in reversed(body):
+        value = getattr(line, "value", None)
+        is_forwarded = any(isinstance(each, ast.Starred) for each in getattr(value, "args", ()))
+        if isinstance(line, ast.Expr) and is_forwarded and line is not last:
+            added = source.insert(function.body[-1], "return result", after=True)
+            return [source.wrap(line, "result = {}"), added]
+        match line:
+            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AugAssign(target=ast.Name(id=name)):
+                later = [each for each in body if each.lineno > line.lineno]
+                is_logged = all(isinstance(each, ast.Expr) for each in later)
+                is_unused = not any(getattr(n, "id", 0) == name for e in later for n in ast.walk(e))
+                is_wrapper = bool(function.args.vararg)
+                if is_forwarded or (not is_wrapper and (is_logged or is_unused)):
+                    return [source.insert(function.body[-1], f"return {name}", after=True)]
+            case ast.Expr() if line is last and callee(line.value) not in _FOR_EFFECT:
+                return scene.rewrite(line, "return {}")
+            case ast.Expr():
+                pass
+            case _:
+                break
+    return []
+
+
+def class_as_layer(step: Step, scene: Scene) -> Blame | None:
+    """Calling `nn.ReLU` on a tensor builds a layer, which fails only in the next one."""
+    node, name = step.node, last_name(step.node)
+    is_kept = isinstance(scene.code.parent[node], ast.Assign) and isinstance(node, ast.Attribute)
+    if not is_kept or _is_target(node) or len(step.path) != 1 or not name[:1].isupper():
+        return None
+    call = step.path[0]
+    if not isinstance(call, ast.Call) or not call.args or not scene.says(rf"\b{name}\b"):
+        return None
+    advice = f"Write `{scene.text(node)}()`. As it is, `{scene.text(call)}` builds a new layer."
+    title = f"`{scene.text(node)}` is the class, not an instance"
+    edits = scene.rewrite(node, "{}()")
+    return Blame("not-instantiated", node, title, advice, edits, [name])
 
 
 def _is_none(node: ast.AST | None) -> bool:
@@ -367,29 +405,6 @@ def collated_list(step: Step, scene: Scene) -> Blame | None:
     )
 
 
-def hook_result(step: Step, scene: Scene) -> Blame | None:
-    """What a forward hook returns takes the place of its layer's output."""
-    if step is not scene.steps[0]:
-        return None
-    for call in scene.code.calls.get("register_forward_hook", ()):
-        for made in scene.flow.back_from([Step(each, (call,)) for each in call.args[:1]]):
-            *_, first = made.same()
-            kind = _LITERALS.get(type(made.node)) or _MAKES.get(callee(made.node) or "")
-            if made.path or first.previous or kind not in scene.named_types:
-                continue
-            returned = [s.node for s in made.same() if s.entered and not s.path][-1]
-            return Blame(
-                "hook-result",
-                returned,
-                f"A forward hook returns a {kind}, which replaces its layer's output",
-                "Have the hook store what it needs and return nothing.",
-                is_sure=any(each["type"] == kind for each in scene.raised_on),
-            )
-    return None
-
-
-_MAKES = {"item": "float", "numpy": "ndarray", "tolist": "list"}
-
 TRAPS = [
     trailing_comma,
     no_return,
@@ -402,5 +417,5 @@ TRAPS = [
     dict_keys,
     lazy_sequence,
     collated_list,
-    hook_result,
+    class_as_layer,
 ]
