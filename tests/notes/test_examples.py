@@ -67,7 +67,8 @@ def test_program(example, tmp_path):
             inspected = findings(failed.output, failed.inspection, read_files=True)
     assert_diagnosed(example, inspected)
     if shown.location and shown.key.startswith((example.key, "origin/")):
-        assert shown.location.line in lines_to_change(example), shown.location
+        edited = {each.line for each in shown.change.edits} if shown.change else set()
+        assert shown.location.line in lines_to_change(example) | edited, shown.location
 
     alone = findings(failed.output)
     assert alone, "The traceback alone must get an answer."

@@ -83,7 +83,9 @@ def missing_comma(step: Step, scene: Scene) -> Blame | None:
         return None
     source = scene.code.source(step.node)
     for item in items:
-        if pair := re.fullmatch(r"""((["'])([\w.-]+)\2)\s+(["'])([\w.-]+)\4""", source.code(item)):
+        if pair := re.fullmatch(
+            r"""((["'])([\w.-]+)\2)(?:\s|#.*)++(["'])([\w.-]+)\4""", source.code(item)
+        ):
             at = source.span(item).start + pair.end(1)
             words = {pair[3], pair[5], pair[3] + pair[5], str(len(items))}
             return Blame(

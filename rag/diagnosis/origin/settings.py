@@ -144,7 +144,7 @@ def _misread(
         meant = f"{parts[1]}.{parts[2] or 0}e{parts[3] or '+'}{parts[4]}"
     # The rest of the line may hold a secret, so it is neither shown nor put in a diff.
     edits = scene.rewrite(read, form) if read and form else []
-    if config.line(number).count(":") == 1 and "#" not in config.line(number):
+    if found.string.count(":") == 1:
         start, end = (config.offset(number, each) for each in found.span("value"))
         edits = [config.replace(Span(start, end), meant)]
     return Blame(

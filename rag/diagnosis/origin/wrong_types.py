@@ -178,7 +178,9 @@ def given_none(step: Step, scene: Scene) -> Blame | None:
         call = calls[0] if len(calls) == 1 else None
         advice = f"Pass {name} in the call of `{callee(call) if call else function.name}`."
         title = f"{name} is not passed, so it keeps its default of None"
-        return Blame("none", call or node, title, advice, gives=_NONE, is_plain=True)
+        return Blame(
+            "none", call or node, title, advice, (), _NONE, not scene.is_in_library, is_plain=True
+        )
     if isinstance(holder, ast.Return):
         return None
     later = (code.function(n) for n in code.stored.get(last_name(target), ()) if n is not target)
