@@ -147,7 +147,8 @@ class Stall:
                 groups.setdefault((each.role, each.state, *each.places), []).append(each)
         for first, *alike in sorted(groups.values(), key=len)[:_MOST_GROUPS]:
             more = f" and {len(alike)} more" if alike else ""
-            callers = "".join(f", from {_short(each)}" for each in first.places[-2:-4:-1])
+            outer = list(dict.fromkeys(reversed(first.places)))[1:3]
+            callers = "".join(f", from {_short(each)}" for each in outer)
             lines.append(f"{first.label}{more}: {first.state}{_at(first.place)}{callers}")
         if self.unanswered:
             lines.append(f"No Python stack from process {', '.join(self.unanswered[:4])}.")

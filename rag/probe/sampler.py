@@ -168,6 +168,8 @@ def _is_profiler(frame: FrameType) -> bool:
 
 def _is_standard(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
+    if file == "<string>":  # Generated code, such as a dataclass's, unless it came from `-c`.
+        return frame.f_globals.get("__name__") != "__main__"
     return file.startswith((_STANDARD_LIBRARY, "<frozen ")) and "-packages" not in file
 
 

@@ -119,7 +119,8 @@ def _drained(node: ast.AST) -> Iterator[ast.expr]:
             if isinstance(part, ast.ListComp | ast.SetComp | ast.DictComp):
                 yield part.generators[0].iter
             elif isinstance(part, ast.Call) and callee(part) in _DRAINING:
-                yield from part.args[:1]
+                for each in part.args[:1]:
+                    yield each.generators[0].iter if isinstance(each, ast.GeneratorExp) else each
 
 
 def _endless(scene: Scene, value: ast.expr, seen: set[str]) -> Site | None:
@@ -138,23 +139,33 @@ def _endless(scene: Scene, value: ast.expr, seen: set[str]) -> Site | None:
         return next(each for each in scene.everything() if each.node is value)
     if not name or name in seen:
         return None
-    found: list[Site | None] = []
+    found = [
+        _endless(scene, each, seen | {name})
+        for each in _values_of(scene, name)
+        if getattr(each, "id", None) != name
+    ]
     for site in scene.everything():
-        match site.node:
-            case ast.Assign(targets=[ast.Name(id=target) | ast.Attribute(attr=target)]):
-                if target == name:
-                    found.append(_endless(scene, site.node.value, seen | {name}))
-            case ast.FunctionDef(name=defined) | ast.ClassDef(name=defined) if defined == name:
-                found.append(_endless_body(scene, site, seen | {name}))
-            case ast.FunctionDef(args=ast.arguments(args=parameters)):
-                names = [each.arg for each in parameters if each.arg != "self"]
-                for at in (at for at, each in enumerate(names) if each == name):
-                    for _, call in scene.calls(site.node.name):
-                        passed = getattr(call, "args", [])[at : at + 1]
-                        fresh = (each for each in passed if getattr(each, "id", None) != name)
-                        found += [_endless(scene, each, seen | {name}) for each in fresh]
+        if isinstance(site.node, ast.FunctionDef | ast.ClassDef) and site.node.name == name:
+            found.append(_endless_body(scene, site, seen | {name}))
     # A name with several meanings counts only if each is endless.
     return found[0] if found and all(found) else None
+
+
+def _values_of(scene: Scene, name: str) -> Iterator[ast.expr]:
+    """What is assigned to the name, or passed to a parameter of that name."""
+    for _, node in scene.everything():
+        match node:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+                pairs = zip(targets, values, strict=False)
+                yield from (value for target, value in pairs if name in names_in(target))
+            case ast.Assign(targets=[ast.Name(id=target) | ast.Attribute(attr=target)]):
+                yield from [node.value] if target == name else []
+            case ast.FunctionDef(args=ast.arguments(args=parameters)):
+                names = [each.arg for each in parameters if each.arg != "self"]
+                for _, call in scene.calls(node.name) if name in names else []:
+                    assert isinstance(call, ast.Call)
+                    yield from call.args[names.index(name) :][:1]
+                    yield from (each.value for each in call.keywords if each.arg == name)
 
 
 def _endless_body(scene: Scene, definition: Site, seen: set[str]) -> Site | None:

@@ -11,6 +11,7 @@ from rag.results import Cause, Change, Edit
 
 SAME_CALLS = "Every rank must make the same collective calls in the same order."
 _AGREE = "put the condition in a tensor, and `all_reduce` it on every rank before the `if`"
+_IN_STEP = ("backward", "forward", GPU_CALL)
 _COUNT = "Print on each rank how often it takes this branch, and how many steps it has made."
 
 
@@ -19,8 +20,7 @@ def out_of_step(scene: Scene, waiting: list[Waiter]) -> Iterator[Cause]:
     distinct = {tuple(each.places): each for each in reversed(waiting)}.values()
     pairs = [(a, b) for a in distinct for b in distinct if a is not b]
     # The one in a training step is behind, if any is.
-    in_step = ("backward", "forward", GPU_CALL)
-    for behind, ahead in sorted(pairs, key=lambda pair: pair[0].call not in in_step):
+    for behind, ahead in sorted(pairs, key=lambda pair: pair[0].call not in _IN_STEP):
         loops = [each for each in scene.around(behind) if isinstance(each.node, LOOPS)]
         left = [each for each in loops if not each.holds(ahead)]
         for loop in reversed(left):
@@ -93,6 +93,7 @@ def _jumps(scene: Scene, loop: Site, behind: Waiter) -> Iterator[Cause]:
         ways = {x for x in own_parts(part) if isinstance(x, ast.Break | ast.Return | ast.Continue)}
         # Only what every rank reaches in each round can hold a collective.
         change = _deciding_together(scene, site, bool(ways)) if part in loop.node.body else None
+        is_inside = isinstance(part, ast.If) and site.holds(behind)
         if any(not isinstance(each, ast.Continue) for each in ways - jumped):
             yield cause(
                 "early-exit",
@@ -102,7 +103,15 @@ def _jumps(scene: Scene, loop: Site, behind: Waiter) -> Iterator[Cause]:
                 site.location,
                 change=change,
             )
-        elif ways - jumped or (isinstance(part, ast.If) and site.holds(behind)):
+        elif is_inside and not ways and behind.call not in _IN_STEP:
+            yield cause(
+                "some-ranks",
+                f"Only some ranks call `{behind.call}`, since this condition differs between them",
+                f"{SAME_CALLS} Move the call out of this `if`, or `all_reduce` the value that it "
+                "tests, so that all ranks decide alike.",
+                site.location,
+            )
+        elif ways - jumped or is_inside:
             yield cause(
                 "skipped-step",
                 "A rank skipped a step alone, so the ranks made different numbers of calls",

@@ -104,16 +104,15 @@ def _locks(scene: Scene) -> Iterator[Cause]:
         yield cause("lock-order", title, f"{advice}everywhere.", crossed[0].place)
     elif waiters:
         is_child = waiters[0].role in ("Process", "DataLoader worker", "Pool worker")
-        advice = (
-            "Take it with `with lock:`, so that an early return or an error releases it too, and "
-            "do not wait for other workers while holding it."
-        )
-        if is_child:
-            advice += (
-                " A forked worker gets a copy of each lock as it was, so one that was held then "
-                "stays held: make the lock inside the worker."
+        advice = "Do not wait for other workers while holding it."
+        if scene.calls("acquire"):
+            advice = "Take it with `with lock:`, so that a return or an error releases it too."
+        elif is_child:
+            advice = (
+                "A forked worker gets a copy of each lock as it was, so one that was held then "
+                "stays held. Make the lock inside the worker, or start it while the lock is free."
             )
-        title = f"{waiters[0].role} waits for a lock that is never released"
+        title = f"{'A worker' if is_child else 'The job'} waits for a lock that is never released"
         # `with` may also open a file or a connection.
         is_sure = not scene.stall.unanswered and bool(scene.calls("Lock", "RLock", "Semaphore"))
         yield cause("lock", title, advice, waiters[0].place, is_sure=is_sure)

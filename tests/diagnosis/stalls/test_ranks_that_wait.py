@@ -118,6 +118,13 @@ NAMED = {
         save()
         step()
     """,
+    "some-ranks by their own loss": """
+        for epoch in range(2):
+            loss = model.module(torch.ones(2, 4)).sum() + 99 * rank
+            if loss > 50:  # here
+                dist.barrier()
+            step()
+    """,
     "send-receive": """
         dist.recv(torch.ones(1), 1 - rank)  # here
     """,

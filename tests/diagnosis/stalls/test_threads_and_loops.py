@@ -133,7 +133,8 @@ NAMED = {
         def evaluate(batches):
             for number, row in enumerate(batches):  # here
                 pass
-        evaluate(rows())
+        finite, endless = [1], rows()
+        evaluate(batches=endless)
     """,
     "endless-iterable by index": """
         class Rows:
@@ -202,7 +203,8 @@ def has_settled(stall):
     """It is past its imports, and has been so for long enough to tell what moves."""
     frames = [f for each in stall["processes"] for t in each["threads"] for f in t["frames"]]
     if not frames or any("importlib" in each["file"] for each in frames):
-        IMPORTED_AT[stall["began"]] = stall["silent"]
+        IMPORTED_AT.pop(stall["began"], None)
+        return False
     return stall["silent"] > IMPORTED_AT.setdefault(stall["began"], stall["silent"]) + 5
 
 
