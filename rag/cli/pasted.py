@@ -27,17 +27,20 @@ def read_pasted(words: Sequence[str], files: Sequence[Path]) -> str:
 
 
 def _read_file(file: Path, may_be_empty: bool) -> str:
-    from rag.tracebacks import read_paste
+    from rag.tracebacks.reading import EMPTY_FILE, read_paste
 
     if str(file) == "-":
         return _read_input()
     try:
         with file.open("rb") as stream:
-            return read_paste(stream, may_be_empty)
+            text = read_paste(stream, may_be_empty=True)
     except OSError as error:
         raise RagError(f"Cannot read {file}: {first_line(error)}. Check the path.") from error
     except RagError as error:
         raise RagError(f"{file}: {error}") from error
+    if not (text or may_be_empty):
+        raise RagError(f"{file}: {EMPTY_FILE}")
+    return text
 
 
 def _read_input() -> str:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 import jinja2
+from markupsafe import Markup
 
+from rag.core.html_text import markdown_to_html, words_to_html
 from rag.core.text import printable
 from rag.evaluation import tables
 from rag.evaluation.causes import READ, CauseReport
@@ -78,6 +80,8 @@ def _rendered(**values: object) -> str:
     )
     templates.tests["web_address"] = _is_web_address
     templates.filters["excerpt"] = _excerpt
+    templates.filters["markdown"] = lambda text: Markup(markdown_to_html(text))
+    templates.filters["words"] = lambda text: Markup(words_to_html(text))
     page = templates.get_template("page.html.jinja").render(
         values,
         tables=tables,

@@ -13,11 +13,11 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from rag.core.ranks import grouped
-from rag.core.records import from_json
 from rag.core.settings import LeastStatus, Settings
-from rag.core.text import printable
+from rag.core.text import decode, printable
 from rag.core.version import __version__
 from rag.errors import RagError, first_line
+from rag.fronts.saved_report import MOST_REPORT_BYTES, saved_answer
 from rag.fronts.wording import is_quoted
 from rag.results import Answer, Card, Cause, Reply, Result, ShownThread
 from rag.sources.fields import Json
@@ -43,7 +43,6 @@ _INSTRUCTIONS = (
     "read_report: the report has the program's live values, which a traceback lacks. "
     "If you have only a traceback or a log, give it to find_fixes."
 )
-_REPORT_BYTES = 20_000_000
 _READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
@@ -97,17 +96,17 @@ def _report(path: str) -> Json:
         if not (file.is_relative_to(folder) and file.is_file()):
             raise RagError(f"There is no such report in the working folder. {remedy}")
         with file.open("rb") as stream:
-            content = stream.read(_REPORT_BYTES)
+            content = stream.read(MOST_REPORT_BYTES)
         if not content:
             raise RagError(
                 "The report is empty. It is written when the job ends, so wait for that."
             )
-        fields = json.loads(content)
-        answer = from_json(Answer, fields | {"causes": fields["causes"], "error": fields["error"]})
-        versions = answer.environment and asdict(answer.environment)
-        return _fixes(answer) | _present(environment=versions)
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        raise RagError(f"That file is not a report of rag. {remedy}") from error
+    except ValueError as error:
+        raise RagError(f"That is not a file's name. {remedy}") from error
+    if not (answer := saved_answer("".join(decode([content])))):
+        raise RagError(f"That file is not a report of rag. {remedy}")
+    versions = answer.environment and asdict(answer.environment)
+    return _fixes(answer) | _present(environment=versions)
 
 
 def _opened_on_demand(settings: Settings) -> Callable[[], "Assistant"]:

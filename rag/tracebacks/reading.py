@@ -14,6 +14,7 @@ TAIL_CHARS = 50_000
 WINDOW_CHARS = 16_000  # kept around an error marker
 WINDOWS_AT_EACH_END = 2  # for each of the two kinds of marker
 GAP = "\n[...]\n"
+EMPTY_FILE = "The file is empty. The job may still be running, or its errors went to another file."
 
 _BLOCK = 1 << 20
 _MAX_BINARY_SHARE = 0.25

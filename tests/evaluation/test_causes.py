@@ -45,8 +45,10 @@ def test_only_the_one_remedy_is_right(tmp_path):
     listed = lxml.html.parse(tmp_path / "out" / "report.html").getroot().find_class("case")
     assert len(listed) == 4
     assert "harmful" in listed[0].text_content()
-    shown, wanted = listed[1].xpath(".//dd/text()")
-    assert (shown, wanted) == (report["cases"][1]["shown"], "<b>")
+    shown, wanted = listed[1].xpath(".//dd")
+    assert "in_features" in shown.xpath(".//code/text()")
+    assert "`" not in shown.text_content()
+    assert wanted.text_content().strip() == "<b>"
     assert listed[1].findtext("pre") == shapes["text"]
 
 

@@ -120,7 +120,7 @@ def test_text_stays_text_and_the_confident_miss_comes_first():
     first, second = page.xpath("//*[@class='miss']/summary/span[1]/text()")
     assert first == "Confidently wrong"
     assert "<script>alert(1)</script>" in second
-    assert len(page.xpath("//figure/svg/polyline[@class='rag']")) == 3
+    assert len(page.xpath("//figure/svg/svg/polyline[@class='rag']")) == 3
     assert "\x1b" not in as_text(report) + as_html(report, run)
 
 

@@ -98,7 +98,7 @@ def test_a_terminal_shows_the_diff_and_what_was_observed_as_text():
 def test_a_notebook_does_too():
     shown = answer_html(FULL)
     assert shown.count("&lt;script&gt;") == shown.count("[a](https://elsewhere.example/)") == 3
-    assert "job.py:30  <code>barrier()</code>" in shown
+    assert "<code>barrier()</code><br><small>job.py:30" in shown
     for live in ("<img", "<script", 'href="https://elsewhere', "\x1b", "\x9b"):
         assert live not in shown
 

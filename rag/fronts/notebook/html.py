@@ -1,12 +1,11 @@
 """An answer as a cell's output."""
 
-import re
 from html import escape
 
 from rag.core.attribution import attribution
-from rag.core.ranks import grouped
+from rag.core.html_text import code_css, code_to_html, markdown_to_html, safe_url, words_to_html
 from rag.core.text import printable
-from rag.fronts.html_text import code_css, code_to_html, markdown_to_html, safe_url
+from rag.fronts.html_tables import observed_table, ranks_table
 from rag.fronts.wording import (
     NOTES_HINT,
     cause_label,
@@ -19,11 +18,12 @@ from rag.fronts.wording import (
 )
 from rag.results import Answer, Cause, Result
 
-_INLINE_CODE = re.compile(r"`([^`]+)`")
 # Code is dark in every theme: a cell's output cannot tell which one the notebook has.
 _STYLE = """
 .rag-answer { border-left: 3px solid #ee4c2c; padding-left: 1em; max-width: 60em }
 .rag-answer summary { cursor: pointer; margin-top: .6em }
+.rag-answer table { margin-left: 0 !important }
+.rag-answer :is(th, td) { text-align: left !important; font-weight: normal }
 .rag-answer small { opacity: .75 }
 .rag-answer pre.code { background: #0d1117 !important; padding: .7em !important; overflow-x: auto }
 .rag-answer pre.code code { background: none !important; color: #e6edf3 !important }
@@ -36,8 +36,8 @@ def answer_html(answer: Answer) -> str:
     if error := answer.error:
         headline = ": ".join(filter(None, (error.type, error.message.partition("\n")[0][:300])))
         parts.append(f"<p><code>{_text(headline)}</code></p>")
-    seen = [*answer.observed, *map(str, grouped(answer.ranks))]
-    parts += [f"<p><b>Observed</b></p>{_list(seen)}"] if seen else []
+    if seen := observed_table(answer.observed) + ranks_table(answer.ranks):
+        parts.append(f"<p><b>Observed</b></p>{seen}")
     results = {each.id: each for each in answer.results}
     for cause in answer.causes:
         threads = [results[name] for name in cause.threads]
@@ -69,9 +69,8 @@ def _cause(cause: Cause, threads: list[Result], answer: Answer) -> str:
 
 
 def _list(lines: list[str]) -> str:
-    """These lines quote the user's data, so only their backticks count as Markdown."""
-    items = (_INLINE_CODE.sub(r"<code>\1</code>", _text(line)) for line in lines)
-    return f"<ul>{''.join(f'<li>{item}</li>' for item in items)}</ul>" if lines else ""
+    items = "".join(f"<li>{words_to_html(line)}</li>" for line in lines)
+    return items and f"<ul>{items}</ul>"
 
 
 def _link(address: str | None) -> str:

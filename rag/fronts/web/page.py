@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import io
 import json
 import secrets
 from collections.abc import AsyncIterator
@@ -12,13 +11,14 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import JSONResponse, Response, StreamingResponse
 from pydantic import TypeAdapter
 
+from rag.core.html_text import code_css
 from rag.errors import RagError
-from rag.fronts.html_text import code_css
 from rag.fronts.web.guard import LOG_ROUTE
+from rag.fronts.web.guidance import inspecting_command
 from rag.fronts.web.service import Question, Service
+from rag.fronts.web.uploads import upload_view
 from rag.fronts.web.views import View, answer_view, part_view, summary_view, thread_view
 from rag.results import Answer
-from rag.tracebacks import read_paste
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _ANSWER = TypeAdapter(Answer)
@@ -44,7 +44,11 @@ def page_routes(service: Service) -> APIRouter:
     def answered(question: Question) -> View:
         answer = service.ask(question)
         whole = json.dumps(answer.to_dict())
-        return answer_view(answer) | {"receipt": {"answer": whole, "seal": seal_of(whole)}}
+        is_open = answer.error and answer.confidence != "high"
+        return answer_view(answer) | {
+            "receipt": {"answer": whole, "seal": seal_of(whole)},
+            "inspect": inspecting_command(question.text) if is_open else None,
+        }
 
     def verified(shown: Shown) -> Answer:
         """No client may pass its own text to the model as a post."""
@@ -70,16 +74,20 @@ def page_routes(service: Service) -> APIRouter:
     async def docs() -> Response:
         return await file("docs.html")
 
+    @routes.get("/page/access")
+    async def access() -> Response:
+        """The guard refuses this without the token, so the page can ask for it at once."""
+        return Response(status_code=204)
+
     @routes.post("/page/ask")
     async def ask(question: Question) -> JSONResponse:
         return JSONResponse(await service.searches.submit(lambda: answered(question)))
 
     @routes.post(LOG_ROUTE)
     async def log(request: Request) -> JSONResponse:
-        """A file's bytes as text, cut down to the stretches that hold its errors."""
-        stream = io.BytesIO(await request.body())
+        content = await request.body()
         try:
-            return JSONResponse({"text": await service.searches.submit(lambda: read_paste(stream))})
+            return JSONResponse(await service.searches.submit(lambda: upload_view(content)))
         except RagError as error:
             raise HTTPException(422, str(error)) from None
 

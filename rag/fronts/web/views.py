@@ -1,14 +1,14 @@
 """Results as the page takes them: Markdown rendered, and no address but a web one."""
 
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
-from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from rag.core.ranks import grouped
+from rag.core.html_text import code_to_html, markdown_to_html, note_to_html, safe_url
 from rag.diagnosis.quoting import quoted_fix
-from rag.fronts.html_text import code_to_html, markdown_to_html, note_to_html, safe_url
+from rag.fronts.html_tables import observed_table, ranks_table
+from rag.fronts.web.guidance import causes_left_out, code_to_copy
 from rag.fronts.wording import (
     can_summarize,
     cause_label,
@@ -29,14 +29,19 @@ from rag.results import (
     SummaryPart,
     UnderstoodError,
 )
+from rag.rules.notes import KnownCause
 from rag.rules.team.remembering import wording_of
+from rag.rules.templates import fill_text
 
 View = dict[str, Any]
 
 
 def answer_view(answer: Answer) -> View:
     results = {each.id: each for each in answer.results}
-    views = {name: _card_view(each) for name, each in results.items()}
+    # The score is not shown, and a report could give one that JSON cannot carry.
+    views = {
+        name: _card_view(replace(each, score=0, explain=None)) for name, each in results.items()
+    }
     leading = answer.causes[0] if answer.causes else None
     if leading and leading.threads and not is_quoted(leading):
         name = leading.threads[0]
@@ -46,9 +51,11 @@ def answer_view(answer: Answer) -> View:
         "error": answer.error and asdict(answer.error),
         "environment": answer.environment and asdict(answer.environment),
         "causes": [_cause_view(cause, answer) for cause in answer.causes],
+        "left_out": list(map(_known_cause_view, causes_left_out(answer))),
         "labels": {name: text.rstrip(".") for name, text in labels(answer)._asdict().items()},
-        "observed": answer.observed,
-        "ranks": list(map(str, grouped(answer.ranks))),
+        "proved": _is_proved(answer),
+        "observed_html": observed_table(answer.observed),
+        "ranks_html": ranks_table(answer.ranks),
         "results": list(views.values()),
         "related": [each.id for each in related_results(answer)],
         "search_link": safe_url(search_link(answer)),
@@ -76,16 +83,30 @@ def _remember_command(error: UnderstoodError) -> str:
     return shlex.join(["rag", "remember", "--fix", "what worked", "--", wording_of(error)])
 
 
+def _is_proved(answer: Answer) -> bool:
+    """The first cause of `rag fix` carries the changes for all of them."""
+    return any(each.change and each.change.proved for each in answer.causes[:1])
+
+
 def _cause_view(cause: Cause, answer: Answer) -> View:
-    diff = cause.change and cause.change.diff
     command = command_line(cause)
+    label = "Proved by a trial run" if _is_proved(answer) else cause_label(cause, answer)
     return asdict(cause) | {
-        "label": cause_label(cause, answer).rstrip(": "),
+        "label": label.rstrip(": "),
         "quoted": is_quoted(cause),
         "html": (note_to_html if cause.origin == "team" else markdown_to_html)(cause.advice),
+        "to_copy": code_to_copy(cause, answer),
         "command_html": command and code_to_html(command, "sh"),
-        "diff_html": diff and code_to_html(diff, "diff"),
         "references": [_address(url) for url in cause.references],
+    }
+
+
+def _known_cause_view(cause: KnownCause) -> View:
+    checks = (fill_text(check, {}) for check in cause.rules.texts["check"])
+    return {
+        "title": cause.heading,
+        "check": next(filter(None, checks), None),
+        "html": markdown_to_html(cause.advice_for({})),
     }
 
 
@@ -104,8 +125,5 @@ def _reply_view(reply: Reply, card: Card) -> View:
 
 def _address(url: str | None) -> View:
     """A page cannot link to a file, so it gets the path to show."""
-    is_file = url is not None and url.startswith("file:")
-    return {
-        "url": safe_url(url),
-        "path": url2pathname(urlsplit(url or "").path) if is_file else None,
-    }
+    path = url.removeprefix("file://") if url and url.startswith("file://") else None
+    return {"url": safe_url(url), "path": path and url2pathname(path)}

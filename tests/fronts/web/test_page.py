@@ -1,3 +1,4 @@
+import json
 import logging
 import shlex
 import threading
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 from rag import Assistant
 from rag.core.settings import Settings
 from rag.fronts.live import LiveAssistant
-from rag.results import Cause, Citation, Environment, Location, Reply, Summary, SummaryPart
+from rag.results import Answer, Cause, Citation, Environment, Location, Reply, Summary, SummaryPart
 from support import answers, forum
 from support.commands import rag
 from support.discourse import HOST
@@ -84,6 +85,10 @@ def expect_answered(page, error):
     expect(page.locator(".error")).to_contain_text(error)
 
 
+def open_file(page, name, content):
+    page.set_input_files("#file", {"name": name, "mimeType": "text/plain", "buffer": content})
+
+
 def fits_a_phone(page):
     page.set_viewport_size({"width": 340, "height": 700})
     return page.evaluate("document.documentElement.scrollWidth") <= 340
@@ -124,7 +129,7 @@ def test_a_cause_has_its_evidence_its_place_and_code_to_copy(home, show, answer)
         button.click()
         expect(button).to_have_text("Copied")
         copied.append(home.evaluate("navigator.clipboard.readText()"))
-    assert copied == ["head = nn.Linear(64, 10)", "pip install wider", "head = nn.Linear(128, 10)"]
+    assert copied == ["pip install wider", "head = nn.Linear(128, 10)"]
 
 
 def test_each_thread_has_its_own_confidence_and_status(home, show, answer):
@@ -166,6 +171,84 @@ def test_a_paste_replaces_what_was_answered_but_not_a_draft(home):
         expect(box).to_have_value(error)
     home.get_by_role("button", name="Keep both").click()
     expect(box).to_have_value(f"{forum.SHAPES}\n{forum.NO_GRAD}")
+
+
+def test_a_paste_with_no_error_joins_the_text_and_each_change_can_be_undone(home):
+    box, packages = home.get_by_role("textbox"), "Package Version\n------- -------\ntorch   2.4.1"
+    paste(home, forum.SHAPES)
+    expect_answered(home, forum.SHAPES)
+    paste(home, packages)
+    expect(home.locator(".environment")).to_contain_text("torch 2.4.1")
+    paste(home, forum.NO_GRAD)
+    expect_answered(home, forum.NO_GRAD)
+    box.press("x")
+    expect(home.get_by_role("button", name="Keep both")).to_be_visible()
+    for before in (forum.NO_GRAD, f"{forum.SHAPES}\n{packages}", forum.SHAPES):
+        box.press("ControlOrMeta+Z")
+        expect(box).to_have_value(before)
+    expect_answered(home, forum.SHAPES)
+    box.press("ControlOrMeta+Shift+Z")
+    expect(box).to_have_value(f"{forum.SHAPES}\n{packages}")
+
+
+def test_back_closes_a_thread_and_a_reload_keeps_the_place(home):
+    home.set_viewport_size({"width": 400, "height": 400})
+    ask(home, forum.traceback(forum.SHAPES))
+    for label in ("The whole fix", "The whole thread"):
+        home.get_by_text(label).first.click()
+    post = home.get_by_text("I changed the image size")
+    post.scroll_into_view_if_needed()
+    place = home.evaluate("scrollY")
+    assert place > 0
+    home.reload()
+    expect(post).to_be_in_viewport()
+    assert home.evaluate("scrollY") == place
+    for still_open in (1, 0):
+        home.go_back()
+        expect(home.locator("details[open]")).to_have_count(still_open)
+    expect_answered(home, forum.SHAPES)
+
+
+def test_an_open_answer_leads_on_to_more_causes_and_to_its_own_script(home):
+    frame = '  File "/home/ada/my job.py", line 3, in <module>\n    head(x)'
+    error = "RuntimeError: mat1 and mat2 shapes cannot be multiplied (896x28 and 784x10)"
+    ask(home, f"Traceback (most recent call last):\n{frame}\n{error}")
+    expect(home.locator(".after code")).to_contain_text("rag run -- python ")
+    command = home.locator(".after code").inner_text()
+    assert shlex.split(command)[-1] == "/home/ada/my job.py"
+    first, second = home.locator(".cause > h2").all_inner_texts()[:2]
+    expect(home.locator(".meaning").first).to_contain_text(second)
+    home.get_by_text("more causes of this message").click()
+    expect(home.locator(".left-out")).to_contain_text("bidirectional RNN")
+    expect(home.locator(".left-out")).not_to_contain_text(first)
+
+
+def test_a_report_is_shown_as_proved_and_outlives_a_reload(home):
+    cause = answers.FULL.causes[0]
+    cause = replace(cause, change=replace(cause.change, proved=True), threads=["not/there"])
+    report = json.dumps(replace(answers.FULL, causes=[cause]).to_dict())
+    paste(home, forum.SHAPES)
+    expect_answered(home, forum.SHAPES)
+    open_file(home, "why.json", report.encode("utf-16"))
+    expect(home.locator(".verdict")).to_have_text("Proved by a trial run")
+    expect(home.locator("#answer :is(img, script, .summarize)")).to_have_count(0)
+    assert "\x1b" not in home.locator("#answer").text_content()
+    home.get_by_role("button", name="Undo").click()
+    expect_answered(home, forum.SHAPES)
+    paste(home, report)
+    expect(home.get_by_role("heading", name="What was checked")).to_be_visible()
+    home.reload()
+    expect_answered(home, "KeyError")
+    assert fits_a_phone(home)
+    for content, said in (
+        ("", "The file is empty"),
+        ('{"lr": 0.1}', "is not a report"),
+        (report[:300], "cut short"),
+        ('{"error": null, "causes": [{"title": 1}]}', "damaged at causes.0.title"),
+        (json.dumps(Answer().to_dict()), "holds no failure"),
+    ):
+        open_file(home, "other.json", content.encode())
+        expect(home.get_by_role("alert")).to_contain_text(said)
 
 
 def test_an_edited_question_is_replaced_until_it_is_typed_over(home):
@@ -335,9 +418,10 @@ def test_the_summary_shows_progress_and_then_each_part(home, show, answer, monke
 
 def test_a_wrong_token_is_refused_and_the_right_one_is_kept(page, live, serve):
     page.goto(str(serve(live, token="secret").base_url))
-    ask(page, forum.SHAPES)
     field = page.get_by_label("needs its token")
     expect(field).to_be_focused()
+    paste(page, forum.SHAPES)
+    expect(page.locator("#text")).to_have_value(forum.SHAPES)
     expect(page.get_by_role("alert")).to_be_hidden()
     for wrong in ("wrong", "sécret ✓"):
         field.fill(wrong)
@@ -345,10 +429,14 @@ def test_a_wrong_token_is_refused_and_the_right_one_is_kept(page, live, serve):
         expect(page.get_by_role("alert")).to_contain_text("was refused")
         expect(field).to_be_focused()
     assert page.evaluate("localStorage.length") == 0
+    page.locator("#text").click()
     paste(page, "secret ")
     page.keyboard.press("Enter")
     expect_answered(page, forum.SHAPES)
     expect(field).to_be_hidden()
+    paste(page, "secret")
+    paste(page, "torch 2.9")
+    expect(page.locator("#text")).to_have_value(f"{forum.SHAPES}\ntorch 2.9")
     page.reload()
     expect_answered(page, forum.SHAPES)
 
@@ -373,9 +461,11 @@ def test_every_field_is_shown_and_stays_text(home, show, answer):
 
 def test_a_diff_and_what_was_observed_stay_text(home, show):
     show(answers.FULL)
-    expect(home.locator("#answer > ul.evidence li")).to_contain_text([answers.MARKUP] * 2)
-    expect(home.locator("#answer > ul.evidence")).to_contain_text("job.py:30")
-    expect(home.locator(".cause")).to_contain_text(f"+new = {answers.MARKUP}")
+    expect(home.locator("table.observed")).to_contain_text(answers.MARKUP)
+    expect(home.locator("table.ranks td")).to_contain_text([answers.MARKUP, "job.py:30"])
+    expect(home.locator(".diff .removed")).to_have_text("old = 1")
+    home.locator(".diff .copy").click()
+    assert home.evaluate("navigator.clipboard.readText()").startswith(f"new = {answers.MARKUP}")
     expect(home.locator("#answer :is(img, script, a[href*='elsewhere'])")).to_have_count(0)
 
 

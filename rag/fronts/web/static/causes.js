@@ -1,13 +1,29 @@
-import { el, link, prose, snippet, withCopyButtons, words } from "./dom.js";
+import { diffView } from "./diff.js";
+import { el, link, prose, withCopyButtons, words } from "./dom.js";
+import { foldView } from "./place.js";
 import { factsView, fixView, outdatedView, pathView, quoteView, threadList, wholeView } from "./threads.js";
 
-export function causeView(cause, results) {
-  const threads = cause.threads.map((id) => results.find((result) => result.id === id)).filter(Boolean);
+export function causeView(cause, at, { causes, results, left_out }) {
+  const threads = cause.threads.map((id) => results.find((result) => result.id === id));
+  const isQuoted = cause.quoted && threads[0]?.fix;
+  const next = causes[at + 1]?.title;
+  const otherwise = next ? `go on to “${next}”.` : left_out.length > 0 ? "see the further causes below." : "the cause is something else.";
   const card = el(`article.card.cause.${cause.confidence}`, { tabIndex: -1 },
     el("p.verdict", {}, cause.label),
-    cause.quoted ? fromThread(cause, threads[0]) : fromNote(cause, threads));
-  card.dataset.id = cause.quoted ? threads[0].id : (cause.note ?? "");
+    isQuoted ? fromThread(cause, threads[0]) : fromNote(cause, threads, otherwise));
+  card.dataset.id = isQuoted ? threads[0].id : (cause.note ?? "");
   return card;
+}
+
+export function leftOutView(causes) {
+  const label = `${causes.length} more ${causes.length === 1 ? "cause" : "causes"} of this message`;
+  return causes.length > 0 && el("div.card.left-out", {}, foldView("", label, [
+    el("p.aside", {}, "Your text makes these less likely, or rules them out."),
+    el("ul.threads", {}, causes.map(({ title, check, html }) => el("li.thread", {},
+      el("h3", {}, words(title)),
+      check && el("p.aside", {}, "Check: ", words(check)),
+      prose(html)))),
+  ]));
 }
 
 // A stranger's words about their own program, so they are shown as a quotation.
@@ -19,21 +35,24 @@ const fromThread = (cause, thread) => [
   fixView(thread),
 ];
 
-function fromNote({ title, evidence, location, html, diff_html, command_html, check, note, origin, references }, threads) {
+function fromNote(cause, threads, otherwise) {
+  const { title, evidence, location, html, change, command_html, check, to_copy, note, origin, references } = cause;
   const isTeams = origin === "team";
   const row = (name, ...content) => [el("dt", {}, name), el("dd", {}, content)];
   return [
     el("h2", {}, words(title)),
     el("dl", {},
       evidence.length > 0 && row("Evidence", el("ul.evidence", {}, evidence.map((fact) => el("li", {}, words(fact))))),
-      location && row("Where", el("p.at", {}, `${location.file}:${location.line}`), snippet(location.code)),
-      row("Advice", withCopyButtons(prose(html, title))),
-      check && row("Check", withCopyButtons(el("p", {}, words(check)))),
-      diff_html && row("Change", prose(diff_html, title)),
-      command_html && row("Run", withCopyButtons(prose(command_html, title))),
+      location && row("Where", el("p.at", {}, `${location.file}:${location.line}`), el("pre.where", {}, location.code)),
+      row("Advice", withCopyButtons(prose(html, title), to_copy.advice)),
+      check && row("Check",
+        withCopyButtons(el("p", {}, words(check)), to_copy.check),
+        el("p.aside.meaning", {}, words(`If that confirms this cause, follow the advice. If not, ${otherwise}`))),
+      change?.diff && row("Change", diffView(change.diff)),
+      command_html && row("Run", prose(command_html, title)),
       (note || references.length > 0) && row(isTeams ? "Team note" : "More",
         references.map(({ url, path }) => (path ? pathView(path) : url && el("p.reference", {}, link(url, bare(url))))),
-        note && wholeView({ id: note, title }, "The whole note"))),
+        note && wholeView({ id: note, title, place: cause.key }, "The whole note"))),
     threads.length > 0 && el("section.backing", {}, el("h3.label", {}, "Solved threads with such a fix"), threadList(threads)),
   ];
 }

@@ -36,10 +36,10 @@ export function snippet(text) {
   return el("div.snippet", {}, pre, copyButton(pre));
 }
 
-// Gives a button to each piece of inline code that is a command or a statement, not just a name.
-export function withCopyButtons(node) {
+// Gives a button to each piece of inline code that is wanted: by default, to rag's own commands.
+export function withCopyButtons(node, wanted) {
   for (const code of node.querySelectorAll(":not(pre) > code")) {
-    if (/^[a-z_].*(\s\S|=\S|\([^)])/i.test(code.textContent)) code.after(copyButton(code));
+    if (wanted ? wanted.includes(code.textContent) : /^%?rag\b/.test(code.textContent)) code.after(copyButton(code));
   }
   return node;
 }

@@ -14,7 +14,9 @@ export async function request(path, body, signal) {
   }
   if (reply.ok) return reply;
   const problem = await reply.json().catch(() => ({}));
-  throw new Refusal(problem.detail ?? `The server answered HTTP ${reply.status}.`);
+  const refusal = new Refusal(problem.detail ?? `The server answered HTTP ${reply.status}.`);
+  // The same input would be refused again.
+  throw Object.assign(refusal, { isFinal: reply.status === 422 });
 }
 
 async function send(path, body, signal, secret) {
@@ -42,6 +44,18 @@ function askForToken() {
       resolve(field.value.trim());
     };
   });
+}
+
+export const isLocked = () => !byId("unlock").hidden;
+
+// Takes a paste that is, or may be, the token, wherever the focus is. It must not show in the box.
+export function takeToken(pasted) {
+  const word = pasted.trim().replace(/^(?:(?:export )?RAG_TOKEN=|Bearer )/, "");
+  if (!isLocked()) return word !== "" && word === token.get();
+  if (!/^\S+$/.test(word)) return false;
+  byId("token").value = word;
+  byId("token").focus();
+  return true;
 }
 
 function keepToken(given) {

@@ -19,4 +19,6 @@ function stored(area, key) {
 export const token = stored("localStorage", "rag-token");
 // Session storage belongs to one tab.
 export const keptText = stored("sessionStorage", "rag-text");
+export const keptReport = stored("sessionStorage", "rag-report");
+export const keptScroll = stored("sessionStorage", "rag-scroll");
 export const keptStatus = stored("sessionStorage", "rag-status");

@@ -1,4 +1,5 @@
 import { copyButton, el, link, prose, words } from "./dom.js";
+import { foldView } from "./place.js";
 import { request } from "./server.js";
 
 const MATCH = { high: "Strong match", low: "Weak match", none: "Unlikely match" };
@@ -49,22 +50,21 @@ export function pathView(path) {
 
 export function fixView(result) {
   const { fix, via, correction } = result;
-  return el("details", {},
-    el("summary", {}, "The whole fix"),
+  return foldView(result.id, "The whole fix", [
     via && el("p.aside", {}, link(via.url, "The thread's answer"), " points to this post."),
     fix.text ? [prose(fix.html), attribution(fix)] : el("p.aside", {}, "The dump lacks the accepted post. Open the link."),
     correction && el("div.correction", {},
       el("strong", {}, link(correction.url, "The asker corrected this")), prose(correction.html), attribution(correction)),
-    wholeView(result, "The whole thread"));
+    wholeView(result, "The whole thread"),
+  ]);
 }
 
 // Loads a thread or a note when it is first opened.
-export function wholeView({ id, title }, label) {
+export function wholeView({ id, title, place }, label) {
   const posts = el("div.posts");
-  const details = el("details", {}, el("summary", {}, label), posts);
   let loaded = false;
-  details.ontoggle = async () => {
-    if (!details.open || loaded) return;
+  return foldView(place || id, label, [posts], async () => {
+    if (loaded) return;
     posts.replaceChildren(el("p.aside", {}, "Loading…"));
     try {
       const thread = await (await request(`page/thread?id=${encodeURIComponent(id)}`)).json();
@@ -74,8 +74,7 @@ export function wholeView({ id, title }, label) {
     } catch (failure) {
       posts.replaceChildren(el("p.failed", { role: "alert" }, failure.message));
     }
-  };
-  return details;
+  });
 }
 
 function postView(post, thread) {

@@ -2,7 +2,7 @@ from bs4 import BeautifulSoup
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rag.fronts.html_text import markdown_to_html, note_to_html
+from rag.core.html_text import markdown_to_html, note_to_html
 
 PIECES = [
     *("<script>x</script>", "<img src=x onerror=y>", "[a](javascript:x)", "[a](//host/x)"),

@@ -1,5 +1,6 @@
 """Other people's Markdown as HTML that can run nothing and loads nothing."""
 
+import re
 from html import escape
 from typing import Any
 from urllib.parse import urlsplit
@@ -27,6 +28,11 @@ def safe_url(url: str | None) -> str | None:
 
 def code_to_html(code: str, language: str | None = None) -> str:
     return markdown_to_html(Document((Block("code", code.rstrip("\n"), language),)).markdown())
+
+
+def words_to_html(line: str) -> str:
+    """For a line that quotes the user's data, where only backticks count as Markdown."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(line)))
 
 
 def markdown_to_html(markdown: str) -> str:

@@ -1,0 +1,42 @@
+"""Reads what `--report` wrote. The file may have come from anyone."""
+
+import json
+import re
+
+from pydantic import TypeAdapter, ValidationError
+
+from rag.core.text import printable
+from rag.errors import RagError
+from rag.results import Answer
+
+MOST_REPORT_BYTES = 20_000_000
+_ANSWER = TypeAdapter(Answer)
+_OPENING = re.compile(r'\s*\{\s*"error"\s*:\s*(?:null\s*,\s*"confidence"|\{[^{}]*"signature")')
+_COPY_AGAIN = "Copy it again, or write a new one with `rag run --report FILE -- COMMAND`."
+
+
+def saved_answer(text: str) -> Answer | None:
+    """None if the text does not claim to be a report."""
+    try:
+        fields = json.loads(text)
+    except (ValueError, RecursionError):
+        if _OPENING.match(text[:100_000]):
+            raise RagError(f"The report is cut short or damaged. {_COPY_AGAIN}") from None
+        return None
+    if not (isinstance(fields, dict) and {"error", "causes"} <= fields.keys()):
+        return None
+    try:
+        return _ANSWER.validate_python(_printable(fields))
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))[:80]
+        raise RagError(f"The report is damaged at `{printable(where)}`. {_COPY_AGAIN}") from None
+    except RecursionError:
+        return None
+
+
+def _printable(value: object) -> object:
+    if isinstance(value, dict):
+        return {printable(name): _printable(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_printable, value))
+    return printable(value) if isinstance(value, str) else value
