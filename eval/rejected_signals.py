@@ -14,7 +14,6 @@ from rag.tracebacks import Error, parse
 
 REJECTED = {
     "votes": "votes",
-    "the count of replies": "replies",
     "the same exception type": "type",
     "the same devices": "devices",
     "how the message's sizes relate": "sizes",
@@ -26,8 +25,8 @@ _SAME_MESSAGE = 0.6
 def rejected_signals(
     index: Snapshot, query: Query, found: Candidates, values: dict[str, Scores]
 ) -> dict[str, Scores]:
-    likes, replies, errors = zip(*(_about(index, row) for row in found.rows), strict=True)
-    tried = {"votes": np.log1p(likes) / 4, "replies": np.log1p(replies) / 3}
+    likes, errors = zip(*(_about(index, row) for row in found.rows), strict=True)
+    tried = {"votes": np.log1p(likes) / 4}
     if own := query.error:
         alike = values["same_error"] > _SAME_MESSAGE
         tried["type"] = np.array([bool(e and e.type == own.type) for e in errors], float)
@@ -37,11 +36,11 @@ def rejected_signals(
 
 
 @cache
-def _about(index: Snapshot, row: int) -> tuple[int, int, Error | None]:
+def _about(index: Snapshot, row: int) -> tuple[int, Error | None]:
     thread = index.thread(index.entries.card(row)[0].id)
     assert thread is not None
     error = parse(clean(thread.posts[0]).plain()).error or parse(thread.title).error
-    return max(0, *(post.likes for post in thread.posts)), len(thread.posts) - 1, error
+    return max(0, *(post.likes for post in thread.posts)), error
 
 
 def _devices(error: Error | None) -> set[str]:

@@ -39,6 +39,7 @@ class ThreadFacts(NamedTuple):
     inbound: int
     status: int
     year: float | None
+    posts: int
 
 
 class OutgoingLink(NamedTuple):
@@ -49,6 +50,7 @@ class OutgoingLink(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Analysis:
     card: Card
+    posts: int
     statements: list[ErrorStatement]
     passages: list[Passage]
     text: str

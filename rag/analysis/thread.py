@@ -54,6 +54,7 @@ def analyse(thread: Thread, counter: TokenCounter, coverage: Coverage) -> Analys
 
     return Analysis(
         card=_card(thread, shown, resolution),
+        posts=1 + sum(bool(each.blocks) for each in documents[1:]),
         statements=[
             ErrorStatement(error_words(text), named_dtypes(text), at < len(errors), text)
             for at, text in enumerate([*errors, title])

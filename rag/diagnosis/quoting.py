@@ -1,6 +1,7 @@
 """A cause that only a search result knows, in the words of its fix."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from rag.analysis.passages import error_words
 from rag.core.document import Block, Document
@@ -17,8 +18,10 @@ _QUOTED_SENTENCES, _QUOTED_LINES = 3, 8
 _TRY_IT = "Open the thread, and compare the asker's code with yours."
 _SIMILAR_QUESTION = "This answers a similar question. See that it fits yours."
 _ANSWER_CHARACTERS = 1200
-# Further down, a thread that is close in meaning is seldom about the same thing.
-_ANSWER_RANKS = 3
+# This close in meaning, a thread needs no others to agree with it, as in a small index.
+_CLOSE_THREAD = 0.7
+# A thread that many link to can score well on a few chance words.
+_ON_THE_TOPIC = 0.25
 # A team has few notes, and they are written for its own questions.
 _CLOSE_NOTE = 0.5
 _MEANINGS = ("context_meaning", "fix_meaning")
@@ -47,7 +50,7 @@ def quoted_cause(paste: Paste, result: Result, others: Sequence[Result]) -> Find
 
 
 def answering(results: Sequence[Result]) -> list[Result]:
-    """Those of the first results that answer a plain question, best first."""
+    """Those that answer a plain question, best first. No thread does unless the best one does."""
     from rag.retrieval.weights import FITTED
 
     def closeness(result: Result) -> float:
@@ -56,14 +59,17 @@ def answering(results: Sequence[Result]) -> list[Result]:
         cosines = [parts.get(name, 0) / weights[name] * sum(weights.values()) for name in _MEANINGS]
         return sum(cosines) / len(cosines)
 
-    close = [
-        each
-        for rank, each in enumerate(results)
-        if each.confidence == "high"
-        or (each.kind == "note" and closeness(each) >= _CLOSE_NOTE)
-        or (rank < _ANSWER_RANKS and closeness(each) >= FITTED.answer_threshold)
-    ]
-    return sorted(close, key=lambda each: -each.score - closeness(each))
+    def answers(result: Result) -> bool:
+        least = _CLOSE_NOTE if result.kind == "note" else _CLOSE_THREAD
+        if result.score >= FITTED.answer_threshold:
+            least = _ON_THE_TOPIC
+        return result.confidence == "high" or closeness(result) >= least
+
+    threads = list(takewhile(answers, (each for each in results if each.kind != "note")))
+    notes = [each for each in results if each.kind == "note" and answers(each)]
+    # No other thread agrees with a team's note, so its score is no measure of it.
+    best = closeness(threads[0]) if threads else 0
+    return sorted(threads + notes, key=lambda each: each.kind != "note" or closeness(each) < best)
 
 
 def _answer(result: Result, paste: Paste) -> str:

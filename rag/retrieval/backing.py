@@ -9,7 +9,7 @@ from rag.analysis.words import words
 from rag.core.document import parse_markdown
 from rag.core.findings import Finding
 from rag.results import Card
-from rag.retrieval.overlap import Rarity
+from rag.retrieval.overlap import Rarity, rare_cosine, rare_share
 from rag.rules.builtin import builtin_note, listings
 from rag.rules.templates import PLACEHOLDER
 
@@ -31,7 +31,7 @@ class _Remedy(NamedTuple):
 
 def agreement(finding: Finding, thread: Card, rarity: Rarity) -> float:
     """From 0 to 1: how much of the cause's own words, weighed by rarity, the thread's fix has."""
-    return _share(_said(finding.words or finding.cause.advice), _fix_words(thread), rarity)
+    return rare_share(_said(finding.words or finding.cause.advice), _fix_words(thread), rarity)
 
 
 def cause_of(
@@ -47,7 +47,10 @@ def cause_of(
         # The thread's own traceback rules causes out, if it has the note's message.
         odds = {each.cause.key: each.odds for each in own if each.cause.note == note}
         fits = {
-            key: (_share(remedy.key_words, said, rarity), _cosine(remedy.all_words, said, rarity))
+            key: (
+                rare_share(remedy.key_words, said, rarity),
+                rare_cosine(remedy.all_words, said, rarity),
+            )
             for key, remedy in remedies.items()
             if key in odds or not odds
         }
@@ -104,12 +107,3 @@ def _explained(post: str) -> frozenset[str]:
 @lru_cache(maxsize=1024)
 def _said(text: str) -> frozenset[str]:
     return frozenset(words(text))
-
-
-def _share(wanted: frozenset[str], said: frozenset[str], rarity: Rarity) -> float:
-    shared, whole = (math.fsum(rarity(w) ** 2 for w in each) for each in (wanted & said, wanted))
-    return math.sqrt(shared / (whole or 1))
-
-
-def _cosine(one: frozenset[str], other: frozenset[str], rarity: Rarity) -> float:
-    return _share(one, other, rarity) * _share(other, one, rarity)

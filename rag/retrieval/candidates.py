@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rag.analysis.records import ErrorStatement, Part, ThreadFacts
 from rag.analysis.words import Term
-from rag.embedding.base import Vectors
+from rag.embedding.base import Vectors, normalised
 from rag.retrieval.query import Query
 from rag.retrieval.rewordings import Rewordings
 from rag.store.snapshot import Snapshot
@@ -41,10 +41,19 @@ class Candidates:
         """For each thread, the best cosine between any query and any of these parts."""
         # Not `@`: BLAS would wake its threads, which spin and take the cores from the model.
         cosines = np.einsum("ij,kj->ki", self.vectors, np.atleast_2d(queries)).max(axis=0)
-        wanted = (sum(1 << part for part in parts) >> self.parts & 1).astype(bool)
+        wanted = self._is_of(parts)
         best = np.zeros(len(self.rows))
         np.maximum.at(best, self.owners[wanted], cosines[wanted].astype(best.dtype))
         return best
+
+    def gists(self) -> Vectors:
+        """One vector a thread: the mean of its title, its question and its answer."""
+        wanted = self._is_of((Part.TITLE, Part.QUESTION, Part.FIX))
+        starts = np.searchsorted(self.owners[wanted], np.arange(len(self.rows)))
+        return normalised(np.add.reduceat(self.vectors[wanted], starts))
+
+    def _is_of(self, parts: Iterable[Part]) -> NDArray[np.bool_]:
+        return np.asarray(sum(1 << part for part in parts) >> self.parts & 1, bool)
 
 
 def gather(

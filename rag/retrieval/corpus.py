@@ -20,9 +20,11 @@ from rag.retrieval.cards import card
 from rag.retrieval.notes.note_results import related_notes
 from rag.retrieval.notes.similar_notes import SimilarNote
 from rag.retrieval.outdated import outdated
+from rag.retrieval.overlap import Rarity
 from rag.retrieval.query import Query, prepare
 from rag.retrieval.rewordings import Rewordings
 from rag.retrieval.search import search
+from rag.retrieval.shared_apis import shared_apis
 from rag.retrieval.weights import FITTED
 from rag.rules.builtin import listings
 from rag.rules.matching import notes_by_word
@@ -72,6 +74,8 @@ class Corpus:
         results = self._results(query, max(k, _REREAD), status, rewordings)
         if findings:
             results = [self._with_cause(each, findings, judge) for each in results]
+        if query.error is None:
+            results = _with_shared_apis(query, results, self.index.keywords.rarity)
         results = _outdated_last(results, query, environment)
         return sorted(results, key=lambda each: -each.score)[:k]
 
@@ -161,6 +165,22 @@ def open_index(settings: Settings) -> Snapshot | None:
 
         refresh(settings)
     return Snapshot.open(settings.index)
+
+
+def _with_shared_apis(query: Query, results: list[Result], rarity: Rarity) -> list[Result]:
+    results = sorted(results, key=lambda each: -each.score)
+    shares = shared_apis(query.context_words, results, rarity)
+    raised = [
+        _adjusted(each, "shared_apis", FITTED.shared_apis * share)
+        for each, share in zip(results, shares, strict=False)
+    ]
+    # A thread can answer a question that is worded quite differently from its own.
+    return [
+        replace(each, confidence="low")
+        if each.confidence == "none" and each.score >= FITTED.answer_threshold
+        else each
+        for each in raised + results[len(raised) :]
+    ]
 
 
 def _outdated_last(

@@ -21,3 +21,12 @@ class Wording:
             return 0.0
         other_weight = sum(map(self._rarity, other))
         return math.fsum(map(self._rarity, shared)) / math.sqrt(self._weight * other_weight)
+
+
+def rare_share(wanted: frozenset[str], said: frozenset[str], rarity: Rarity) -> float:
+    shared, whole = (math.fsum(rarity(w) ** 2 for w in each) for each in (wanted & said, wanted))
+    return math.sqrt(shared / (whole or 1))
+
+
+def rare_cosine(one: frozenset[str], other: frozenset[str], rarity: Rarity) -> float:
+    return rare_share(one, other, rarity) * rare_share(other, one, rarity)

@@ -20,6 +20,8 @@ class Weights:
     # Of the ranking signals, for a paste with an error in it and for a plain question.
     error: Mapping[str, float]
     question: Mapping[str, float]
+    # Of the API names that a thread's answer shares with those of the other first results.
+    shared_apis: float
     # Of the agreement between a thread's fix and the first cause, beside a score of about 1.
     cause: float
     # Of each sign that a thread had that cause: its traceback allows it, and its fix is that one's.
@@ -30,7 +32,7 @@ class Weights:
     error_thresholds: Thresholds
     # On the cosine between a plain question and a thread's title or question.
     question_thresholds: Thresholds
-    # On the mean of `context_meaning` and `fix_meaning`, from which a thread answers a question.
+    # The score from which a thread answers a question.
     answer_threshold: float
 
 
@@ -55,15 +57,20 @@ FITTED = Weights(
         "recency": 0.4,
     },
     question={
-        "headline_words": 1.09,
-        "context_words": 3.72,
-        "title_words": 1.33,
-        "context_meaning": 2.11,
-        "fix_meaning": 1.66,
-        "referrals": 1.76,
-        "inbound_links": 2.14,
-        "recency": 0.71,
+        "headline_words": 1.08,
+        "context_words": 3.32,
+        "title_words": 1.25,
+        "context_meaning": 1.52,
+        "fix_meaning": 0.66,
+        "thread_meaning": 3.06,
+        "consensus": 0.73,
+        "no_error": 0.81,
+        "posts": 1.32,
+        "referrals": 1.73,
+        "inbound_links": 1.71,
+        "recency": 0.59,
     },
+    shared_apis=0.6,
     cause=0.1,
     same_cause=0.05,
     confidence={
@@ -79,5 +86,5 @@ FITTED = Weights(
     },
     error_thresholds=Thresholds(high=0.5, low=0.12),
     question_thresholds=Thresholds(high=0.85, low=0.4),
-    answer_threshold=0.6,
+    answer_threshold=0.53,
 )

@@ -20,7 +20,7 @@ MOST_HOPS = 3
 _SCHEMA = """
 CREATE TABLE entries (
     row INTEGER PRIMARY KEY, id TEXT UNIQUE, digest BLOB, status INTEGER, inbound INTEGER,
-    year REAL, statements TEXT
+    year REAL, posts INTEGER, statements TEXT
 );
 CREATE TABLE details (row INTEGER PRIMARY KEY, card BLOB, pointer TEXT, rest BLOB);
 CREATE TABLE addresses (address TEXT PRIMARY KEY, row INTEGER) WITHOUT ROWID;
@@ -49,6 +49,7 @@ class Entry(NamedTuple):
     digest: bytes
     status: int
     year: float | None
+    posts: int
     statements: str
     card: bytes
     pointer: str | None
@@ -70,7 +71,7 @@ class Entry(NamedTuple):
         shown = _as_dict(card) | ({"report": analysis.report} if analysis.report else {})
         return cls(
             *(card.id, digest(record), STATUS_RANKS[card.status], _year(card.created_at)),
-            *(_json(analysis.statements), _pack(shown)),
+            *(analysis.posts, _json(analysis.statements), _pack(shown)),
             *(analysis.pointer, _pack(rest, record)),
         )
 
@@ -86,8 +87,8 @@ class EntryWriter:
         row, rest, sql = self.rows, _unpack(entry.rest, record), self._connection
         self.rows += 1
         self.missing_fixes += rest["fix_missing"]
-        sql.execute("INSERT INTO entries VALUES (?, ?, ?, ?, 0, ?, ?)", (row, *entry[:5]))
-        sql.execute("INSERT INTO details VALUES (?, ?, ?, ?)", (row, *entry[5:]))
+        sql.execute("INSERT INTO entries VALUES (?, ?, ?, ?, 0, ?, ?, ?)", (row, *entry[:6]))
+        sql.execute("INSERT INTO details VALUES (?, ?, ?, ?)", (row, *entry[6:]))
         sql.executemany(
             "INSERT OR IGNORE INTO addresses VALUES (?, ?)",
             ((address, row) for address in rest["addresses"]),
@@ -129,7 +130,7 @@ class Entries:
 
     def entry(self, thread_id: str) -> Entry | None:
         found = self._sql(
-            "SELECT id, digest, status, year, statements, card, pointer, rest "
+            "SELECT id, digest, status, year, posts, statements, card, pointer, rest "
             "FROM entries JOIN details USING (row) WHERE id = ?",
             (thread_id,),
         ).fetchone()
@@ -192,7 +193,7 @@ class Entries:
 def _scored_by(
     connection: sqlite3.Connection, row: int
 ) -> tuple[ThreadFacts, list[ErrorStatement]]:
-    query = "SELECT inbound, status, year, statements FROM entries WHERE row = ?"
+    query = "SELECT inbound, status, year, posts, statements FROM entries WHERE row = ?"
     *facts, statements = connection.execute(query, (row,)).fetchone()
     return ThreadFacts(*facts), list(map(ErrorStatement._make, json.loads(statements)))
 
