@@ -94,7 +94,7 @@ def test_a_move_breaks_no_other_package_and_a_trial_installs_nothing(shop):
     shop.release("paints", "2.0", LACKS, installed=True)
     finished = shop.fix()
     assert "Proved: Install canvas 2.0 in place of 1.0" in finished.said
-    assert "paints==1.0 is not tried" in finished.said
+    assert "paints==1.0 is not tried, since frames needs paints>=2" in finished.said
     assert shop.installed == ["canvas-1.0", "frames-1.0", "paints-2.0"]
 
 

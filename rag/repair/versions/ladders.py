@@ -23,13 +23,17 @@ class Ladder:
     rungs: list[Pins]
     # The rungs to try first, while each fails as before.
     guesses: list[int] = field(default_factory=lambda: [0])
+    # The rungs at which a major release begins. Names are removed there above all.
+    majors: Sequence[int] = ()
     low: int = 0
     high: int | None = None
 
     def next_rung(self) -> int | None:
         if self.high is None:
             return next((at for at in self.guesses if self.low <= at < len(self.rungs)), None)
-        return (self.low + self.high) // 2 if self.low < self.high else None
+        if self.low >= self.high:
+            return None
+        return self.high - 1 if self.high in self.majors else (self.low + self.high) // 2
 
     def learn(self, rung: int, *, is_too_near: bool) -> None:
         if is_too_near:
@@ -43,7 +47,9 @@ class Planner:
     packages: Packages
     catalog: Catalog
 
-    def ladders(self, suspects: Sequence[Suspect], moved: Sequence[Move]) -> Iterator[Ladder]:
+    def ladders(
+        self, suspects: Sequence[Suspect], moved: Sequence[Move], is_called_directly: bool
+    ) -> Iterator[Ladder]:
         """The smallest and likeliest moves first."""
         sides = {s.distribution: s.side for s in suspects if self._can_move(s.distribution)}
         names = list(sides)[:_MOST_SUSPECTS]
@@ -57,6 +63,9 @@ class Planner:
         for name in filter(sides.get, names):
             day = next((days[other] for other in days if other != name and days[other]), "")
             yield self._down(name, day) if sides[name] == "too new" else self._up(name, day)
+        if is_called_directly:
+            # What the user's own code misses has more often been removed than not yet added.
+            yield from (self._down(name) for name in names[:1] if not sides[name])
         for name in names[:2]:
             yield from self._to_its_own_day(name, names)
         for name in names:
@@ -97,10 +106,10 @@ class Planner:
         now, dates = self.packages[name].version, self.catalog.releases(name)
         earlier = [each for each in self._series(name)[::-1] if _series_of(each) < _series_of(now)]
         by_day = [at for at, each in enumerate(earlier) if dates[each] <= day][:1] if day else []
-        # Names are removed in major releases above all.
         major = [at for at, each in enumerate(earlier) if each.major < now.major][:1]
         guesses = [*(by_day or [0]), *(major or [3]), 9]
-        return Ladder(f"The installed {name} is too new.", [{name: v} for v in earlier], guesses)
+        rungs = [{name: version} for version in earlier]
+        return Ladder(f"The installed {name} is too new.", rungs, guesses, major)
 
     def _to_its_own_day(self, name: str, first: list[str]) -> Iterator[Ladder]:
         if not (day := self._day(name)):

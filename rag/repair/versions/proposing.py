@@ -23,6 +23,7 @@ from rag.repair.versions.ladders import Ladder, Pins, Planner
 from rag.repair.versions.layering import Layering
 from rag.repair.versions.packages import holds, is_heavy
 from rag.repair.versions.resolver import NoMoveError
+from rag.results import Cause
 
 # Trials spent on a smaller move, once one works: of one package, and of several.
 _NARROWING, _NARROWING_A_SET = 2, 4
@@ -103,9 +104,9 @@ class VersionSearch:
         if not (moved or any(not is_heavy(each.distribution) for each in found)):
             return
         catalog = Catalog(self._sources, self._layering.interpreter.version)
-        yield from Planner(self._layering.packages(at.draft.packages), catalog).ladders(
-            found, moved
-        )
+        planner = Planner(self._layering.packages(at.draft.packages), catalog)
+        last = failure.paste.error.frames[-3:] if failure.paste.error else ()
+        yield from planner.ladders(found, moved, any(frame.is_editable for frame in last))
 
     def _as_diagnosed(self, command: Sequence[str], title: str, at: Attempt) -> Remedy | None:
         if "pip" not in command or "--no-build-isolation" in command:
@@ -130,7 +131,7 @@ class VersionSearch:
         goes_back = any(version < packages[name].version for name, version in pins.items())
         if goes_back and _SAFETY_CHECK.search(at.trial.problem):
             return None
-        known = [f"{c.title}." for c in at.trial.answer.causes[:1] if c.origin == "versions"]
+        known = [f"{cause.title}." for cause in _sure(at.trial) if cause.origin == "versions"]
         asked = {name: f"{name}=={version}" for name, version in pins.items()}
         return self._remedy(asked, " ".join([*known, reason]), at)
 
@@ -178,8 +179,12 @@ def _is_past(attempt: Attempt) -> bool:
 
 
 def _may_be_versions(trial: Trial) -> bool:
-    error, causes = trial.answer.error, trial.answer.causes
+    error = trial.answer.error
     if trial.end != "failed" or not error or _NOT_ABOUT_VERSIONS.search(error.type or ""):
         return False
-    sure = [cause for cause in causes[:1] if cause.confidence == "high" and cause.location]
-    return all(cause.origin == "versions" for cause in sure)
+    in_code = [cause for cause in _sure(trial) if cause.location]
+    return all(cause.origin == "versions" or " install " in cause.advice for cause in in_code)
+
+
+def _sure(trial: Trial) -> list[Cause]:
+    return [cause for cause in trial.answer.causes[:1] if cause.confidence == "high"]

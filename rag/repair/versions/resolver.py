@@ -56,15 +56,20 @@ class Resolver:
     def moves(self, asked: Sequence[str], holds_torch: bool) -> dict[str, Version]:
         """All that installing `asked` changes. No requirement that held before is broken."""
         asked = [*asked, *(["-c", self._torch_as_it_is()] if holds_torch else [])]
+        broken: dict[str, Requirement] = {}
         for _ in range(_ROUNDS):
-            if tuple(asked) not in self._answers:
-                self._answers[tuple(asked)] = self._dry_run(asked)
-            moved = self._answers[tuple(asked)]
+            try:
+                moved = self._answers.get(tuple(asked)) or self._dry_run(asked)
+            except NoMoveError:
+                if not broken:
+                    raise
+                break
+            self._answers[tuple(asked)] = moved
             if not (broken := broken_by(moved, self._packages)):
                 return moved
             asked += [self._heeding(name, need) for name, need in broken.items()]
-        name, need = broken.popitem()
-        raise NoMoveError(f"{name} needs {need.name}{need.specifier}")
+        needs = [f"{name} needs {need.name}{need.specifier}" for name, need in broken.items()]
+        raise NoMoveError(" and ".join(needs[:3]))
 
     def layer(self, name: str, version: Version, options: Sequence[str]) -> Path:
         """The folder's name makes a traceback through it read as one through a library."""
