@@ -57,6 +57,10 @@ def diagnose(failure: Failure, team: Sequence[Note] = ()) -> list[Finding]:
     for basis, diagnoser in last_resorts.items():
         if is_needed(basis, found):
             found += consult(diagnoser, failure)
+    if failure.sources and not found:
+        from rag.diagnosis.origin.causes import where_made
+
+        found = consult(where_made, failure)
     return ranked(found)
 
 

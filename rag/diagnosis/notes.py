@@ -45,7 +45,15 @@ def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Findin
             # Notes that match more of the message come first. A later one counts only if proved.
             findings = [each for each in findings if each.proved or not is_answered]
             is_answered = is_answered or bool(findings)
-        yield from findings
+        yield from (_at_its_source(each, failure) for each in findings)
+
+
+def _at_its_source(finding: Finding, failure: Failure) -> Finding:
+    if not finding.cause.change:
+        return finding
+    from rag.diagnosis.origin.lifting import lifted
+
+    return replace(finding, cause=lifted(finding.cause, failure))
 
 
 def _wrapped(failure: Failure, wrapping: Wrapping) -> list[Edit | None]:

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from rag.core.changes import change_of
 from rag.core.findings import Basis, Finding
-from rag.diagnosis.origin import containers, hooks, mix_ups, settings, tensors, wrong_types
+from rag.diagnosis.origin import containers, hooks, mix_ups, names, settings, tensors, wrong_types
 from rag.diagnosis.origin.flow import Step
+from rag.diagnosis.origin.made import maker
 from rag.diagnosis.origin.scene import Blame, Scene
 from rag.diagnosis.rank import ranked
 from rag.evidence.failure import Failure
 from rag.results import Cause, Location
 
-_KINDS = (mix_ups, settings, wrong_types, containers, hooks, tensors)
+_KINDS = (names, mix_ups, settings, wrong_types, containers, hooks, tensors)
 _TRAPS = [trap for kind in _KINDS for trap in kind.TRAPS]
 _MOST_CAUSES = 2
 _MOST_PLACES = 4
@@ -39,22 +40,30 @@ def traced_causes(failure: Failure) -> list[Finding]:
     return list(causes.values())
 
 
+def where_made(failure: Failure) -> list[Finding]:
+    error = failure.paste.error
+    scene = error and Scene(failure, error)
+    if not scene or not (found := maker(scene)):
+        return []
+    return [Finding(_cause(scene, *found, is_sure=False), Basis.GUESS)]
+
+
 def with_origins(found: Sequence[Finding], traced: Sequence[Finding]) -> list[Finding]:
     """Adds the traced causes. A sure note keeps its words, and may get their line and edit."""
-    if not traced:
-        return list(found)
-    origin, best = traced[0], next(iter(ranked(found)), None)
-    plain = [replace(each, basis=Basis.RULE) for each in traced]
-    if not best or not best.is_sure or best.basis not in (Basis.NOTE, Basis.API_CHANGE):
+    best = next(iter(ranked(found)), None)
+    if not (traced and best and best.is_sure and best.basis in (Basis.NOTE, Basis.API_CHANGE)):
         return [*traced, *found]
-    at, edit = best.cause.location, best.cause.change
-    if origin.basis is Basis.TRACE and not (edit and origin.cause.location == at):
-        return [*traced, *found]
-    if origin.is_sure and origin.cause.change:
-        evidence = [*best.cause.evidence, f"{origin.cause.title}."]
-        cause = replace(best.cause, location=origin.cause.location, change=origin.cause.change)
-        return [replace(best, cause=replace(cause, evidence=evidence)), *plain]
-    return [*found, *plain]
+    origin, note = traced[0].cause, best.cause
+    if traced[0].basis is Basis.TRACE and traced[0].is_sure:
+        is_known = note.change and note.location == origin.location
+        return list(found) if is_known else [*traced, *found]
+    is_only_trace = traced[0].basis is Basis.TRACE and len(traced) == 1 and not note.change
+    if (traced[0].is_sure and origin.change) or (
+        is_only_trace and origin.key == "origin/no-return"
+    ):
+        evidence = [*note.evidence, f"{origin.title}."]
+        note = replace(note, location=origin.location, change=origin.change, evidence=evidence)
+    return [replace(best, cause=note), *(each for each in found if each.cause.key != note.key)]
 
 
 def _blames(scene: Scene) -> Iterator[tuple[Blame, Step]]:

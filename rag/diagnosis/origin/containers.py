@@ -45,10 +45,7 @@ def popped(step: Step, scene: Scene) -> Blame | None:
     key, code = scene.message.strip("'\" \n"), scene.code
 
     def makers(table: ast.expr) -> set[ast.AST]:
-        steps = scene.flow.back_from([Step(table)])
-        same = (
-            each.node for each in steps if not each.path and all(s.is_same for s in each.trail())
-        )
+        same = (each.node for each in scene.flow.same_as(table))
         return {each for each in same if isinstance(each, ast.Dict | ast.Call)}
 
     match scene.running[0]:
@@ -110,9 +107,7 @@ def not_for_json(step: Step, scene: Scene) -> Blame | None:
         for path, item in _items(value):
             if item["type"] != refused[1] or not isinstance(holder, ast.expr):
                 continue
-            steps = scene.flow.back_from([Step(holder, path)])
-            ends = (s.node for s in steps if not s.path and all(e.is_same for e in s.trail()))
-            if not (stored := next(ends, None)):
+            if not (stored := next((s.node for s in scene.flow.same_as(holder, *path)), None)):
                 continue
             form = "{}.tolist()" if item.get("shape") else "{}.item()"
             form = form if "shape" in item else "list({})" if refused[1] == "set" else "str({})"
@@ -131,6 +126,18 @@ def _items(value: Live, path: tuple[Key, ...] = ()) -> Iterator[tuple[tuple[Key,
     for item in value.get("items", ()):
         key = item.get("key")
         yield from _items(item, (*path, key if isinstance(key, str) else Item.ANY))
+
+
+def changed_in_loop(step: Step, scene: Scene) -> Blame | None:
+    loop = scene.running[0]
+    if not scene.says("(size|mutated) during iteration") or scene.is_in_library:
+        return None
+    if not isinstance(loop, ast.For) or step.node is not loop.iter:
+        return None
+    text = scene.text(loop.iter)
+    title = f"The loop adds or removes items of `{text}` while it runs over them"
+    edits = scene.rewrite(loop.iter, "list({})")
+    return Blame("changed-in-loop", loop, title, f"Loop over a copy: `list({text})`.", edits)
 
 
 def left_empty(step: Step, scene: Scene) -> Blame | None:
@@ -194,4 +201,12 @@ def padded_only(step: Step, scene: Scene) -> Blame | None:
     )
 
 
-TRAPS = [key_of_another_type, popped, missing_comma, not_for_json, left_empty, padded_only]
+TRAPS = [
+    key_of_another_type,
+    popped,
+    missing_comma,
+    not_for_json,
+    changed_in_loop,
+    left_empty,
+    padded_only,
+]

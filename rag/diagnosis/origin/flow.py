@@ -95,6 +95,11 @@ class Flow:
             level = computed
         return order
 
+    def same_as(self, node: Node, *path: Key) -> list[Step]:
+        """The places that hold this very value, nearest first."""
+        steps = self.back_from([Step(node, path)])
+        return [each for each in steps if not each.path and all(s.is_same for s in each.trail())]
+
     def before(self, step: Step) -> Iterator[Step]:
         node, path, code = step.node, step.path, self._code
         head = path[0] if path else None
@@ -128,6 +133,8 @@ class Flow:
             case ast.ClassDef() if isinstance(head, str):
                 yield from self._of_instance(step, node, 0)
             case ast.FunctionDef() | ast.Lambda():
+                if not path:  # Whoever is given a function may call it.
+                    yield step.into(node, _IMPLICIT)
                 yield from self._returned(step, node)
             case ast.IfExp():
                 yield from (step.to(node.body), step.to(node.orelse))

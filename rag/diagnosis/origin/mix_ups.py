@@ -1,97 +1,15 @@
-"""Names that hold another value than their author thinks: rebound, swapped, shared or used up."""
+"""Values that are not what their author thinks: used up, shared, swapped or bound late."""
 
 import ast
-import builtins
 import re
 
-from rag.core.source import Node, callee
-from rag.diagnosis.origin.code import Comprehension, exits, is_self, last_name, parameters, start
+from rag.core.source import callee
+from rag.diagnosis.origin.code import Comprehension, exits, is_self, last_name, parameters
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.scene import EMPTY, Blame, Scene
 
 _MISMATCH = "size|shape|length|number|second time"
 _MUTABLE = (ast.List, ast.Dict, ast.Set)
-
-
-def rebound(step: Step, scene: Scene) -> Blame | None:
-    """A variable that takes the name of an import, a function or a builtin."""
-    use, code = step.node, scene.code
-    is_unbound = scene.type == "UnboundLocalError" and f"'{last_name(use)}'" in scene.message
-    if step.previous or not isinstance(use, ast.Name) or not (use in scene.blamed or is_unbound):
-        return None
-    name, live = use.id, scene.live(use)
-    outer = [n for s in code.above(use) for n in code.bound.get((s, name), ())]
-    first = next(
-        (n for n in outer if isinstance(n, ast.alias | ast.FunctionDef | ast.ClassDef)), None
-    )
-    bindings = code.bindings(use, name) if is_unbound else code.reaching(use, name)
-    taker = next((n for n in bindings if isinstance(n, ast.Name | ast.arg)), None)
-    is_builtin = hasattr(builtins, name) and scene.says("not callable|Unbound")
-    if not taker or not (first or is_builtin) or live.get("type") in ("module", "function"):
-        return None
-    what = (
-        "the builtin"
-        if not first
-        else "the import"
-        if isinstance(first, ast.alias)
-        else "the definition"
-    )
-    # The uses that call it, or look into it as the failing one does, mean the original.
-    scope, is_called = code.scope(taker), isinstance(code.parent[use], ast.Call)
-    own: list[Node] = [n for n in code.bound[scope, name] if isinstance(n, ast.Name)]
-    for each in code.read[name]:
-        holder = code.parent[each]
-        means_original = getattr(holder, "func", None) is each
-        means_original |= isinstance(holder, ast.Attribute) and not is_called
-        if isinstance(each, ast.Name) and not means_original and taker in code.bindings(each, name):
-            own.append(each)
-    source = code.source(taker)
-    can_rename = isinstance(taker, ast.Name) and f"{name}_value" not in source.names
-    return Blame(
-        "rebound",
-        taker,
-        f"The variable `{name}` hides {what} of that name",
-        f"Rename this variable. The failing line means {what} `{name}`, and gets the variable.",
-        [source.replace(each, f"{name}_value") for each in own if can_rename],
-        is_sure=is_unbound or live.get("type") in scene.named_types,
-    )
-
-
-def shadowed_by_loop(step: Step, scene: Scene) -> Blame | None:
-    """An inner loop reuses a name, and code after that loop still wants the earlier value."""
-    target, code = step.node, scene.code
-    if (
-        not isinstance(target, ast.Name)
-        or not isinstance(target.ctx, ast.Store)
-        or not step.previous
-    ):
-        return None
-    loop, use = code.statement(target), step.previous.node
-    if (
-        not isinstance(loop, ast.For)
-        or loop in code.above(use)
-        or isinstance(code.scope(target), Comprehension)
-    ):
-        return None
-    earlier = [
-        each
-        for each in code.bindings(target, target.id)
-        if start(each) < start(loop) and code.loops(each) <= code.loops(use)
-    ]
-    *_, first = step.same()
-    if not earlier or first.previous or code.function(use) is not code.function(loop):
-        return None
-    source, live = code.source(loop), scene.live(use)
-    inside = [n for part in (loop.target, *loop.body) for n in ast.walk(part)]
-    names = [n for n in inside if isinstance(n, ast.Name) and n.id == target.id]
-    return Blame(
-        "shadowed",
-        target,
-        f"This loop overwrites `{target.id}`, which line {earlier[-1].lineno} had set",
-        f"Rename the loop's variable. After the loop, `{target.id}` holds the loop's last item.",
-        [source.replace(each, f"inner_{target.id}") for each in names],
-        is_sure=first.node in scene.blamed and live.get("type") in scene.named_types,
-    )
 
 
 def exhausted(step: Step, scene: Scene) -> Blame | None:
@@ -295,4 +213,4 @@ def late_binding(step: Step, scene: Scene) -> Blame | None:
     )
 
 
-TRAPS = [rebound, shadowed_by_loop, exhausted, same_list, shared, swapped, late_binding]
+TRAPS = [exhausted, same_list, shared, swapped, late_binding]

@@ -183,10 +183,7 @@ class Scene:
 
     def constant(self, node: Node) -> object:
         """The literal that the expression stands for, if there is just one."""
-        steps = self.flow.back_from([Step(node)])
-        same = (
-            each.node for each in steps if not each.path and all(s.is_same for s in each.trail())
-        )
+        same = (each.node for each in self.flow.same_as(node))
         found = {each.value for each in same if isinstance(each, ast.Constant)}
         return found.pop() if len(found) == 1 else None
 

@@ -102,10 +102,17 @@ def _number(step: Step, scene: Scene) -> str | None:
 
 def _reading(step: Step) -> ast.expr | None:
     """The expression that takes the value out of its container."""
-    found = (each.node for each in step.same() if not each.path)
-    node = next(found, None)
-    is_read = isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store)
-    return node if is_read and isinstance(node, ast.expr) else None
+    way = [each.node for each in step.same() if not each.path]
+    # `options[key] = text` stores values of every type, so the one that failed is read later.
+    stores = [at for at, node in enumerate(way) if _is_any_item(node)]
+    later = way[max(stores, default=-1) + 1 :]
+    reads = (n for n in later if not isinstance(getattr(n, "ctx", None), ast.Store))
+    return next((each for each in reads if isinstance(each, ast.expr)), None)
+
+
+def _is_any_item(node: ast.AST) -> bool:
+    is_stored = isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
+    return is_stored and not isinstance(vars(node)["slice"], ast.Constant)
 
 
 def config_value(step: Step, scene: Scene) -> Blame | None:

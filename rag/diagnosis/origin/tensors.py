@@ -1,6 +1,7 @@
 """Lines that leave a tensor with the wrong dtype, shape or graph, or a batch with wrong indices."""
 
 import ast
+import math
 import re
 
 from rag.core.source import callee
@@ -153,6 +154,36 @@ def kept_graph(step: Step, scene: Scene) -> Blame | None:
     )
 
 
+def wrong_flatten(step: Step, scene: Scene) -> Blame | None:
+    """`view(-1, n)` with a wrong `n` raises nothing, and the batch takes up the difference."""
+    sizes = re.search(
+        r"input batch_size \((\d+)\) to match target batch_size \((\d+)", scene.message
+    )
+    node, code = step.node, scene.code
+    if not sizes or not isinstance(node, ast.Call) or callee(node) not in ("view", "reshape"):
+        return None
+    width = ast.unparse(node.args[-1]) if node.args else ""
+    is_product = re.fullmatch(r"\d+( \* \d+)*", width) and ast.unparse(node.args[0]) == "-1"
+    calls = (call for call in code.calls.get("Linear", ()) if code.owner(call) is code.owner(node))
+    layers = [call for call in calls if call.args and ast.unparse(call.args[0]) == width]
+    if not is_product or len(node.args) != 2 or len(layers) != 1 or not code.calls.get("Conv2d"):
+        return None
+    real, rest = divmod(math.prod(map(int, width.split("*"))) * int(sizes[1]), int(sizes[2]))
+    if rest or not isinstance(node.func, ast.Attribute):
+        return None
+    source = code.source(node)
+    flatten = source.replace(node, f"{source.code(node.func.value)}.flatten(1)")
+    return Blame(
+        "wrong-flatten",
+        node,
+        f"Each sample has {real} features, not `{width}`, so the reshape changes the batch size",
+        f"Flatten with `.flatten(1)`, which keeps the batch, and set `in_features` of the Linear "
+        f"layer in line {layers[0].lineno} to {real}.",
+        [flatten, source.replace(layers[0].args[0], str(real))],
+        is_plain=True,
+    )
+
+
 def sampler(step: Step, scene: Scene) -> Blame | None:
     """A dataset's index comes from its loader's sampler, through the library's frames."""
     drawn = scene.failure.inspection.get("drawn")
@@ -199,4 +230,4 @@ def sampler(step: Step, scene: Scene) -> Blame | None:
     )
 
 
-TRAPS = [dropped_result, wrong_dtype, kept_graph, sampler]
+TRAPS = [dropped_result, wrong_dtype, kept_graph, wrong_flatten, sampler]

@@ -233,9 +233,10 @@ def not_called(step: Step, scene: Scene) -> Blame | None:
     # A variable only passes on what another line left uncalled.
     if isinstance(node, ast.Name):
         bindings = scene.code.bindings(node, node.id)
-        if not bindings or not all(
-            isinstance(b, ast.FunctionDef | ast.ClassDef | ast.alias) for b in bindings
-        ):
+        kinds = ast.FunctionDef | ast.ClassDef | ast.alias
+        if not bindings or not all(isinstance(each, kinds) for each in bindings):
+            return None
+        if node in scene.blamed:  # More likely, the wrong thing was imported.
             return None
     elif node.attr in scene.code.stored:
         return None
@@ -329,6 +330,12 @@ def not_unpacked(step: Step, scene: Scene) -> Blame | None:
         call, parts = step.entered[-1][1], scene.text(node)
     elif callee(node) in ("max", "min", "topk", "sort") and not step.path:
         call, parts, gives = node, "(values, indices)", [str(callee(node))]
+        is_compared = any(isinstance(each.node, ast.Compare) for each in step.trail())
+        has_dim = isinstance(node, ast.Call) and (keyword(node, "dim") or node.args[1:])
+        if is_compared and has_dim and scene.says("'bool' object has no"):
+            title = f"`{scene.text(node)}` returns `(values, indices)`, and that pair is compared"
+            edits = scene.rewrite(node, "{}.indices")
+            return Blame("not-unpacked", node, title, "Take its `.indices`.", edits)
         if "return_types" not in scene.message:
             return None
     elif callee(node) == "enumerate" and step.path == (Item.EACH,):
@@ -341,9 +348,9 @@ def not_unpacked(step: Step, scene: Scene) -> Blame | None:
         return None
     title = f"`{scene.text(call)}` returns a tuple, `{parts}`, and it is used as one value"
     advice = "Unpack the tuple, or index the part that you need, as with `[0]` for the first."
-    return Blame(
-        "not-unpacked", call, title, advice, scene.rewrite(call, "{}[0]"), gives, is_plain=True
-    )
+    # Only a layer's output is surely the first.
+    edits = scene.rewrite(call, "{}[0]") if callee(node) in _GIVES_PAIR else []
+    return Blame("not-unpacked", call, title, advice, edits, gives, is_plain=True)
 
 
 def dict_keys(step: Step, scene: Scene) -> Blame | None:
