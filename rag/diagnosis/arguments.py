@@ -1,12 +1,15 @@
 """Finds where the user passes what a library's check or message names."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
-from rag.core.source import Source
+from rag.core.changes import change_of
+from rag.core.source import Source, Span, callee
 from rag.evidence.failure import Failure
-from rag.results import Location
+from rag.results import Change, Location
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +37,48 @@ def passed_by_keyword(failure: Failure, names: Collection[str]) -> list[Passed]:
     statement = Source("", here.get("statement", ""))
     in_call = [Passed(*each, failing_place(failure)) for each in _keywords(statement, names)]
     elsewhere = [
-        Passed(callee, name, node, place_in(source, node))
+        Passed(function, name, node, place_in(source, node))
         for source in failure.sources.values()
-        for callee, name, node in _keywords(source, names)
+        for function, name, node in _keywords(source, names)
     ]
     return elsewhere if len(elsewhere) == 1 else in_call
+
+
+def call_named_in(failure: Failure, text: str) -> tuple[Source, ast.Call] | None:
+    """The user's one call of a function that both the text and the library's frames name."""
+    inside = (each for each in failure.facts["calls"] if not each.startswith("user."))
+    names = set(re.findall(r"\w{4,}", text)) & {name for e in inside for name in e.split(".")[1:]}
+    found = [
+        (source, node)
+        for source in failure.sources.values()
+        for node in ast.walk(source.tree)
+        if isinstance(node, ast.Call) and callee(node) in names
+    ]
+    return found[0] if len(found) == 1 else None
+
+
+def with_keyword(failure: Failure, name: str, value: str) -> Change | None:
+    """Sets it where the user passes it, or else in the failing call, if that takes it."""
+    places = [
+        (source, node)
+        for source in failure.sources.values()
+        for node in ast.walk(source.tree)
+        if isinstance(node, ast.Call) and any(each.arg == name for each in node.keywords)
+    ]
+    here = failure.facts.get("here", {})
+    below = takewhile(lambda f: not f["is_user"], reversed(failure.facts.get("frames", ())))
+    taken = next(reversed([each.get("parameters", []) for each in below]), [])
+    if name in taken and "span" in here:
+        source = failure.sources[here["file"]]
+        *_, call = source.around(Span(*here["span"]))
+        is_free = isinstance(call, ast.Call) and len(call.args) < taken.index(name) + (
+            "self" not in taken
+        )
+        places = [(source, call)] if isinstance(call, ast.Call) and is_free else []
+    if len(places) != 1:
+        return None
+    source, call = places[0]
+    return change_of(failure.sources, [source.set_keyword(call, name, value)])
 
 
 def failing_place(failure: Failure) -> Location | None:

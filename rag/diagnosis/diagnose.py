@@ -46,7 +46,7 @@ def diagnose(failure: Failure, team: Sequence[Note] = ()) -> list[Finding]:
     if failure.sources:
         from rag.diagnosis.origin.causes import traced_causes, with_origins
 
-        found = with_origins(found, consult(traced_causes, failure))
+        found = with_origins(failure, found, consult(traced_causes, failure))
     last_resorts: dict[Basis, Diagnoser] = {
         Basis.STATED: guard_or_message,
         Basis.VERSION_GUESS: unknown_api_change,

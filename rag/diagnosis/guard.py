@@ -7,7 +7,7 @@ from typing import Any
 
 from rag.core.findings import Basis, Finding
 from rag.diagnosis.arguments import Passed, callee_name, passed_by_keyword, place_in
-from rag.diagnosis.stated import nearest_multiples, quoted_remedy, stated_remedy
+from rag.diagnosis.stated import nearest_multiples, quoted_remedy, stated_change, stated_remedy
 from rag.evidence.failure import Failure
 from rag.evidence.phrases import phrase
 from rag.results import Cause
@@ -58,6 +58,7 @@ def guard_or_message(failure: Failure) -> list[Finding]:
         ],
         check=None if is_sure else "Print what you pass, just before the call.",
         location=passed[0].location,
+        change=stated_change(failure),
     )
     return [Finding(cause, Basis.RULE if is_sure else Basis.STATED)]
 

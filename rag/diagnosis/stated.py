@@ -1,15 +1,23 @@
 """A remedy or a rule that the exception itself states, as an instruction to the user."""
 
 import re
+from dataclasses import replace
 from textwrap import shorten
 
 from rag.core.findings import Basis, Finding
 from rag.core.guards import risks, with_risks
 from rag.core.patterns import lazy
-from rag.diagnosis.arguments import failing_callee, failing_place, passed_by_keyword
+from rag.diagnosis.arguments import (
+    call_named_in,
+    failing_callee,
+    failing_place,
+    passed_by_keyword,
+    place_in,
+    with_keyword,
+)
 from rag.environment.stack import MODULES
 from rag.evidence.failure import Failure
-from rag.results import Cause, Location
+from rag.results import Cause, Change, Location
 from rag.rules.installs import install_functions
 
 _SENTENCE_END = lazy(r"(?<=[.!?])\s+(?=[A-Z`'\"])|\n+")
@@ -72,6 +80,8 @@ _DIVIDES = lazy(r"(?:multiple of|divisible by)\D{0,40}(\d{1,9})\b")
 _SIZE = lazy(r"\b\d{1,9}\b")
 # A name that code could set: quoted, with an underscore, or a lone word in lower case.
 _SETTING = lazy(r"[`'\"]([A-Za-z_]\w*)[`'\"]|\b([a-z]\w*_\w+)\b(?![.(])|^([a-z]+)$")
+# Only a value that can do nothing by itself, since a paste may choose it.
+_ASSIGNMENT = lazy(r"""\b([a-z]\w*) ?= ?(True|False|None|'\w+'|"\w+")(?!\w)""")
 _UNLISTED = "If the docs list your value, upgrade the package that raised this: it is too old."
 _MOST_CHARACTERS, _LONGEST_TITLE = 450, 110
 
@@ -82,12 +92,15 @@ def stated_remedy(failure: Failure) -> list[Finding]:
         said = " ".join(remedies)
         title = _instruction(remedies[0])
         passed = passed_by_keyword(failure, _settings(remedies[0]))
+        named = call_named_in(failure, remedies[0])
         cause = _cause(
             "The message's own remedy has a risk" if risks(said) else title,
             quoted_remedy(failure),
             "rule/stated-remedy",
-            passed[0].location if passed else None,
+            passed[0].location if passed else place_in(*named) if named else None,
         )
+        if change := stated_change(failure):
+            cause = replace(cause, change=change, location=cause.location or failing_place(failure))
         return [Finding(cause, Basis.STATED, words=said[:_MOST_CHARACTERS])]
     short = [each for each in sentences[:3] if len(each) <= _MOST_CHARACTERS]
     for demand, title, advice in _DEMANDS:
@@ -106,6 +119,13 @@ def quoted_remedy(failure: Failure) -> str:
     quoted = _INSTALL.sub(_in_words, said)[:_MOST_CHARACTERS]
     command = _own_command(found, failure) if (found := _INSTALL.search(said)) else ""
     return with_risks(f"It says:\n\n> {quoted}\n\n{command}".rstrip()) if said else ""
+
+
+def stated_change(failure: Failure) -> Change | None:
+    """If the message asks for one keyword, as in "pass `with_mean=False`"."""
+    said = " ".join(_remedies(_sentences(failure)))
+    asked = set(_ASSIGNMENT.findall(said))
+    return with_keyword(failure, *asked.pop()) if len(asked) == 1 and not risks(said) else None
 
 
 def nearest_multiples(size: int, step: int) -> str:

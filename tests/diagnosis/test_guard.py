@@ -8,6 +8,7 @@ import traceback
 import pytest
 
 from rag import Assistant
+from rag.core.source import Source
 from rag.probe import snapshot
 
 
@@ -107,3 +108,15 @@ def test_a_check_on_no_argument_leaves_only_the_values(answer):
 def test_a_stated_rule_becomes_an_instruction_and_a_restatement_does_not(message, title):
     titles = [c.title for c in Assistant.open().ask(message).causes if "stated" in c.key]
     assert titles == ([title] if title else [])
+
+
+def test_a_keyword_that_the_message_asks_for_becomes_the_edit(answer, tmp_path):
+    pytest.importorskip("sklearn")
+    program = tmp_path / "program.py"
+    found = answer("""
+        import scipy.sparse, sklearn.preprocessing
+        scaler = sklearn.preprocessing.StandardScaler(with_mean=True)
+        scaler.fit(scipy.sparse.eye(3).tocsr())
+    """)
+    program.write_text(Source("", program.read_text()).edited(found.causes[0].change.edits))
+    assert runpy.run_path(str(program))["scaler"].with_mean is False

@@ -48,7 +48,9 @@ def where_made(failure: Failure) -> list[Finding]:
     return [Finding(_cause(scene, *found, is_sure=False), Basis.GUESS)]
 
 
-def with_origins(found: Sequence[Finding], traced: Sequence[Finding]) -> list[Finding]:
+def with_origins(
+    failure: Failure, found: Sequence[Finding], traced: Sequence[Finding]
+) -> list[Finding]:
     """Adds the traced causes. A sure note keeps its words, and may get their line and edit."""
     best = next(iter(ranked(found)), None)
     if not (traced and best and best.is_sure and best.basis in (Basis.NOTE, Basis.API_CHANGE)):
@@ -57,10 +59,12 @@ def with_origins(found: Sequence[Finding], traced: Sequence[Finding]) -> list[Fi
     if traced[0].basis is Basis.TRACE and traced[0].is_sure:
         is_known = note.change and note.location == origin.location
         return list(found) if is_known else [*traced, *found]
-    is_only_trace = traced[0].basis is Basis.TRACE and len(traced) == 1 and not note.change
-    if (traced[0].is_sure and origin.change) or (
-        is_only_trace and origin.key == "origin/no-return"
-    ):
+    stack = [(each["file"], each["line"]) for each in failure.facts["stack"]]
+    is_placed = note.change or (
+        note.location and (note.location.file, note.location.line) not in stack
+    )
+    is_only = len(traced) == 1 and origin.key == "origin/no-return" and not is_placed
+    if (traced[0].is_sure and origin.change) or is_only:
         evidence = [*note.evidence, f"{origin.title}."]
         note = replace(note, location=origin.location, change=origin.change, evidence=evidence)
     return [replace(best, cause=note), *(each for each in found if each.cause.key != note.key)]

@@ -75,6 +75,8 @@ def _return_of(function: ast.FunctionDef, scene: Scene) -> list[Edit | None]:
     while isinstance(body[-1], ast.With):
         body = [*body[:-1], *body[-1].body]
     last = body[-1]
+    if scene.says("unpack") and (wanted := _unpacked(function, scene)):
+        return [source.insert(function.body[-1], f"return {', '.join(wanted)}", after=True)]
     for line in reversed(body):
         value = getattr(line, "value", None)
         is_forwarded = any(isinstance(each, ast.Starred) for each in getattr(value, "args", ()))
@@ -96,6 +98,13 @@ def _return_of(function: ast.FunctionDef, scene: Scene) -> list[Edit | None]:
             case _:
                 break
     return []
+
+
+def _unpacked(function: ast.FunctionDef, scene: Scene) -> list[str]:
+    """Its variables whose names end those that the caller unpacks: `loss` for `val_loss`."""
+    targets = getattr(scene.code.statement(scene.running[0]), "targets", [None])[0]
+    names = [last_name(each).rpartition("_")[2] for each in getattr(targets, "elts", ())]
+    return names if all(scene.code.bound.get((function, name)) for name in names) else []
 
 
 def class_as_layer(step: Step, scene: Scene) -> Blame | None:
