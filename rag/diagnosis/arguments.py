@@ -67,7 +67,7 @@ def with_keyword(failure: Failure, name: str, value: str) -> Change | None:
     ]
     here = failure.facts.get("here", {})
     below = takewhile(lambda f: not f["is_user"], reversed(failure.facts.get("frames", ())))
-    taken = next(reversed([each.get("parameters", []) for each in below]), [])
+    taken: list[str] = next(reversed([each.get("parameters", []) for each in below]), [])
     if name in taken and "span" in here:
         source = failure.sources[here["file"]]
         *_, call = source.around(Span(*here["span"]))

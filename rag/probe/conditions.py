@@ -26,7 +26,10 @@ _SHARED = (type(None), bool, int, float, str)
 
 def requirement(blocks: list[ast.AST]) -> ast.expr | None:
     """What had to be true for the last of these nested statements not to raise."""
-    *around, statement = blocks or [None]
+    if not blocks:
+        return None
+    around: list[Any] = blocks[:-1]
+    statement = blocks[-1]
     if isinstance(statement, ast.Assert) and not isinstance(statement.test, ast.Constant):
         return statement.test
     if not (isinstance(statement, (ast.Raise, ast.Assert)) and isinstance(around[-1], ast.If)):
@@ -34,7 +37,7 @@ def requirement(blocks: list[ast.AST]) -> ast.expr | None:
     if statement in around[-1].body:
         return _negated(around[-1].test)
     # After `if`, `elif` and `else`, any of the tests would have done.
-    tests = [around.pop().test]  # type: ignore[union-attr]
+    tests = [around.pop().test]
     chain = blocks[-2]
     while isinstance(outer := around.pop(), ast.If) and outer.orelse == [chain]:
         tests.insert(0, outer.test)

@@ -2,6 +2,7 @@
 
 import ast
 
+from rag.core.source import Node
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.scene import Blame, Scene
 
@@ -10,6 +11,7 @@ _CARRIERS = ast.Name | ast.Attribute | ast.Subscript | ast.arg | ast.alias | ast
 
 def maker(scene: Scene) -> tuple[Blame, Step] | None:
     here = scene.running[0] if scene.running else None
+    value: Node
     is_zero = scene.type == "ZeroDivisionError" and not scene.is_in_library
     if is_zero and isinstance(here, ast.BinOp):
         value, what = here.right, "0"
@@ -25,11 +27,11 @@ def maker(scene: Scene) -> tuple[Blame, Step] | None:
     if len(ends) != 1 or ends[0].node is value or is_counted:
         return None
     name, made = scene.text(value), ends[0].node
-    advice = "Change this line, or the way that the failing line uses its value."
+    advice = f"`{name}` is {what}. Change this line, or how the failing line uses it."
     edits = []
     if is_zero and isinstance(made, ast.BinOp) and isinstance(made.op, ast.FloorDiv):
-        advice = "`//` rounds down to 0. If it should be at least 1, wrap it in `max(1, ...)`."
+        advice = f"`//` rounds `{name}` down to 0. If it must be at least 1, use `max(1, ...)`."
         if isinstance(getattr(here, "op", None), ast.Mod):  # An interval, and not a count.
             edits = scene.rewrite(made, "max(1, {})")
-    title = f"`{name}` is {what}, and comes from `{scene.text(made)}`"
+    title = f"The value that fails comes from `{scene.text(made)}`"
     return Blame("made", made, title, advice, edits, is_sure=False, is_plain=True), ends[0]
