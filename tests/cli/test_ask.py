@@ -192,3 +192,11 @@ def test_a_reader_that_leaves_is_not_taken_for_no_match(forum_index):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as asking:
         asking.stdout.close()
         assert (asking.wait(), asking.stderr.read()) == (141, b"")
+
+
+def test_an_empty_file_and_a_report_are_told_from_a_log(tmp_path):
+    file = tmp_path / "why.json"
+    file.touch()
+    assert "The file is empty" in rag("ask", "--file", file).stderr
+    file.write_text(rag("ask", "--json", "KeyError: 'label'").stdout)
+    assert "is a report" in rag("ask", "--file", file).stderr

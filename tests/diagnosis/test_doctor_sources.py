@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import pytest
 
 from rag.diagnosis.doctor.sources import removed_apis
@@ -36,3 +39,15 @@ def test_a_file_that_is_not_python_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("words")
     with pytest.raises(RagError, match="holds no Python"):
         found(tmp_path, tmp_path / "notes.txt", "2.2.0", "5.1.0")
+
+
+def test_a_file_that_does_not_parse_is_named_with_its_line(tmp_path, caplog):
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "blank.py").write_text("# Nothing yet.\n")
+    (project / "pasted.py").write_text("import os\nimport\xa0numpy\n", encoding="utf-8")
+    python = Path(sys.executable)
+    assert list(removed_apis([project / "blank.py", project], python)) == []
+    assert "pasted.py is not valid Python at line 2" in caplog.text
+    with pytest.raises(RagError, match="not valid Python at line 2"):
+        list(removed_apis([project / "pasted.py"], python))

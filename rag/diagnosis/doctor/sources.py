@@ -1,6 +1,7 @@
 """Removed APIs that the user's source uses, found before it runs."""
 
 import ast
+import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from rag.evidence.source_files import Access, read_source
 from rag.results import Cause
 from rag.tracebacks import Error, Frame
 
+log = logging.getLogger(__name__)
 # Code under such a test may be meant for another release.
 _VERSION_TEST = r"(?i)version|hasattr|available|TYPE_CHECKING"
 _Use = tuple[ast.stmt | ast.expr, Missing]
@@ -29,11 +31,12 @@ def removed_apis(paths: Sequence[Path], python: Path) -> Iterator[Cause]:
     installed = base.environment.packages if base.environment else {}
     libraries = [library for library, name in LIBRARIES.items() if name in installed]
     for file in dict.fromkeys(file for path in paths for file in _files(path)):
-        source = Source(str(file), read_source(file, Access()) or "")
-        if not source.tree.body and file in paths and file.stat().st_size:
-            raise RagError(
-                f"{file} holds no Python that rag can read. Give a .py file or a folder."
-            )
+        text = read_source(file, Access())
+        source = Source(str(file), text or "")
+        if not source.tree.body and (fault := _fault(file, text)):
+            if file in paths:
+                raise RagError(f"{fault}. Give a valid .py file or a folder.")
+            log.warning("%s, so it was not checked.", fault)
         failure = replace(base, files=[file], sources={source.file: source})
         found: dict[object, Cause] = {}
         for node, missing in _uses(source, libraries):
@@ -46,6 +49,19 @@ def removed_apis(paths: Sequence[Path], python: Path) -> Iterator[Cause]:
                 # One finding covers all the keywords of a call, or all the uses of a name.
                 found.setdefault(node if missing.kind == "keyword" else cause.title, cause)
         yield from (replace(cause, origin="versions") for cause in found.values())
+
+
+def _fault(file: Path, text: str | None) -> str | None:
+    """Why a file gave no statements. None if it has only comments."""
+    try:
+        if text is not None:
+            ast.parse(text.removeprefix("\ufeff"))
+            return None
+    except SyntaxError as error:
+        return f"{file} is not valid Python at line {error.lineno or 1} ({error.msg})"
+    except (ValueError, RecursionError, MemoryError):
+        pass
+    return f"{file} holds no Python that rag can read"
 
 
 def _files(path: Path) -> Iterator[Path]:

@@ -22,8 +22,8 @@ from rag.results import Answer, Cause, Result
 _STYLE = """
 .rag-answer { border-left: 3px solid #ee4c2c; padding-left: 1em; max-width: 60em }
 .rag-answer summary { cursor: pointer; margin-top: .6em }
-.rag-answer table { margin-left: 0 !important }
-.rag-answer :is(th, td) { text-align: left !important; font-weight: normal }
+.rag-answer table { margin: 0 0 .8em !important }
+.rag-answer :is(th, td) { text-align: left !important; font-weight: normal; padding-right: 1em }
 .rag-answer small { opacity: .75 }
 .rag-answer pre.code { background: #0d1117 !important; padding: .7em !important; overflow-x: auto }
 .rag-answer pre.code code { background: none !important; color: #e6edf3 !important }
@@ -47,7 +47,7 @@ def answer_html(answer: Answer) -> str:
     if related := related_results(answer):
         parts += [f"<p>{labels(answer).related}:</p>", *map(_result, related)]
     if has_only_notes(answer):
-        parts.append(f"<p><small>{_text(NOTES_HINT)}</small></p>")
+        parts.append(f"<p><small>{words_to_html(NOTES_HINT)}</small></p>")
     # The other two classes keep MathJax away from a post's dollar signs.
     return f'<div class="rag-answer tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

@@ -235,7 +235,7 @@ def test_a_report_is_shown_as_proved_and_outlives_a_reload(home):
     assert "\x1b" not in home.locator("#answer").text_content()
     home.get_by_role("button", name="Undo").click()
     expect_answered(home, forum.SHAPES)
-    paste(home, report)
+    paste(home, f"```json\n{report}\n```\n")
     expect(home.get_by_role("heading", name="What was checked")).to_be_visible()
     home.reload()
     expect_answered(home, "KeyError")

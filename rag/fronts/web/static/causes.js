@@ -18,7 +18,7 @@ export function causeView(cause, at, { causes, results, left_out }) {
 export function leftOutView(causes) {
   const label = `${causes.length} more ${causes.length === 1 ? "cause" : "causes"} of this message`;
   return causes.length > 0 && el("div.card.left-out", {}, foldView("", label, [
-    el("p.aside", {}, "Your text makes these less likely, or rules them out."),
+    el("p.aside", {}, "The same message can also mean one of these. Not all of them will fit your code."),
     el("ul.threads", {}, causes.map(({ title, check, html }) => el("li.thread", {},
       el("h3", {}, words(title)),
       check && el("p.aside", {}, "Check: ", words(check)),
