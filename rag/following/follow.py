@@ -103,7 +103,7 @@ class _Follower:
             with self._harmless():
                 self._probe = Probe(following.watch)
         self._signs, self._silence = Signs(), Silence(self._probe, following.stall)
-        self._stall = Answer()
+        self._stall, self._stall_began = Answer(), 0.0
         self._told_stalls: set[object] = set()
         self._signalled_at: float | None = None
         self._has_spoken = False
@@ -123,7 +123,7 @@ class _Follower:
             self._tell_signs(ending.status)
             crash = self._crash(ending, snapshots, memory.facts()) if ending.status else None
         with self._harmless():
-            self._settle_stall(ending, crash)
+            crash = self._settle_stall(ending, crash)
         so_far = self._so_far
         return Outcome(ending, _joined(crash.answer, so_far) if crash else so_far, crash)
 
@@ -149,7 +149,7 @@ class _Follower:
         if job.told_at and job.told_at != self._signalled_at:
             # At once: a hung job may ignore the signal, and SIGKILL comes next.
             self._signalled_at = job.told_at
-            stall = self._silence.latest(job.told_at - _NOTICE_SECONDS)
+            stall = self._silence.longest(job.told_at - _NOTICE_SECONDS)
             if stall and (stall["is_still"] or stall["silent"] > _BUSY_SECONDS):
                 self._tell_stall(stall, only_if_sure=not stall["is_still"])
         elif stall := self._silence.look(job.pid):
@@ -164,15 +164,18 @@ class _Follower:
             if causes and not (seen and causes[0].location in {None, *seen}):
                 self._tell(replace(answer, causes=causes, observed=[]))
 
-    def _tell_stall(self, stall: Record, only_if_sure: bool = False) -> None:
+    def _explained(self, stall: Record) -> Answer:
         record = stall | {"output": self._signs.recent.decode(errors="replace")}
         python = next((each["executable"] for each in stall["processes"]), None)
         files = own_files(stall["processes"])
         answer = self._ask(_NO_ERROR, {"stall": record, "files": files, "executable": python})
-        causes = [each for each in answer.causes if each.origin == "watch"]
-        if only_if_sure and not any(each.confidence == "high" for each in causes):
+        return _with_causes(answer, [each for each in answer.causes if each.origin == "watch"])
+
+    def _tell_stall(self, stall: Record, only_if_sure: bool) -> None:
+        answer = self._explained(stall)
+        if only_if_sure and answer.confidence != "high":
             return
-        self._stall = _with_causes(answer, causes)
+        self._stall, self._stall_began, causes = answer, stall["began"], answer.causes
         # By default, a place is spoken of once. If silences were asked for, then once in each.
         places = (*answer.observed[1:], *answer.ranks) if stall["is_still"] else None
         told = (self._following.stall and stall["began"], places, *map(_identity, causes))
@@ -181,13 +184,18 @@ class _Follower:
             self._has_spoken = True
             self._listener.stalled(self._stall, self._so_far, _is_hopeless(self._stall))
 
-    def _settle_stall(self, ending: Ending, crash: Crash | None) -> None:
+    def _settle_stall(self, ending: Ending, crash: Crash | None) -> Crash | None:
         """A stall explains a later timeout. One that the job got over is forgotten."""
-        stall = self._silence.latest(time.monotonic() - _DYING_SECONDS)
-        if stall and stall["is_still"] and crash and _only_waited(crash.answer):
-            self._tell_stall(stall, only_if_sure=True)
-        elif not stall or not (ending.status or ending.cut_short):
+        stall = self._silence.longest(time.monotonic() - _DYING_SECONDS)
+        is_last = stall and stall["began"] == self._stall_began
+        if not is_last or not (ending.status or ending.cut_short):
             self._stall = Answer()
+        if crash and stall and stall["is_still"] and _only_waited(crash.answer):
+            seen = self._explained(stall)
+            if seen.confidence == "high":
+                self._stall = replace(seen, error=crash.answer.error, observed=[])
+                return replace(crash, answer=self._stall)
+        return crash
 
     @property
     def _so_far(self) -> Answer:

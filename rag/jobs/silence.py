@@ -1,7 +1,7 @@
 """Notices that a job has fallen silent, and whether it still moves."""
 
-import math
 import time
+from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -31,8 +31,8 @@ class Silence:
 
     def __init__(self, probe: Probe | None, seconds: float | None) -> None:
         self._probe, self._seconds = probe, seconds
-        self._stall: Record | None = None
-        self._stall_ended = math.inf
+        # The last few silences that were sampled, and when each ended.
+        self._past: deque[tuple[Record, float]] = deque(maxlen=30)
         self._start(time.monotonic())
 
     def _start(self, now: float) -> None:
@@ -40,11 +40,13 @@ class Silence:
         # None while no request is open.
         self._answers: dict[int, Record] | None = None
         self._last: _Round | None = None
+        self._stall: Record | None = None
         self._told_still, self._told_at = False, 0.0
 
     def broken(self) -> None:
         """The job has written something."""
-        self._stall_ended = min(self._stall_ended, time.monotonic())
+        if self._stall:
+            self._past.append((self._stall, time.monotonic()))
         self._start(time.monotonic())
 
     def look(self, pid: int) -> Record | None:
@@ -75,9 +77,11 @@ class Silence:
         self._told_at = silent
         return stall
 
-    def latest(self, since: float) -> Record | None:
-        """The last silence that was sampled, unless it had ended by that moment."""
-        return self._stall if self._stall_ended > since else None
+    def longest(self, since: float) -> Record | None:
+        """Of the silences that had not ended by that moment, and of the still ones if any."""
+        recent = [stall for stall, ended in self._past if ended > since]
+        stalls = filter(None, [*recent, self._stall])
+        return max(stalls, key=lambda each: (each["is_still"], each["silent"]), default=None)
 
     def _compare(self, pid: int, answers: dict[int, Record], now: float) -> Record | None:
         processes = [each for each in answers.values() if not is_helper(each)]
@@ -102,7 +106,6 @@ class Silence:
         for process in processes:
             spent = process["cpu"] - last.answers.get(process["pid"], {"cpu": 0})["cpu"]
             process["is_busy"] = spent > _BUSY_SHARE * (now - last.at)
-        self._stall_ended = math.inf
         self._stall = {
             "began": self._since,
             "silent": now - self._since,

@@ -139,6 +139,8 @@ class RankLog:
                 state = WAITING + _waited_in(frames)
             else:
                 state = _STOPPED if error[1] == "KeyboardInterrupt" else _FAILED + error[1]
+            if state.startswith(_FAILED):
+                self._told.clear()  # The job has got over that silence.
             known = self._said.setdefault(number, Rank(number, None, state, at))
             self._said[number] = replace(known, location=known.location or at)
 

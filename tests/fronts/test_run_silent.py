@@ -8,6 +8,7 @@ import pytest
 
 from rag.core.losses import lasting_nan
 from rag.following.signs import Signs
+from rag.tracebacks.ranks import read_ranks
 from support.commands import RAG, rag
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
@@ -100,3 +101,28 @@ def test_a_job_that_runs_well_waits_for_no_parser_and_no_notes():
     finished = rag("run", "--", "echo", "loss 0.5", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "rag.following.follow" in finished.stderr
     assert "rag.tracebacks" not in finished.stderr
+
+
+def test_a_timeout_is_explained_by_the_stall_before_it(tmp_path):
+    source = HANGS.replace(
+        "queue.Queue().get()",
+        "import signal\n"
+        "def give_up(*_):\n"
+        "    raise RuntimeError('Timed out waiting 9000ms for recv operation to complete')\n"
+        "signal.signal(signal.SIGALRM, give_up)\n"
+        "signal.alarm(12)\n"
+        "queue.Queue().get()",
+    )
+    with start(tmp_path, source) as job:
+        assert job.stderr.read().count("The queue is empty") == 1
+    assert (job.returncode, keys(tmp_path)) == (1, ["stall/empty-queue"])
+
+
+def test_a_log_forgets_a_silence_once_a_rank_fails():
+    log = (
+        "rag: rank 0,1 on a: waiting in barrier\n"
+        "[rank1]: Traceback (most recent call last):\n"
+        '[rank1]:   File "train.py", line 3, in <module>\n'
+        "[rank1]: KeyError: 'label'\n"
+    )
+    assert [(each.rank, each.state) for each in read_ranks(log)] == [(1, "failed: KeyError")]

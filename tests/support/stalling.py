@@ -37,7 +37,7 @@ class Silent:
     def look(self):
         assert self._job.poll() is None, self._log.read_text()
         self._silence.look(self._job.pid)
-        if (stall := self._silence.latest(0)) and self._is_ready(stall):
+        if (stall := self._silence.longest(0)) and self._is_ready(stall):
             self.record = stall | {"output": self._log.read_text()}
             self.end()
 
