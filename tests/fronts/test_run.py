@@ -79,7 +79,7 @@ def test_one_destination_keeps_the_order():
 
 def test_the_job_gets_our_environment_and_descriptors():
     given = {"PATH": os.environ["PATH"], "ODD": "a=b"}
-    with started("--", "env", env=given) as process:
+    with started("--no-inspect", "--", "env", env=given) as process:
         assert dict(row.split("=", 1) for row in process.stdout.read().decode().split()) == given
     source, inlet = os.pipe()
     with started(*python(f"import os; os.write({inlet}, b'x')"), pass_fds=[inlet]) as process:
@@ -233,7 +233,8 @@ def test_torchrun_gets_the_fix_for_the_rank_that_failed(tmp_path, forum_index):
         "import torch, torch.distributed as dist\n"
         "dist.init_process_group('gloo')\n"
         "if dist.get_rank() == 1:\n"
-        "    torch.nn.Linear(64, 10)(torch.ones(8, 128))\n"
+        "    head = torch.nn.Linear(64, 10)\n"
+        "    head(torch.ones(8, 128))\n"
         "dist.barrier()\n"
     )
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
@@ -273,7 +274,7 @@ def test_a_binary_for_another_machine_is_not_given_to_the_shell(tmp_path):
 def test_windows_is_given_the_whole_path_of_the_active_python(tmp_path, monkeypatch):
     (tmp_path / "python").symlink_to("/bin/sh")
     monkeypatch.setenv("PATH", str(tmp_path))
-    relay, looker = Relay(1), Looker(lambda: None, None)
+    relay, looker = Relay(1), Looker(lambda *_: None, None)
     start = partial(job._start, folder=None, inlets=[relay.inlet])
     started_job = job._run_on_windows(["python", "-c", "echo $0"], {}, start, [relay], looker)
     looker.finish()
