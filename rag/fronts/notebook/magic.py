@@ -13,6 +13,7 @@ from IPython.core.magic import no_var_expand
 from IPython.display import display
 
 from rag.errors import RagError, first_line
+from rag.fronts.markdown import answer_markdown
 from rag.fronts.notebook.asking import ask
 from rag.fronts.notebook.html import answer_html
 from rag.fronts.notebook.later_cells import changed_since
@@ -60,9 +61,9 @@ class Explainer:
         elif mode == "watch" and switch in ("", "on", "off"):
             self._watch(switch != "off", options + later)
         elif text or "--file" in options:
-            _show(_answer(text, options), options)
+            _show(_answer(text, options), options, text)
         elif error := getattr(sys, "last_value", None):
-            _show(self._explain(error, options), options)
+            _show(self._explain(error, options), options, _printed(error))
         else:
             print("rag: No cell has failed yet. To ask, use `%rag some text`.", file=sys.stderr)
 
@@ -91,10 +92,10 @@ class Explainer:
         if is_fault and self._automatic is not None:
             answer = self._explain(error, self._automatic)
             if answer and (answer.causes or answer.observed):
-                _show(answer, self._automatic)
+                _show(answer, self._automatic, _printed(error))
 
     def _explain(self, error: BaseException, options: list[str]) -> Answer | None:
-        printed = "".join(traceback.format_exception(error))
+        printed = _printed(error)
         if changed := changed_since(error, self._shell):
             print(
                 f"rag: A later cell changed {', '.join(changed)}, so no variables were read. "
@@ -106,23 +107,30 @@ class Explainer:
         return answer and with_cell_names(answer, self._shell)
 
 
+def _printed(error: BaseException) -> str:
+    return "".join(traceback.format_exception(error))
+
+
 def _answer(
     text: str, options: list[str], inspection: dict[str, Any] | None = None
 ) -> Answer | None:
     """Never raises: that would replace the user's exception as the last one."""
     try:
-        return ask(text, options, inspection)
+        return ask(text, [each for each in options if each != "--markdown"], inspection)
     except (RagError, OSError) as error:
         reason = error if isinstance(error, RagError) else first_line(error)
         print(f"rag: {reason}", file=sys.stderr)
         return None
 
 
-def _show(answer: Answer | None, options: list[str]) -> None:
+def _show(answer: Answer | None, options: list[str], asked: str = "") -> None:
     if answer is None:
         return
     if "--json" in options:
         print(json.dumps(answer.to_dict(), indent=2))
+        return
+    if "--markdown" in options:
+        print(answer_markdown(answer, asked))
         return
     plain = io.StringIO()
     Terminal(plain, plain=True).answer(answer, "--all" in options)

@@ -2,7 +2,7 @@
 
 import re
 
-SWITCHES = ("--all", "--explain", "--json", "--online", "--no-online", "--summarize")
+SWITCHES = ("--all", "--explain", "--json", "--markdown", "--online", "--no-online", "--summarize")
 WITH_VALUE = ("-k", "--config", "--file", "--index", "--llm", "--llm-url", "--python", "--status")
 
 # Not shlex: the text that follows has quotes and backslashes of its own.

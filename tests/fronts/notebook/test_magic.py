@@ -43,7 +43,8 @@ def test_the_last_exception_is_explained_without_loading_faiss_beside_torch(kern
     assert [kind for kind, _ in kernel(FAILING)] == ["error"]
     ((_, shown),) = kernel("%rag")
     assert "<b>My classifier head will not run</b>" in shown["data"]["text/html"]
-    assert "self.head = nn.Linear(128, 10)" in shown["data"]["text/plain"]
+    assert "Solved this way: My classifier head" in shown["data"]["text/plain"]
+    assert printed(kernel("%rag --markdown")).startswith("### Error")
     loaded = kernel("import sys; print({'faiss', 'onnxruntime'} & set(sys.modules))")
     assert loaded[0][1]["text"] == "set()\n"
 
