@@ -3,11 +3,21 @@
 import ast
 import re
 from collections.abc import Iterator
+from textwrap import dedent, indent
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen, names_in
+from rag.diagnosis.watched.seen import (
+    Place,
+    Reader,
+    Reading,
+    Seen,
+    calls_in,
+    is_meant_frozen,
+    names_in,
+)
 
 _CUTS = ("detach", "item", "numpy", "tolist", "tensor", "Tensor", "FloatTensor", "Variable")
+_LOSS = re.compile(r"loss|criterion|similarity|kl_div|entropy", re.IGNORECASE)
 _DISCRETE = re.compile(r"argmax|round|sign\(|[=<>]= | [<>] ")
 
 
@@ -24,59 +34,121 @@ def _cuts(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
 
 
 def _mended(at: Place, cut: ast.expr, inner: ast.expr) -> Reading:
-    is_whole = callee(cut) not in ("numpy", "tolist") and not any(_cuts(inner))
-    is_whole &= not isinstance(inner, ast.List | ast.ListComp)
-    edits = [at.source.replace(cut, at.operand(inner))] if is_whole else []
+    edits = []
+    if isinstance(at.value_of(inner), ast.List | ast.ListComp):
+        if callee(cut) == "tensor" and not any(_cuts(inner)) and isinstance(inner, ast.ListComp):
+            edits = [at.source.replace(cut, f"torch.stack({at.source.code(inner)})")]
+    elif callee(cut) != "numpy" and "numpy" not in at.source.line(cut.lineno):
+        whole = _uncut(inner)
+        if callee(cut) != "tolist" and not any(_cuts(whole)):
+            edits = [at.source.replace(cut, at.operand(whole))]
     return Reading(edits, at.at(cut), {"cut": at.source.code(cut)})
+
+
+def _uncut(node: ast.expr) -> ast.expr:
+    """`x` for `torch.tensor(x.item())`."""
+    return next((_uncut(inner) for cut, inner in _cuts(node) if cut is node), node)
+
+
+def _is_all_cut(node: ast.expr) -> bool:
+    """Through any sum or mean around the cut."""
+    match node:
+        case _ if _uncut(node) is not node:
+            return True
+        case ast.Call(
+            func=ast.Name(id="sum"), args=[ast.GeneratorExp(elt=x) | ast.ListComp(elt=x)]
+        ):
+            return _is_all_cut(x)
+        case ast.Call(func=ast.Attribute(value=x, attr="sum" | "mean" | "pow" | "abs" | "norm")):
+            return _is_all_cut(x)
+    return False
 
 
 def _constant_term(seen: Seen) -> Reading | None:
     at = seen.place()
     match at and at.node:
-        case ast.BinOp(left=left, right=right) if at:
-            terms = [left, right]
-        case ast.AugAssign(value=value) if at:
-            terms = [value]
+        case ast.BinOp(left=left, right=right) | ast.AugAssign(target=left, value=right) if at:
+            terms = [(right, left), (left, right)]
         case _:
             return None
-    for term in terms:
+    for term, other in terms:
         is_scaled = isinstance(term, ast.BinOp) and isinstance(term.op, ast.Mult)
         factors = [term.left, term.right] if isinstance(term, ast.BinOp) and is_scaled else [term]
         values = [at.value_of(each) for each in factors]
-        cuts = [(cut, inner) for each in values for cut, inner in _cuts(each) if cut is each]
-        # A product of a cut weight and a live loss is fine. So is a number from the settings.
-        live = [each for each in values if isinstance(each, ast.Call) and not any(_cuts(each))]
+        # A product of a cut weight and a live loss is fine.
+        live = [each for each in values if isinstance(each, ast.Call) and not _is_all_cut(each)]
+        cuts = [pair for each in values if _is_all_cut(each) for pair in _cuts(each)]
         for cut, inner in cuts if not live else ():
-            if seen.has_gradient(at.at(at.value_of(inner))):
+            # `soft + (hard - soft).detach()` changes only the value, on purpose.
+            is_through = isinstance(other, ast.Name) and other.id in names_in(inner)
+            if seen.has_gradient(at.at(at.value_of(inner))) and not is_through:
                 return _mended(at, cut, inner)
     return None
 
 
 def _cut_from_loss(seen: Seen) -> Reading | None:
     """A finding only if a layer's result is cut, and the loss is computed from what is left."""
-    lines = {tuple(each) for each in seen.record["lines"]}
     for at in seen.places():
-        if not (at.node and at.statement):
+        if not (at.node and at.statement) or is_meant_frozen(
+            at.source.line(at.line), *seen.record["names"]
+        ):
             continue
-        body = [each for each in ast.walk(at.scope) if isinstance(each, ast.Assign | ast.Return)]
-        tainted: set[str] = set()
-        found = None
-        for each in sorted(body, key=lambda each: each.lineno):
-            if each.lineno < at.statement.lineno or not each.value:
+        found, tainted = None, set[str]()
+        for each in _statements_from(at):
+            if each is not at.statement and not names_in(each) & tainted:
                 continue
-            if each is not at.statement and not names_in(each.value) & tainted:
-                continue
-            for cut, inner in _cuts(each.value) if not found else ():
-                if at.node in ast.walk(inner) or names_in(inner) & tainted:
-                    found, tainted = _mended(at, cut, inner), set()
-                    break
-            span = range(each.lineno, (each.end_lineno or 0) + 1)
+            if not found and (found := _cut_in(at, each, tainted)):
+                tainted = set()
             is_used = isinstance(each, ast.Return) and getattr(at.scope, "name", "") == "forward"
-            if found and (is_used or any((at.source.file, line) in lines for line in span)):
+            if found and (is_used or seen.has_gradient(at.at(each))):
                 return found
-            tainted |= {
-                name for target in getattr(each, "targets", []) for name in names_in(target)
-            }
+            tainted |= {name for part in getattr(each, "targets", []) for name in names_in(part)}
+    return None
+
+
+def _statements_from(at: Place) -> list[ast.stmt]:
+    every = (x for x in ast.walk(at.scope) if isinstance(x, ast.Assign | ast.Return | ast.Expr))
+    first = at.statement.lineno if at.statement else at.line
+    return sorted((each for each in every if each.lineno >= first), key=lambda each: each.lineno)
+
+
+def _cut_in(at: Place, statement: ast.stmt, tainted: set[str]) -> Reading | None:
+    def is_tainted(node: ast.expr) -> bool:
+        return at.node in ast.walk(node) or bool(names_in(node) & tainted)
+
+    # What goes straight into a loss is its target.
+    targets = [
+        x for call in calls_in(statement) if _LOSS.search(callee(call) or "") for x in call.args[1:]
+    ]
+    for cut, inner in _cuts(statement):
+        if is_tainted(inner) and cut not in targets:
+            return _mended(at, cut, inner)
+    helpers = {x.name: x for x in ast.walk(at.source.tree) if isinstance(x, ast.FunctionDef)}
+    for call in calls_in(statement):
+        if (helper := helpers.get(callee(call) or "")) and any(map(is_tainted, call.args)):
+            parameters = {each.arg for each in helper.args.args} - {"self"}
+            for cut, inner in _cuts(helper) if not _LOSS.search(helper.name) else ():
+                if names_in(inner) & parameters:
+                    return _mended(at, cut, inner)
+    return None
+
+
+def _no_grad_in_forward(seen: Seen) -> Reading | None:
+    at, inner, part = seen.place(), seen.place("inner"), f"self.{seen.record['attribute']}("
+    if not at or is_meant_frozen(at.source.text):
+        return None
+    for block in ast.walk(at.scope):
+        match block:
+            case ast.With(items=[only], body=[first, *_]) if callee(only.context_expr) == "no_grad":
+                if part in ast.unparse(block):
+                    lines = at.source.lines[first.lineno - 1 : block.end_lineno]
+                    body = indent(dedent("".join(lines)), " " * block.col_offset).strip()
+                    edit = at.source.replace(block, body)
+                    return Reading(
+                        [edit], at.at(block), {"cut": "torch.no_grad()"}, key="cut-from-loss"
+                    )
+    if inner and part in ast.unparse(at.scope) and "no_grad" in inner.source.line(inner.line):
+        return Reading(place=inner, facts={"cut": "torch.no_grad()"}, key="cut-from-loss")
     return None
 
 
@@ -91,8 +163,7 @@ def _no_gradient(seen: Seen) -> Reading:
                     continue
             case _:
                 continue
-        while deeper := [each for cut, each in _cuts(inner) if cut is inner]:
-            inner = deeper[0]
+        inner = _uncut(inner)
         value = at.value_of(inner)
         if seen.has_gradient(at.at(value)):
             is_whole = not any(_cuts(value)) and not _DISCRETE.search(ast.unparse(value))
@@ -104,5 +175,6 @@ def _no_gradient(seen: Seen) -> Reading:
 READERS: dict[str, Reader] = {
     "constant-term": _constant_term,
     "cut-from-loss": _cut_from_loss,
+    "no-grad-in-forward": _no_grad_in_forward,
     "no-gradient": _no_gradient,
 }

@@ -142,12 +142,26 @@ def _early_decay(seen: Seen) -> Reading | None:
     return None
 
 
+def _counts_batches(made: Place | None) -> bool:
+    code = made.code if made else ""
+    if re.search(r"OneCycleLR|CyclicLR|with_warmup|get_scheduler", code):
+        return True
+    for each in ast.walk(made.source.tree) if made else ():
+        if isinstance(each, ast.FunctionDef) and re.search(rf"\b{each.name}\b", code):
+            code += ast.unparse(each)
+    return "LambdaLR" in code and "step" in code and "epoch" not in code.lower()
+
+
+def _step_each_batch(seen: Seen) -> Reading | None:
+    return _move_after_step(seen) if _counts_batches(seen.place("made")) else None
+
+
 def _step_scheduler(seen: Seen) -> Reading:
     """Only a schedule that surely counts batches has one right place."""
     at, stepped = seen.place(), seen.place("stepped")
     if not (at and stepped and isinstance(at.statement, ast.Assign) and at.scope is stepped.scope):
         return Reading()
-    if not re.search(r"OneCycleLR|CyclicLR|with_warmup|get_scheduler|lambda (step|it)", at.code):
+    if not _counts_batches(at):
         return Reading()
     return Reading([_after_step(seen, f"{ast.unparse(at.statement.targets[0])}.step()")])
 
@@ -227,7 +241,7 @@ READERS: dict[str, Reader] = {
     "scheduler-per-batch": _step_each_epoch,
     "scheduler-early": _early_decay,
     "cosine-per-batch": _cosine_per_batch,
-    "scheduler-per-epoch": _move_after_step,
+    "scheduler-per-epoch": _step_each_batch,
     "scheduler-never-stepped": _step_scheduler,
     "plateau-wrong-way": _plateau,
     "graphs-kept": _release_graph,

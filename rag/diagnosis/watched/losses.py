@@ -7,6 +7,7 @@ from rag.core.source import callee
 from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen
 
 _ADDS_DIMENSION = re.compile(r"None|unsqueeze|newaxis|\.T\b|\.t\(\)|\((-1, 1|1, -1)\)$")
+_PAIRS = re.compile(r"pair|outer|every|kernel|matrix|broadcast|energy", re.IGNORECASE)
 _LAYERS = {"Softmax": "Softmax", "Sigmoid": "Sigmoid", "Relu": "ReLU"}
 _SEQUENCE_LAYERS = {
     "MultiheadAttention": (
@@ -97,13 +98,14 @@ def _over_classes(seen: Seen) -> Reading:
     at = seen.place()
     if not (at and at.node):
         return Reading()
-    own = at.call("softmax", "log_softmax")
+    own, shape = at.call("softmax", "log_softmax"), seen.record["shape"]
     layers = [n for n in ast.walk(at.source.tree) if callee(n) in ("Softmax", "LogSoftmax")]
     for call in [*filter(None, [own]), *layers]:
         assert isinstance(call, ast.Call)
         for value in [*call.args, *(each.value for each in call.keywords)]:
             if ast.unparse(value) == "0":
-                return Reading([at.source.replace(value, "1")], at.at(call))
+                right = "1" if len(shape) == 2 or shape[-1] == 1 else "-1"
+                return Reading([at.source.replace(value, right)], at.at(call))
     return Reading()
 
 
@@ -112,7 +114,9 @@ def _broadcast(seen: Seen) -> Reading | None:
     match at and at.node:
         case ast.BinOp(left=left, right=right) | ast.Call(args=[left, right, *_]) if at:
             values = [ast.unparse(at.value_of(each)) for each in (left, right)]
-            if not seen.record["is_loss"] and any(map(_ADDS_DIMENSION.search, values)):
+            words = f"{getattr(at.scope, 'name', '')} {at.source.line(at.line)}"
+            is_meant = _PAIRS.search(words) or any(map(_ADDS_DIMENSION.search, values))
+            if is_meant and not seen.record["is_loss"]:
                 return None
             if isinstance(left, ast.Name):
                 return Reading([at.append(right, f".reshape_as({left.id})")])

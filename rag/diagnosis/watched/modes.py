@@ -7,11 +7,15 @@ from rag.core.source import callee
 from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen, names_in
 from rag.results import Edit
 
-_EVALUATES = re.compile(r"(?<![a-z])(val|valid\w*|test\w*|eval\w*|acc|accuracy|correct)(?![a-z])")
+_EVALUATES = re.compile(r"(?<![a-z])(val|valid\w*|test\w*|eval\w*|holdout|held\w*)(?![a-z])")
+# Training computes some of these too, at every step.
+_SCORES = re.compile(
+    r"(?<![a-z])(acc|accuracy|correct|hits|predict\w*|infer\w*|metric\w*|argmax)(?![a-z])"
+)
 # Training mode without gradients is right for all of these.
 _DELIBERATE = re.compile(
-    r"(?<![a-z])(mc|std|var|bn|ema)(?![a-z])|monte|uncertain|(?<!nn\.)dropout|pseudo|teacher|calibr|adapt"
-    r"|train_?acc|ensembl|running_"
+    r"(?<![a-z])(mc|std|var|bn|ema|act|action)(?![a-z])|monte|uncertain|(?<!nn\.)dropout|pseudo"
+    r"|teacher|calibr|adapt|train_?acc|ensembl|running_mean|rollout|next_"
 )
 
 
@@ -61,14 +65,17 @@ def _is_sampling(at: Place) -> bool:
 
 def _evaluated_in_training_mode(seen: Seen) -> Reading | None:
     at, trained, words = seen.place(), seen.place("call"), _words(seen, below=2)
-    if not (at and at.statement and _EVALUATES.search(words)) or _DELIBERATE.search(words):
+    if not (at and at.statement) or _DELIBERATE.search(words):
+        return None
+    if not (_EVALUATES.search(words) or (seen.record["is_late"] and _SCORES.search(words))):
         return None
     if seen.record["repeats"] > 1 and any(map(_is_sampling, list(seen.places())[:2])):
         return None
-    # The batch that is being trained on, again or for the last time.
-    is_same_loop = trained and at.scope is trained.scope and at.loops[:1] == trained.loops[:1]
-    if trained and is_same_loop and at.code == trained.code:
-        return None
+    # Beside the training call, it is evaluation only if it has data of its own.
+    if trained and at.loops and at.loops[0] in trained.loops[:1]:
+        is_searched = seen.record["has_gradients"] and "autograd.grad" in ast.unparse(at.scope)
+        if is_searched or not _EVALUATES.search(at.source.line(at.line).lower()):
+            return None
     if not ((model := _model(at)) and seen.record["is_whole"]):
         return Reading()
     shared = trained.around() if trained else []
@@ -76,7 +83,7 @@ def _evaluated_in_training_mode(seen: Seen) -> Reading | None:
     first = [each for each in blocks if each not in shared and not _is_over_epochs(each)]
     edits = [at.source.insert(first[-1] if first else at.statement, f"{model}.eval()")]
     is_repeated = any(loop not in first for each in seen.places() for loop in each.loops)
-    return Reading([*edits, _train_again(seen)] if is_repeated else edits)
+    return Reading([*edits, _train_again(seen)] if is_repeated and trained else edits)
 
 
 def _is_over_epochs(block: ast.stmt) -> bool:
@@ -86,7 +93,8 @@ def _is_over_epochs(block: ast.stmt) -> bool:
 def _trained_in_eval_mode(seen: Seen) -> Reading | None:
     """Some models are kept in eval mode throughout, as a policy often is."""
     names = _words(seen, below=4).replace(".eval()", "")
-    is_meant = not seen.record["was_training"] and not _EVALUATES.search(names)
+    is_plain = seen.record["was_training"] and not seen.record["has_gradients"]
+    is_meant = not (is_plain or _EVALUATES.search(names) or _SCORES.search(names))
     return None if is_meant else Reading([_train_again(seen)] if seen.record["is_whole"] else ())
 
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Reader, Reading, Seen
+from rag.diagnosis.watched.seen import Reader, Reading, Seen, is_meant_frozen, names_in
 
 
 def _make_once(seen: Seen) -> Reading:
@@ -30,27 +30,52 @@ def _make_after_model(seen: Seen) -> Reading:
             between = " ".join(made.source.lines[made.line : each.line])
             if not re.search(rf"\b{re.escape(name)}\b", between):
                 return Reading(made.moved(each.statement, after=True))
+            # A scheduler needs the optimizer, so the layer moves up.
+            lines = made.source.lines[made.line - 1 : each.line - 1]
+            assigned = re.findall(r"^\s*(\w+) = ", "".join(lines), re.MULTILINE)
+            if each.statement and not names_in(each.statement) & set(assigned):
+                is_free = "load_state_dict" not in between
+                return Reading(each.moved(made.statement, after=False) if is_free else ())
     return Reading()
 
 
-def _add_to_optimizer(seen: Seen) -> Reading:
+def _add_to_optimizer(seen: Seen) -> Reading | None:
     # A trainer calls the parts of a model, so the watch may not see whose part this is.
     listed = _register(seen, "model")
-    if (
-        listed.place
-        and listed.place.statement
-        and listed.place.source.code(listed.place.statement).startswith("self.")
-    ):
+    if listed.place and listed.place.source.line(listed.place.line).lstrip().startswith("self."):
         return replace(listed, key="unregistered-module")
     made, call = seen.place("made"), seen.place("call")
+    if any(is_meant_frozen(each.source.text) for each in (made, call) if each):
+        return None
     match made and made.node, call and call.node:
         case ast.Call(args=[given, *_]), ast.Call(func=module) if made and call:
-            is_whole = callee(made.value_of(given)) == "parameters"
+            chosen, name = made.value_of(given), ast.unparse(module)
+            owner = made.at(chosen).receiver("parameters")
+            if owner and name.startswith("self.") and owner.count(".") == 1:
+                return Reading(
+                    [made.source.replace(chosen, f"{owner.partition('.')[0]}.parameters()")]
+                )
             above = "".join(made.source.lines[: made.line - 1])
-            if is_whole and re.search(rf"\b{re.escape(ast.unparse(module))}\b", above):
-                both = f"[*{made.source.code(given)}, *{ast.unparse(module)}.parameters()]"
+            if (
+                owner
+                and re.search(rf"(?<![\w.]){re.escape(name)}\b", above)
+                and made.scope is call.scope
+            ):
+                both = f"[*{made.source.code(given)}, *{name}.parameters()]"
                 return Reading([made.source.replace(given, both)])
     return Reading()
+
+
+def _add_features(seen: Seen) -> Reading | None:
+    """Training in stages may begin with the head alone."""
+    made = seen.place("made")
+    kind = made and made.node and callee(made.node)
+    is_staged = (
+        not kind
+        or not seen.only_call(kind)
+        or any(x.call("add_param_group") for x in seen.everywhere())
+    )
+    return None if is_staged else _add_to_optimizer(seen)
 
 
 def _take_all(seen: Seen) -> Reading:
@@ -141,6 +166,9 @@ def _copy_state(seen: Seen) -> Reading:
     at = seen.place()
     if not (at and (call := at.call("state_dict"))):
         return Reading()
+    for each in at.around():
+        if isinstance(each, ast.DictComp):
+            return Reading([at.append(each.value, ".clone()")])
     copied = f"{{k: v.clone() for k, v in {at.code}.items()}}"
     return Reading([at.source.replace(call, copied)])
 
@@ -155,6 +183,9 @@ def _match_keys(seen: Seen) -> Reading:
                 key = f"k.removeprefix({json.dumps(given.removesuffix(wanted))})"
             elif wanted.endswith(f".{given}"):
                 key = f"{json.dumps(wanted.removesuffix(given))} + k"
+            elif given.partition(".")[2] == wanted.partition(".")[2] != "":
+                old, new = (json.dumps(each.partition(".")[0] + ".") for each in (given, wanted))
+                key = f"k.replace({old}, {new}, 1)"
             else:
                 return Reading()
             return Reading(
@@ -168,6 +199,7 @@ READERS: dict[str, Reader] = {
     "made-after-optimizer": _make_after_model,
     "other-model-in-optimizer": _make_after_model,
     "not-in-optimizer": _add_to_optimizer,
+    "features-not-in-optimizer": _add_features,
     "unfrozen-after-optimizer": _take_all,
     "freeze-ignored": _freeze,
     "unregistered-module": _register,

@@ -2,9 +2,13 @@
 
 import ast
 import re
+from itertools import pairwise
 
 from rag.core.source import callee
 from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen
+from rag.results import Edit
+
+_ORDERS = ("randperm", "permutation")
 
 
 def _set_epoch(seen: Seen) -> Reading:
@@ -47,8 +51,35 @@ def _same_batch(seen: Seen) -> Reading | None:
     return None if re.search(r"overfit|sanity|single|one.batch", text, re.IGNORECASE) else Reading()
 
 
+def _shuffled(node: ast.AST) -> tuple[ast.expr, ast.Call] | None:
+    """What it shuffles, and the call that draws the order."""
+    match node:
+        case ast.Subscript(value=value, slice=ast.Call() as order) if callee(order) in _ORDERS:
+            return value, order
+        case ast.Call(args=[value]) if callee(node) == "shuffle":
+            return value, node
+    return None
+
+
+def _shuffled_apart(seen: Seen) -> Reading | None:
+    found = [(at, pair) for at in seen.everywhere() if at.node and (pair := _shuffled(at.node))]
+    found.sort(key=lambda each: (each[0].source.file, each[0].line, each[1][0].col_offset))
+    for (at, (one, order)), (later, (other, again)) in pairwise(found):
+        is_beside = at.source is later.source and later.line - at.line <= 1
+        if is_beside and ast.unparse(one) != ast.unparse(other) and at.statement:
+            edits: list[Edit | None] = []
+            if callee(order) in _ORDERS and "order" not in at.source.names:
+                edits = [at.source.insert(at.statement, f"order = {at.source.code(order)}")]
+                edits += [at.source.replace(each, "order") for each in (order, again)]
+            facts = {"one": ast.unparse(one), "other": ast.unparse(other)}
+            return Reading(edits, later, facts, key="shuffled-apart")
+    return None
+
+
 READERS: dict[str, Reader] = {
     "set-epoch-missing": _set_epoch,
     "sorted-by-class": _shuffle,
+    "loss-at-chance": lambda seen: _shuffled_apart(seen) or Reading(),
+    "loss-near-chance": _shuffled_apart,
     "same-batch": _same_batch,
 }

@@ -10,6 +10,11 @@ from typing import Any
 from rag.core.source import Source, Span, callee
 from rag.results import Edit, Location
 
+_FROZEN = re.compile(
+    r"freez|frozen|fixed|pre.?train|probe|teacher|reservoir|random.?(feat|proj)|prior|stop.?grad"
+    r"|(?<![a-z])(ema|target)(_net\w*|_model|_enc\w*)?[.(]|momentum_|_k\(",
+    re.IGNORECASE,
+)
 _MODULE = re.compile(r"(^|\.)(F|functional|torch|self|np|numpy)$")
 
 
@@ -157,8 +162,11 @@ class Seen:
         return found[0] if len(found) == 1 else None
 
     def has_gradient(self, at: Place) -> bool:
-        """Whether its line computed something that had one."""
-        return any([at.source.file, at.line] == list(each) for each in self.record["lines"])
+        """Whether one of its lines computed something that had one."""
+        last = getattr(at.node, "end_lineno", at.line)
+        return any(
+            file == at.source.file and at.line <= n <= last for file, n in self.record["lines"]
+        )
 
     def labels(self) -> dict[str, str]:
         """`train.py:12` for each fact that holds sites."""
@@ -171,6 +179,11 @@ class Seen:
 
 # None means that the source shows the job to be healthy.
 Reader = Callable[[Seen], Reading | None]
+
+
+def is_meant_frozen(*texts: str) -> bool:
+    """Whether a name or a comment speaks of a part that is not to be trained."""
+    return any(map(_FROZEN.search, texts))
 
 
 def calls_in(node: ast.AST) -> list[ast.Call]:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from .chance import Chance
 from .data import Data
 from .finite import Finite
 from .gradients import Gradients
@@ -30,6 +31,6 @@ _CHECKS = (States, Finite, MissingCalls, Gradients, Parameters, Rates, Modes, Da
 def install(report: Callable[[dict[str, Any]], None]) -> Job:
     """Call it once, after torch is imported."""
     job = Job(sys.modules["torch"], report)
-    for check in (*_CHECKS, KeptGraphs, Progress):
+    for check in (*_CHECKS, KeptGraphs, Chance, Progress):
         job.add(check)
     return job

@@ -194,9 +194,16 @@ class Finite:
                 return "nan-forward", each.sites or here(), facts
             if self._is_undefined(each):
                 return "nan-forward", each.sites or here(), facts
+            if bad and (joined := _joins_constant(each)):
+                return "nan-operand", joined.sites or here(), facts | {"operation": joined.name}
             if bad:
                 return "nan-reached", each.sites or here(), facts | {"half": is_half}
-        return "nan-reached", here(), {"step": step, "operation": "", "half": False}
+        last = graph[-1].sites if graph else ()
+        return (
+            "nan-reached",
+            last or here(),
+            {"step": step, "operation": "the loss", "half": is_half},
+        )
 
     def _holds_nan(self, compiled: Operation) -> bool:
         if any(each.unpack_hook for each in compiled.node._raw_saved_tensors):
@@ -274,6 +281,13 @@ def _follows_mask(operation: Operation, depth: int = 4) -> bool:
     if given is None or not depth or given.name in ("Addmm", "Convolution"):
         return False
     return given.name in (*_MASKS, "Add", "Baddbmm") or _follows_mask(given, depth - 1)
+
+
+def _joins_constant(operation: Operation) -> Operation | None:
+    """A difference from a target saves neither of its operands."""
+    given = operation.operand()
+    is_joined = given and given.name in ("Sub", "Rsub") and None in given.inputs
+    return given if is_joined else None
 
 
 def _is_steep(operation: Operation) -> bool:

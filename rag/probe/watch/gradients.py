@@ -29,7 +29,7 @@ class _Interval:
         # Each backward pass that reached them, and whether they were empty before it.
         self.passes: list[tuple[Sites, bool]] = []
         self.was_empty = True
-        self.has_gradient = self.is_clipped = self.is_clipped_early = False
+        self.has_gradient = self.is_cleared = self.is_clipped = self.is_clipped_early = False
 
     def mark(self, parameters: list[Any]) -> None:
         held = (each for each in parameters if each.grad is not None)
@@ -69,8 +69,8 @@ class Gradients:
         return self._job.is_plain(parameter.grad) and bool(parameter.grad.detach().any())
 
     def _clearing(self, *_: Any, **__: Any) -> None:
-        if any(run.age < FIRST for run in self._job.runs.values()):
-            self._cleared = here()
+        for _run, interval, _sample in self._young():
+            self._cleared, interval.is_cleared = here(), True
 
     def _scaling(self, scaler: Any, outputs: Any) -> None:
         self._is_scaled = self._uses_scaler = scaler.is_enabled()
@@ -110,6 +110,7 @@ class Gradients:
             reached = [p for p in sample if p.grad is not None and not interval.is_untouched(p)]
             if reached:
                 interval.passes.append((here(), interval.was_empty))
+                interval.is_cleared = False
                 interval.has_gradient = any(map(self._is_live, reached))
                 interval.carried &= set(map(id, reached))
             interval.mark(sample)
@@ -127,7 +128,7 @@ class Gradients:
         is_one_loop = len(passes) > 1 and len({sites for sites, _ in passes}) == 1
         is_dropping = is_one_loop and all(was_empty for _, was_empty in passes)
         faults = {
-            "cleared-before-step": interval.has_gradient and not is_live,
+            "cleared-before-step": interval.has_gradient and interval.is_cleared and not is_live,
             "accumulation-lost": is_dropping and is_live and is_last and not self._uses_scaler,
         }
         for key, is_fault in faults.items():

@@ -85,7 +85,7 @@ class Job:
         self._listeners: dict[str, list[Listener]] = defaultdict(list)
         self._failed: set[object] = set()
         self._said: set[str] = set()
-        self._suspects: dict[str, set[Sites]] = defaultdict(set)
+        self.suspects: dict[str, set[Sites]] = defaultdict(set)
         self.tracer = Tracer(torch)
         self._began = self._trainings = 0
         self._pid = os.getpid()
@@ -116,7 +116,7 @@ class Job:
 
     def suspect(self, key: str, at: Sites, **facts: Any) -> None:
         """What only the source can confirm. Once for each place, so that none hides another."""
-        seen = self._suspects[key]
+        seen = self.suspects[key]
         if at not in seen and len(seen) < _MOST_SUSPECTS:
             seen.add(at)
             self._record(key, at, facts)
@@ -138,7 +138,7 @@ class Job:
     def restart(self) -> None:
         """For a notebook, where the user mends a cell and runs it again."""
         self.keys.clear()
-        self._suspects.clear()
+        self.suspects.clear()
         self._began, self._trainings = self.passes, 0
         for run in self.runs.values():
             run.age, run.passes = 0, self.passes

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from .graph import Operation, Trace
-from .job import Job, is_due
+from .job import Job
 from .sites import Sites
 
 _RAW = ("Addmm", "Mm", "Convolution", "Relu", "Softmax", "Sigmoid")
 _DISTANCES = ("MseLoss", "SmoothL1Loss", "HuberLoss")
-_BINARY = ("BinaryCrossEntropy", "BinaryCrossEntropyWithLogits")
-_LOSSES = ("NllLoss", *_DISTANCES, *_BINARY)
+_LOSSES = ("NllLoss", *_DISTANCES, "BinaryCrossEntropy", "BinaryCrossEntropyWithLogits")
 _IGNORED = -100
-# Steps after which a classifier should have left the level of chance.
-_LONG = 512
 
 
 class Losses:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._classes = 0
-        self._at: Sites = ()
-        self._losses: list[Any] = []
-        self._swaps = self._optimizers = 0
+        self._swaps = 0
 
     def traced(self, trace: Trace, graph: list[Operation]) -> None:
         for each in graph:
@@ -35,9 +28,7 @@ class Losses:
                 self._broadcast(each)
         if graph:
             self._constant_terms(graph[-1], trace)
-            self._classifier(graph[-1])
-        for layer, shape in trace.sequences[:1]:
-            self._sequence(layer, shape, graph, outside=trace.modules[id(layer)][2])
+        self._batch_dimension(trace, graph)
         for model, data in trace.inputs:
             self._labels(model, data, trace.modules[id(model)][2])
 
@@ -104,31 +95,35 @@ class Losses:
         if len(after) > 2 and sorted(after) == sorted(before) and is_moved and each.sites:
             self._job.suspect("reshape-for-transpose", each.sites, before=before, after=after)
 
-    def _sequence(
-        self, layer: Any, shape: tuple[int, ...], graph: list[Operation], outside: Sites
-    ) -> None:
-        """The loader or the loss tells the size of the batch."""
+    def _batch_dimension(self, trace: Trace, graph: list[Operation]) -> None:
+        """What should run along a sample's own sequence runs across the samples."""
         scores = [(each.name, each.inputs[0]) for each in graph if each.name in _LOSSES]
         sizes = [one.shape[: 1 if name == "NllLoss" else None] for name, one in scores[-1:] if one]
         sizes += [(self._job.batch_size,)] if self._job.batch_size else []
-        is_swapped = (
-            len(shape) == 3 and shape[1] > 1 and any(each[:1] == shape[:1] for each in sizes)
-        )
-        is_swapped = is_swapped and not any(shape[1] in each for each in sizes)
-        self._swaps = self._swaps + 1 if is_swapped else 0
-        if self._swaps > 2:
-            self._job.found(
-                "batch-as-sequence", outside, kind=type(layer).__name__, shape=list(shape)
-            )
 
-    def _constant_terms(self, total: Operation, trace: Trace) -> None:
+        def is_batch_first(shape: tuple[int, ...]) -> bool:
+            is_first = len(shape) > 2 and shape[1] > 1 and any(x[:1] == shape[:1] for x in sizes)
+            return is_first and not any(shape[1] in each for each in sizes)
+
+        layers = [each for each in trace.sequences[:1] if is_batch_first(each[1])]
+        weights = [each for each in graph if each.name == "Softmax" and each.saved("dim") == 0]
+        weights = [each for each in weights if is_batch_first(each.shape)]
+        # A short last batch may have the length of the sequence.
+        self._swaps = self._swaps + 1 if layers or weights else 0
+        for layer, shape in layers if self._swaps > 2 else ():
+            at, kind = trace.modules[id(layer)][2], type(layer).__name__
+            self._job.found("batch-as-sequence", at, kind=kind, shape=list(shape))
+        for each in weights if self._swaps > 2 else ():
+            self._job.found("softmax-over-batch", each.sites, shape=list(each.shape))
+
+    def _constant_terms(self, total: Operation, trace: Trace, depth: int = 8) -> None:
         """Only the source can tell a true constant from a term that lost its gradient."""
-        if total.name == "Add" and total.shape == () and None in total.inputs and total.sites:
+        if not depth or total.shape != () or total.name not in ("Add", "Div", "Mul"):
+            return
+        if total.name == "Add" and None in total.inputs and total.sites:
             self._job.suspect("constant-term", total.sites, lines=sorted(trace.lines))
-        if total.name in ("Add", "Div", "Mul") and total.inputs[0] and total.shape == ():
-            is_elsewhere = total.inputs[0].sites != total.sites
-            if len(total.users) < 2 and is_elsewhere:
-                self._constant_terms(total.inputs[0], trace)
+        for each in filter(None, total.inputs):
+            self._constant_terms(each, trace, depth - 1)
 
     def _labels(self, model: Any, data: dict[Any, Any], at: Sites) -> None:
         """By the conventions of transformers."""
@@ -151,39 +146,6 @@ class Losses:
         )
         if is_library and len(is_next) > 8 and is_next.all() and not is_same.all():
             self._job.found("labels-shifted-twice", at)
-
-    def _classifier(self, loss: Operation) -> None:
-        scores = loss.inputs[0] if loss.name == "NllLoss" and loss.saved("reduction") == 1 else None
-        classes = scores.shape[-1] if scores else 0
-        target = loss.saved("target") if loss.name in _BINARY else None
-        if self._job.is_plain(target) and loss.saved("reduction") == 1:
-            classes = 2 if (target.eq(0) | target.eq(1)).all() else 0
-        self._optimizers = len(self._job.runs)
-        if (classes, loss.sites) != (self._classes, self._at):
-            self._classes, self._at, self._losses = classes, loss.sites, []
-
-    def backward(self, loss: Any) -> None:
-        if self._classes < 2 or loss.dim():
-            return
-        self._losses.append(loss.detach().clone())
-        if len(self._losses) >= _LONG and is_due(len(self._losses)):
-            self._chance()
-            self._classes = 0
-
-    def exit(self) -> None:
-        if self._classes and len(self._losses) >= _LONG // 4:
-            self._chance()
-        self._classes = 0
-
-    def _chance(self) -> None:
-        # Any other finding is the better explanation, and an adversary should stay at chance.
-        if self._job.keys or self._optimizers > 1:
-            return
-        parts = self._job.torch.stack(self._losses).float().chunk(4)
-        means, chance = [float(part.mean()) for part in parts], math.log(self._classes)
-        if all(0.98 * chance < mean < 1.05 * chance for mean in means[1:]):
-            facts = {"loss": means[-1], "classes": self._classes, "passes": len(self._losses)}
-            self._job.found("loss-at-chance", self._at, **facts)
 
 
 def _is_masked_later(loss: Operation) -> bool:

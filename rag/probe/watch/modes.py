@@ -24,10 +24,12 @@ class _Switch:
 
 
 class _Model:
-    """One layer stands for each model that an optimizer trains."""
+    """One layer stands for each model that is trained or loaded."""
 
-    def __init__(self, root: Any, call: Sites) -> None:
-        self.root, self.call = weakref.ref(root), call
+    def __init__(self, root: Any) -> None:
+        self.root = weakref.ref(root)
+        # Where training calls it.
+        self.call: Sites = ()
         self.was_training = False
         # The count of backward passes when its mode was last set.
         self.switched = -1
@@ -63,6 +65,7 @@ class Modes:
         for layer in self._layers:
             layer.__call__ = job.listening(call, self._calling)
         job.listen(nn.Module, "train", self._switching)
+        job.listen(nn.Module, "load_state_dict", after=self._loaded)
 
     def _active(self, root: Any) -> list[Any]:
         layers = (each for each in root.modules() if isinstance(each, self._layers))
@@ -74,8 +77,9 @@ class Modes:
             layers = self._active(root)
             if layers and any(id(each) in held for each in root.parameters()):
                 layer = next((each for each in layers if each.training), layers[0])
-                model = self._models.setdefault(layer, _Model(root, trace.modules[id(root)][2]))
+                model = self._models.setdefault(layer, _Model(root))
                 model.kind = type(layer).__name__
+                model.call = model.call or trace.modules[id(root)][2]
                 if layer.training:
                     model.was_training, model.is_whole = True, all(x.training for x in layers)
 
@@ -92,14 +96,24 @@ class Modes:
         if mode or (job.passes and not model):
             return
         at = here()
-        is_for_validation = last and last.is_for_training is False
-        if module.training or is_for_validation:
-            self._switches[module] = _Switch(at, job.steps)
-        if model and last and is_for_validation and last.is_trained and last.at[:1] == at[:1]:
+        # After an `eval()` elsewhere that led straight to training, eval mode is meant.
+        if module.training or (last and (last.at[:1] == at[:1] or not last.is_for_training)):
+            steps = last.steps if last and last.is_trained else job.steps
+            self._switches[module] = _Switch(at, steps)
+        if model and last and last.is_trained and last.at[:1] == at[:1]:
             root = model.root()
             is_whole = root is not None and not any(each.training for each in root.modules())
-            if is_whole and job.steps - last.steps >= _REPEATS:
-                job.suspect("trained-in-eval-mode", at, **model.facts())
+            is_clear = not last.is_for_training or len(job.runs) == 1
+            if is_whole and is_clear and job.steps - last.steps >= _REPEATS:
+                facts = {"has_gradients": last.is_for_training, **model.facts()}
+                job.suspect("trained-in-eval-mode", at, **facts)
+
+    def _loaded(self, _: Any, root: Any, *args: Any, **kwargs: Any) -> None:
+        """A new model is in training mode, whatever the mode of the one that was saved."""
+        layers = self._active(root)
+        if layers and all(each.training and each not in self._models for each in layers):
+            model = self._models[layers[0]] = _Model(root)
+            model.kind = type(layers[0]).__name__
 
     def _functional_dropout(self, model: Any) -> None:
         """`F.dropout` ignores the mode unless it is told. The diagnoser reads the calls."""
@@ -134,7 +148,10 @@ class Modes:
         while self._called:
             model = self._called.pop()
             for (sites, has_gradients), count in model.calls.items():
-                if is_over or not has_gradients:
+                if (is_over and model.was_training) or not has_gradients:
                     key, at = "evaluated-in-training-mode", outside_models(sites)
-                    self._job.suspect(key, at, repeats=count, **model.facts())
+                    # What training itself needs is computed from its first steps on.
+                    is_late = is_over or (self._job.passes > _REPEATS and model.was_training)
+                    facts = {"repeats": count, "is_late": is_late, "has_gradients": has_gradients}
+                    self._job.suspect(key, at, **facts, **model.facts())
             model.calls.clear()

@@ -63,6 +63,8 @@ class Parameters:
                 {p: job.optimizers for p in root.parameters() if not p.requires_grad}
             )
             self._check_freezing(root, held, trace.modules[id(root)][2])
+        # Each is a walk through the graph, and a model may have many.
+        left = FIRST
         for module, root, call in trace.modules.values():
             self._calls[module] = call
             own = owned[id(root)]
@@ -73,6 +75,9 @@ class Parameters:
                     continue
                 if not (held and root.training and job.is_plain(each)):
                     continue
+                if not left:
+                    continue
+                left -= not self._is_loaded(module)
                 if name not in module._parameters:
                     key, at = "unregistered-tensor" * bool(own & held), definition(module.__init__)
                 else:
@@ -93,8 +98,8 @@ class Parameters:
             return "" if self._is_loaded(module) else "unregistered-module"
         if self._frozen.get(each) == self._job.optimizers and own & held:
             return "unfrozen-after-optimizer"
-        if own & held:
-            return "made-after-optimizer" if self._made.get(each, ((), ()))[0] else ""
+        if own & held and self._made.get(each, ((), ()))[0]:
+            return "made-after-optimizer"
         if not held & leaves.keys():
             return "other-model-in-optimizer"
         if self._is_loaded(module) or each not in self._made:
@@ -102,7 +107,10 @@ class Parameters:
         users = leaves[id(each)].users
         before = [other for user in users for other in user.leaves() if id(other) in held]
         # An input that is being optimised, as in style transfer, belongs to no module.
-        return "not-in-optimizer" if before and all(p in self._made for p in before) else ""
+        if before and all(p in self._made for p in before):
+            return "not-in-optimizer"
+        is_first = not before and not self._job.loaded and _feeds(leaves[id(each)], leaves, held)
+        return "features-not-in-optimizer" if is_first else ""
 
     def _check_freezing(self, root: Any, held: set[int], call: Sites) -> None:
         """Python takes any new attribute, on a module or a tensor."""
@@ -160,7 +168,8 @@ class Parameters:
             ):
                 is_late = key.startswith(("made-after", "unregistered"))
                 facts |= {"made": run.made, "model": at, "name": job.names([each])[0]}
-                job.found(key, at if is_late and at else run.made, **facts)
+                say = job.suspect if key.endswith("not-in-optimizer") else job.found
+                say(key, at if is_late and at else run.made, **facts)
 
     def _judge(self, run: Run, parameters: list[Any]) -> None:
         job, held = self._job, self._job.held()
@@ -172,6 +181,8 @@ class Parameters:
                 job.found("no-gradient", at, stepped=run.stepped, lines=self._computed)
             return
         ids = set(map(id, missed))
+        for module in list(self._calls):
+            self._check_unseen_parts(module, ids)
         for module, call in list(self._calls.items()):
             own = [each for each in module._parameters.values() if id(each) in ids]
             # An unused head is healthy, so the diagnoser looks for the cut in the source.
@@ -183,6 +194,32 @@ class Parameters:
                 )
                 lines = [[site.code.co_filename, site.line] for site in self._lines]
                 job.suspect("cut-from-loss", calls[::-1], names=job.names(missed[:3]), lines=lines)
+
+    def _check_unseen_parts(self, module: Any, missed: set[int]) -> None:
+        """A part that made no node is unused, or runs under `no_grad`. The source tells which."""
+        for name, part in module.named_children():
+            weights = list(part.parameters())
+            is_new = all(id(p) in missed and p._version < _SETTLED // 2 for p in weights)
+            if weights and is_new and part not in self._calls and part not in self._job.loaded:
+                forward = getattr(part.forward, "__wrapped__", None)
+                facts = {"attribute": name, "inner": definition(forward)}
+                if at := definition(module.forward):
+                    self._job.suspect(
+                        "no-grad-in-forward", at, names=self._job.names(weights[:3]), **facts
+                    )
+
+
+def _feeds(leaf: Operation, leaves: dict[int, Operation], held: set[int]) -> bool:
+    """Whether a trained layer works on its result. A teacher's goes only into the loss."""
+    layers = {user for each in held & leaves.keys() for user in leaves[each].users}
+    layers |= {user for each in layers if each.is_reshape for user in each.users}
+    found, seen = [leaf], {leaf}
+    for each in found:
+        if each in layers:
+            return True
+        found += set(each.users) - seen
+        seen.update(each.users)
+    return False
 
 
 def _loose_tensors(job: Job, module: Any) -> Iterator[tuple[str, Any]]:

@@ -38,7 +38,8 @@ class Progress:
             is_known = len(matrices) > 1 and all(map(job.is_plain, matrices))
             self._is_flat = is_known and not any(each.detach().any() for each in matrices)
         # Any other finding is the better explanation.
-        if run.steps == _STUCK and run.rate() and len(job.runs) == 1 and not job.keys:
+        is_alone = len(job.runs) == 1 and not job.keys
+        if run.steps == _STUCK and is_alone and run.rate() and job.passes > run.passes:
             if self._is_flat:
                 job.found("gradients-zero", run.made)
             elif self._moved is False:

@@ -45,7 +45,8 @@ class Ranks:
         if self._made and len(self._losses) < FIRST and loss.numel() == 1:
             self._losses.append(loss.item())
 
-    def step(self, run: Run) -> None:
+    def before_step(self, run: Run) -> None:
+        """Not after it: a sharded optimizer steps its own share, and then tells the others."""
         wrapper = self._wrapper()
         if wrapper is None or run.steps < FIRST or not is_due(run.steps):
             return

@@ -106,7 +106,7 @@ class Rates:
         elif is_alone and each.kinds == ["OneCycleLR"] and run.steps > 0.9 * each.length:
             is_rare = 1 < each.ticks < run.steps / 4
             if is_rare:
-                self._job.found("scheduler-per-epoch", each.ticked, **each.facts())
+                self._job.suspect("scheduler-per-epoch", each.ticked, **each.facts())
 
     def _decayed(self, each: _Schedule, alive: int) -> None:
         # A rate that follows the loss down has done its work.
@@ -131,4 +131,4 @@ class Rates:
         elif is_watched and each.is_rising and each.peak < each.initial / 2:
             is_rare = 1 < each.ticks < each.steps / 4
             if is_rare and each.last_tick == each.steps:
-                self._job.found("scheduler-per-epoch", each.ticked, **each.facts())
+                self._job.suspect("scheduler-per-epoch", each.ticked, **each.facts())

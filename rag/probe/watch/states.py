@@ -18,6 +18,8 @@ class States:
         self._job, torch = job, job.torch
         # For a tensor of each `state_dict()`: where and at which step it was taken.
         self._taken = torch.utils.weak.WeakIdKeyDictionary()
+        # The latest of them, for a dict of new tensors that share the weights' memory.
+        self._latest = torch.utils.weak.WeakIdKeyDictionary()
         self._calls: Counter[Sites] = Counter()
         # By the module's id. A program may try a checkpoint in several ways.
         self._unloaded: dict[int, tuple[Sites, dict[str, Any]]] = {}
@@ -30,6 +32,7 @@ class States:
         first = None if is_child else next(iter(state.values()), None)
         if self._job.is_plain(first) and (sites := here()):
             self._taken[first] = sites, self._job.steps, first._version
+            self._latest[module] = self._taken[first]
             self._calls[sites] += 1
 
     def _check_copy(self, state: Any, is_restoring: bool = False) -> None:
@@ -51,6 +54,8 @@ class States:
         given = next(iter(state_dict.values()), None) if isinstance(state_dict, Mapping) else None
         are_plain = self._job.is_plain(own) and self._job.is_plain(given)
         is_restoring = are_plain and own.data_ptr() == given.data_ptr()  # type: ignore[union-attr]
+        if is_restoring and given not in self._taken and module in self._latest:
+            self._taken[given] = self._latest[module]
         self._check_copy(state_dict, is_restoring)
 
     def _loaded(self, result: Any, module: Any, state_dict: Any, *args: Any, **kwargs: Any) -> None:
@@ -60,8 +65,15 @@ class States:
         if not missing or not unused or not _is_called_by_user():
             return
         is_nothing = len(unused) == len(state_dict)
-        renamed = [(a, b) for a in unused[:50] for b in missing[:200] if _differ_by_prefix(a, b)]
-        if is_nothing or len(renamed) > len(state_dict) / 2:
+        own = dict([*module.named_parameters(), *module.named_buffers()])
+        renamed = [
+            (a, b)
+            for a in unused[:200]
+            for b in missing[:200]
+            if _differ_by_prefix(a, b)
+            and getattr(state_dict.get(a), "shape", 0) == getattr(own.get(b), "shape", 1)
+        ]
+        if is_nothing or len(dict(renamed)) > min(len(state_dict), 200) / 2:
             given, wanted = renamed[0] if renamed else (unused[0], missing[0])
             facts = {"loaded": len(state_dict) - len(unused), "total": len(state_dict)}
             inner = [key for key in unused if isinstance(state_dict.get(key), Mapping)]
@@ -81,7 +93,8 @@ class States:
 
 
 def _differ_by_prefix(one: str, other: str) -> bool:
-    return one.endswith(f".{other}") or other.endswith(f".{one}")
+    is_renamed = "." in one and one.partition(".")[2] == other.partition(".")[2]
+    return is_renamed or one.endswith(f".{other}") or other.endswith(f".{one}")
 
 
 def _is_called_by_user() -> bool:

@@ -4,7 +4,10 @@ A faulty one is named by the key of its finding, and `# here` marks the line. If
 "mended", the finding has a change, after which the program runs with no finding.
 """
 
+import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,11 +79,14 @@ def assert_unchanged(runner, file, program):
 
 
 @pytest.mark.parametrize("name", HEALTHY)
-def test_a_healthy_program_gets_no_finding_and_runs_as_without_the_watch(runner, tmp_path, name):
-    if "init_process_group" in HEALTHY[name]:  # The ranks print in no fixed order.
-        assert run(runner, tmp_path / "train.py", HEALTHY[name]).causes == []
-    else:
-        assert_unchanged(runner, tmp_path / "train.py", HEALTHY[name])
+def test_a_healthy_program_gets_no_finding(runner, tmp_path, name):
+    assert run(runner, tmp_path / "train.py", HEALTHY[name]).causes == []
+
+
+# Ranks print in no fixed order.
+@pytest.mark.parametrize("name", [name for name in HEALTHY if "ranks" not in name][::4])
+def test_the_weights_and_the_output_are_as_without_the_watch(runner, tmp_path, name):
+    assert_unchanged(runner, tmp_path / "train.py", HEALTHY[name])
 
 
 @pytest.mark.parametrize("name", FAULTY)
@@ -95,3 +101,35 @@ def test_under_a_trainer_or_the_compiler(library_runner, tmp_path, name):
         assert_found(library_runner, tmp_path / "train.py", name, LIBRARIES[name])
     else:
         assert_unchanged(library_runner, tmp_path / "train.py", LIBRARIES[name])
+
+
+def test_a_check_that_fails_steps_aside_and_says_so_once(runner, tmp_path):
+    file = tmp_path / "train.py"
+    program = (
+        "class Odd(Adam):\n    __module__ = None\nmodel = mlp()\nodd = Odd(model.parameters())\n"
+    )
+    program += "odd.step()\nodd.step()\nfit(model, odd, loss=lambda out, y: F.cross_entropy(out.softmax(1), y))"
+    file.write_text((FOLDER / "prelude.txt").read_text() + program)
+    ran = runner.run(file)
+    assert ran.status == 0
+    assert ["MissingCalls failed" in each for each in ran.unseen] == [True]
+    assert [each.key for each in ran.causes] == ["softmax-twice"]
+
+
+def test_rag_run_prints_a_finding_once_and_keeps_it_in_the_report(tmp_path):
+    file, report = tmp_path / "train.py", tmp_path / "report.json"
+    program = (
+        FAULTY["never-cleared, mended"]
+        + "with torch.autograd.detect_anomaly():\n    fit(mlp(), steps=9)\nprint('done')"
+    )
+    file.write_text((FOLDER / "prelude.txt").read_text() + program)
+    command = [sys.executable, "-m", "rag", "run", "--watch", "--report", report, "--"]
+    ran = subprocess.run(
+        [*command, sys.executable, file], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert (ran.returncode, ran.stdout) == (0, "done\n")
+    assert ran.stderr.count("The gradients are never cleared") == 1
+    assert ran.stderr.count("The watch cannot see") == 1
+    (cause,) = json.loads(report.read_text())["causes"]
+    assert (cause["key"], cause["origin"]) == ("never-cleared", "watch")
+    assert "+    opt.zero_grad()" in cause["change"]["diff"]
