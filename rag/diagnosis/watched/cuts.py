@@ -114,7 +114,7 @@ def _statements_from(at: Place) -> list[ast.stmt]:
 
 def _cut_in(at: Place, statement: ast.stmt, tainted: set[str]) -> Reading | None:
     def is_tainted(node: ast.expr) -> bool:
-        return at.node in ast.walk(node) or bool(names_in(node) & tainted)
+        return any(each is at.node for each in ast.walk(node)) or bool(names_in(node) & tainted)
 
     # What goes straight into a loss is its target.
     targets = [

@@ -74,7 +74,7 @@ class Chance:
         facts = {"loss": losses[-1], "level": levels[-1], "guess": guess}
         shares = [loss / level for loss, level in zip(losses, levels)]
         # A slow start is no fault.
-        is_flat = len(self._losses) >= _LONG // 4 and shares[-1] > 0.99 * shares[0]
+        is_flat = len(self._losses) >= _LONG // 4 and shares[-1] > 0.99 * min(shares[0], 1)
         is_explained = any(key.startswith(_EXPLAINING) for key in job.suspects)
         if is_flat and not is_explained and all(0.97 < each < 1.1 for each in shares):
             job.found("loss-at-chance", self._at, passes=len(self._losses), **facts)

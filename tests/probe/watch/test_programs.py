@@ -105,10 +105,15 @@ def test_under_a_trainer_or_the_compiler(library_runner, tmp_path, name):
 
 def test_a_check_that_fails_steps_aside_and_says_so_once(runner, tmp_path):
     file = tmp_path / "train.py"
-    program = (
-        "class Odd(Adam):\n    __module__ = None\nmodel = mlp()\nodd = Odd(model.parameters())\n"
-    )
-    program += "odd.step()\nodd.step()\nfit(model, odd, loss=lambda out, y: F.cross_entropy(out.softmax(1), y))"
+    program = """
+class Odd(Adam):
+    __module__ = None
+model = nn.Sequential(nn.Linear(8, 3), nn.Softmax(1))
+odd = Odd(model.parameters())
+odd.step()
+odd.step()
+fit(model, odd)
+"""
     file.write_text((FOLDER / "prelude.txt").read_text() + program)
     ran = runner.run(file)
     assert ran.status == 0
