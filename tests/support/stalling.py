@@ -1,13 +1,12 @@
 """Runs programs side by side until they have been silent for a while, and explains each."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-
-import psutil
 
 from rag.core.source import Source
 from rag.core.stacks import own_files
@@ -30,6 +29,7 @@ class Silent:
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
+                start_new_session=True,
                 env=os.environ | self._probe.variables() | {"OMP_NUM_THREADS": "1"},
             )
         self.record = None
@@ -42,11 +42,8 @@ class Silent:
             self.end()
 
     def end(self):
-        with suppress(psutil.Error):
-            for process in psutil.Process(self._job.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    process.kill()
-        self._job.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(self._job.pid, signal.SIGKILL)
         self._job.communicate()
         self._probe.collect()
 
