@@ -1,6 +1,7 @@
 """The causes that notes know: the team's and the built-in ones."""
 
 import logging
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -45,7 +46,26 @@ def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Findin
             # Notes that match more of the message come first. A later one counts only if proved.
             findings = [each for each in findings if each.proved or not is_answered]
             is_answered = is_answered or bool(findings)
+            findings = [_for_its_owner(each, match.note, failure) for each in findings]
         yield from (_at_its_source(each, failure) for each in findings)
+
+
+def _for_its_owner(finding: Finding, note: Note, failure: Failure) -> Finding:
+    """A cause that a small program reproduces is a slip in code, here in someone else's."""
+    error, cause = failure.paste.error, finding.cause
+    if not error or any(frame.is_editable for frame in error.frames) or failure.sources:
+        return finding
+    packages = [(frame.module or "").partition(".")[0] for frame in error.frames]
+    owners = [name for name in packages if name not in ("", "torch", *sys.stdlib_module_names)]
+    is_slip = any(each.examples and note.key_of(each) == cause.key for each in note.causes)
+    is_import = error.type in ("ImportError", "ModuleNotFoundError")
+    if not (owners and is_slip) or is_import or owners[-1] in cause.advice:
+        return finding
+    aside = (
+        f"No line of this traceback is yours. If this code is in {owners[-1]}, do not edit it: "
+        "check the input and settings that you gave it, then look for a release that mends it."
+    )
+    return replace(finding, cause=replace(cause, advice=f"{cause.advice}\n\n{aside}"))
 
 
 def _at_its_source(finding: Finding, failure: Failure) -> Finding:

@@ -72,3 +72,16 @@ def test_the_bound_of_an_optional_dependency_counts(venv, extra, confidence):
     wanted = f'base>=2; extra == "{extra}"'
     venv.add("base", "1.0").add("top", "3.0", requires=[wanted], __init__="from base import x")
     assert failed(venv, "import top")[0].confidence == confidence
+
+
+def test_a_notes_advice_on_code_says_when_none_of_the_code_is_the_users():
+    def advice(first_file):
+        text = (
+            f'Traceback (most recent call last):\n  File "{first_file}", line 3, in serve\n'
+            '  File "/v/lib/python3.11/site-packages/engine/rows.py", line 9, in pick\n'
+            "TypeError: only integer tensors of a single element can be converted to an index"
+        )
+        return Assistant.open().ask(text).causes[0].advice
+
+    assert "in engine, do not edit it" in advice("/v/lib/python3.11/site-packages/engine/main.py")
+    assert "do not edit it" not in advice("main.py")
