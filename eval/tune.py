@@ -53,7 +53,6 @@ GROUPS = {
     "the context's vector": ["context_meaning"],
     "the fix's vector": ["fix_meaning"],
     "the whole thread's vector": ["thread_meaning"],
-    "consensus": ["consensus"],
     "whether the thread has an error": ["no_error"],
     "the count of posts": ["posts"],
     "links from similar questions": ["referrals"],

@@ -7,7 +7,6 @@ import numpy as np
 
 from rag.analysis.dtypes import agreement, named_dtypes
 from rag.analysis.records import Part
-from rag.embedding.base import Vectors
 from rag.retrieval.candidates import Candidates, Scores
 from rag.retrieval.overlap import Rarity
 from rag.retrieval.query import Query
@@ -17,7 +16,6 @@ _YEARS_TO_ONE = 3
 # Added to a title's weight, so that one common word is no full match.
 _SHORT_TITLE = 3.0
 _LOG_COUNT_TO_ONE = 3
-_VOTERS, _VOTE_SHARPNESS = 15, 3
 _STAND_INS, _LEAST_OVERLAP = 5, 0.5
 
 
@@ -36,31 +34,20 @@ def signals(
     }
     if query.error:
         return values | _error_signals(query, rewordings, found, rarity)
-    return values | _question_signals(query, found, values["context_words"])
+    return values | _question_signals(query, found)
 
 
 def weighted_sum(values: dict[str, Scores], weights: Mapping[str, float]) -> Scores:
     return np.asarray(np.sum([values[name] * weight for name, weight in weights.items()], axis=0))
 
 
-def _question_signals(query: Query, found: Candidates, by_words: Scores) -> dict[str, Scores]:
-    gists = found.gists()
-    meaning = np.einsum("ij,j", gists, query.context_vector).astype(float)
+def _question_signals(query: Query, found: Candidates) -> dict[str, Scores]:
     return {
-        "thread_meaning": meaning,
-        "consensus": _consensus(gists, by_words + meaning),
+        "thread_meaning": np.einsum("ij,j", found.gists(), query.context_vector).astype(float),
         # Such a thread mends one person's program, and seldom answers a general question.
         "no_error": np.array([not each[0].is_error for each in found.statements], float),
         "posts": np.log1p([facts.posts for facts in found.facts]) / _LOG_COUNT_TO_ONE,
     }
-
-
-def _consensus(gists: Vectors, matches: Scores) -> Scores:
-    """Each thread's mean cosine with the other best matches. A chance match stands alone."""
-    best = np.argsort(-matches, kind="stable")[:_VOTERS]
-    votes = np.exp(_VOTE_SHARPNESS * matches[best]) * (np.arange(len(gists))[:, None] != best)
-    cosines = np.einsum("ij,kj", gists, gists[best])
-    return np.asarray((cosines * votes).sum(axis=1) / votes.sum(axis=1).clip(min=1e-9))
 
 
 def _error_signals(

@@ -37,9 +37,9 @@ def test_an_answer_gains_from_the_api_names_that_others_use(assistant):
     assert shared[2] > shared[1] == 0
 
 
-def test_a_thread_on_its_own_has_the_least_consensus(assistant):
-    consensus = signal(assistant, "consensus")
-    assert min(consensus, key=consensus.get) == 6
+def test_a_thread_on_another_topic_is_furthest_in_meaning(assistant):
+    meaning = signal(assistant, "thread_meaning")
+    assert min(meaning, key=meaning.get) == 6
 
 
 def test_errors_and_replies_are_counted(assistant):
