@@ -1,10 +1,12 @@
-"""Lines and Markdown on a terminal. All text goes through `Text`, so none of it is markup."""
+"""Lines and Markdown on a terminal. Styled with click: rich would add a tenth to a question."""
 
+import os
+import sys
+from contextlib import suppress
 from textwrap import TextWrapper
 from typing import TextIO
 
-from rich.console import Console
-from rich.text import Text
+import click
 
 from rag.core.document import Block, parse_markdown
 from rag.core.patterns import lazy
@@ -24,32 +26,37 @@ _TIE = "\0"  # A space at which no line may end. Printable text has none.
 
 class Screen:
     def __init__(self, file: TextIO | None = None, *, plain: bool = False) -> None:
-        self._console = Console(
-            file=file,
-            highlight=False,
-            markup=False,
-            emoji=False,
-            force_jupyter=False,
-            color_system=None if plain else "auto",
-        )
-        self.width = max(min(self._console.width, _WIDEST) - len(INDENT), 20)
+        self._file = file or sys.stdout
+        self._has_colour = not plain and _takes_colour(self._file)
+        self.width = max(min(_columns(), _WIDEST) - len(INDENT), 20)
 
     def line(self, text: str = "", style: str = "") -> None:
         """Never wrapped by us, so that a URL stays in one piece."""
-        self.print(Text(printable(text), style))
+        self.print(self.styled(text, style))
 
-    def print(self, text: Text) -> None:
-        self._console.print(text, soft_wrap=True)
+    def styled(self, text: str, style: str = "") -> str:
+        """Safe to print. `style` may name a colour, "bold" and "dim"."""
+        text, words = printable(text), set(style.split())
+        if not (self._has_colour and words):
+            return text
+        colour = next(iter(words - {"bold", "dim"}), None)
+        bold, dim = ("bold" in words or None), ("dim" in words or None)
+        lines = text.split("\n")
+        return "\n".join(each and click.style(each, colour, bold=bold, dim=dim) for each in lines)
+
+    def print(self, styled: str) -> None:
+        """Only for what has been through `styled`."""
+        click.echo(styled.expandtabs(), self._file, color=self._has_colour)
 
     def item(self, label: str, text: str, style: str = "") -> None:
         """Wrapped, with its later lines under its first word."""
         lines = self._wrapped(printable(text), self.width + len(INDENT) - len(label), style)
-        self.print(Text(label, style) + Text("\n" + " " * len(label)).join(lines))
+        self.print(self.styled(label, style) + ("\n" + " " * len(label)).join(lines))
 
     def entry(self, text: str) -> None:
         """One of a list. Its later lines are indented further, so that the next one stands out."""
         lines = self._wrapped(printable(text), self.width - 2)
-        self.print(Text(INDENT) + Text(f"\n{INDENT}  ").join(lines))
+        self.print(INDENT + f"\n{INDENT}  ".join(lines))
 
     def quote(self, markdown: str, most_lines: int) -> None:
         blocks = parse_markdown(printable(markdown)).blocks
@@ -57,46 +64,78 @@ class Screen:
             line
             for block in blocks
             for line in self._wrapped(block.text, self.width - 4, "dim")
-            if line.plain.strip()
+            if line.strip()
         ]
+        bar = self.styled(f"{INDENT}│ ", "dim")
         for at, line in enumerate(lines[:most_lines], 1):
-            self.print(Text(f"{INDENT}│ ", "dim") + line + (" …" * (at == most_lines < len(lines))))
+            self.print(bar + line + (" …" * (at == most_lines < len(lines))))
 
     def body(self, markdown: str, most_lines: int | None = None, thread_id: str = "") -> None:
-        lines: list[Text] = []
+        lines: list[str] = []
         for block in parse_markdown(printable(markdown)).blocks:
             if most_lines and len(lines) > 2 * most_lines:
-                lines.append(Text())
+                lines.append("")
                 break
-            lines += [Text(), *self._block(block)] if lines else self._block(block)
+            lines += ["", *self._block(block)] if lines else self._block(block)
         # Hiding two lines to show a line that says so would help nobody.
         shown = lines if not most_lines or len(lines) <= most_lines + 2 else lines[:most_lines]
         if shown:
-            self.print(Text("\n").join(Text(INDENT) + line if line else line for line in shown))
+            self.print("\n".join(line and INDENT + line for line in shown))
         if len(shown) < len(lines):
             self.line(f"{INDENT}… the rest: rag show {thread_id}", "dim")
 
-    def _block(self, block: Block) -> list[Text]:
+    def _block(self, block: Block) -> list[str]:
         if block.kind == "code":
-            return [Text("    ") + line for line in self._highlighted(block).split("\n")]
+            return [f"    {line}" for line in _lines(self._highlighted(block))]
         return self._wrapped(block.text, self.width)
 
-    def _wrapped(self, text: str, width: int, style: str = "") -> list[Text]:
+    def _wrapped(self, text: str, width: int, style: str = "") -> list[str]:
         wrapper = TextWrapper(max(width, 20), break_long_words=False, break_on_hyphens=False)
         # What is copied from two lines would run as two commands.
         tied = _UNBROKEN.sub(lambda found: found[0].replace(" ", _TIE), text)
-        prose = Text("\n".join(map(wrapper.fill, tied.split("\n"))).replace(_TIE, " "), style)
-        prose.highlight_regex(_INLINE_CODE.pattern, "cyan")
-        return list(prose.split("\n"))
+        prose = "\n".join(map(wrapper.fill, tied.split("\n"))).replace(_TIE, " ")
+        code_style = " ".join(["cyan", *{"bold", "dim"}.intersection(style.split())])
+        pieces, done = [], 0
+        for found in _INLINE_CODE.finditer(prose):
+            pieces += [(prose[done : found.start()], style), (found[0], code_style)]
+            done = found.end()
+        return _lines("".join(self.styled(*each) for each in [*pieces, (prose[done:], style)]))
 
-    def _highlighted(self, block: Block) -> Text:
-        if self._console.color_system is None:
-            return Text(block.text)
-        from rich.syntax import Syntax
+    def _highlighted(self, block: Block) -> str:
+        if not self._has_colour:
+            return block.text
+        from pygments import highlight
+        from pygments.formatters.terminal import TerminalFormatter
+        from pygments.lexers import get_lexer_by_name
+        from pygments.util import ClassNotFound
 
         language = "python" if block.language in (None, "auto") else str(block.language)
+        try:
+            lexer = get_lexer_by_name(language, stripnl=False, tabsize=4)
+        except ClassNotFound:
+            return block.text
         # The terminal's own palette reads well on light and dark alike.
-        return Syntax("", language, theme="ansi_dark").highlight(block.text)
+        return highlight(block.text, lexer, TerminalFormatter(bg="dark"))
+
+
+def _takes_colour(file: TextIO | None) -> bool:
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return False
+    return bool(os.environ.get("FORCE_COLOR") or (file and file.isatty()))
+
+
+def _columns() -> int:
+    """Of whichever standard stream is a terminal: the others may be a job's pipes."""
+    if (given := os.environ.get("COLUMNS", "")).isdecimal():
+        return int(given)
+    for descriptor in range(3):
+        with suppress(OSError):
+            return os.get_terminal_size(descriptor).columns or 80
+    return 80
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n")
 
 
 def shortened(text: str, most: int) -> str:

@@ -1,9 +1,6 @@
 """A thread, or its fix, in full."""
 
-from rich.text import Text
-
 from rag.core.attribution import attribution
-from rag.core.text import printable
 from rag.environment.stated import stated_versions
 from rag.fronts.terminal.screen import INDENT, Screen
 from rag.fronts.wording import status_label
@@ -85,8 +82,8 @@ def _byline(
     colour = _COLOURS[card.status] if card.kind == "thread" else "cyan"
     terms = (post and post.license) or card.license
     facts = filter(None, (_day(posted), post.author if post else None, terms, card.id))
-    rest = printable("".join(f" · {fact}" for fact in facts))
-    screen.print(Text.assemble(indent, (status_label(card), colour), (rest, "dim")))
+    rest = "".join(f" · {fact}" for fact in facts)
+    screen.print(indent + screen.styled(status_label(card), colour) + screen.styled(rest, "dim"))
 
 
 def show_attribution(
