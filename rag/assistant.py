@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -14,7 +14,7 @@ from rag.core.text import without_surrogates
 from rag.diagnosis.diagnose import diagnose
 from rag.diagnosis.failed_tests import observed_tests
 from rag.diagnosis.moved import observed_moves
-from rag.diagnosis.rank import shown_causes
+from rag.diagnosis.rank import outranks_threads, shown_causes
 from rag.diagnosis.threads import thread_diagnosis, with_threads
 from rag.environment.moves import Move
 from rag.errors import RagError
@@ -25,13 +25,15 @@ from rag.results import Answer, Result, ShownThread, Summary, SummaryPart, Under
 from rag.retrieval.notes.note_results import note_results
 from rag.retrieval.online.kept import kept_files, merged, open_kept
 from rag.rules.builtin import builtin_note, listings
+from rag.rules.notes import Note
 from rag.rules.pages import note_page
 from rag.rules.team.team_notes import TeamNote, folder_notes
-from rag.store.opening import find_manifest
+from rag.store.opening import find_manifest, holds_notes
 from rag.tracebacks import Paste, parse
 
 if TYPE_CHECKING:
     from rag.embedding.base import Embedder
+    from rag.embedding.spec import ModelSpec
     from rag.retrieval.corpus import Corpus
     from rag.summary.summarizer import Summarizer
 
@@ -41,10 +43,11 @@ log = logging.getLogger(__name__)
 class Assistant:
     """Make one with `Assistant.open` and keep it: it holds the model. Threads may share it."""
 
-    def __init__(self, settings: Settings, corpus: "Corpus | None") -> None:
+    def __init__(self, settings: Settings, opener: "Callable[[], Corpus | None] | None") -> None:
         self._settings = settings
-        # None with no index.
-        self._corpus = corpus
+        # None with no index, and once the index is open.
+        self._opener = opener
+        self._corpus: Corpus | None = None
 
     @classmethod
     def open(
@@ -60,7 +63,7 @@ class Assistant:
 
     @property
     def has_index(self) -> bool:
-        return self._corpus is not None
+        return bool(self._corpus or self._opener)
 
     def ask(
         self,
@@ -75,6 +78,7 @@ class Assistant:
         inspection: Mapping[str, Any] | None = None,
         moved: Sequence[Move] = (),
         online: bool = False,
+        on_cause: Callable[[Answer], None] | None = None,
     ) -> Answer:
         """`k` and `status` default to the config's, or else to 5 and "likely".
 
@@ -82,7 +86,8 @@ class Assistant:
         read: anywhere, or under one folder. `python` is the failed program's interpreter, and
         `inspection` is what the probe of `rag run` recorded. `moved` are the packages that have
         changed since its last good run. `online` sends the error's known words to GitHub's search,
-        and keeps the best issues for this and later questions.
+        and keeps the best issues for this and later questions. `on_cause` gets the answer so far,
+        if the index has yet to load and no thread can displace the first cause.
         """
         k, status = self._settings.k if k is None else k, status or self._settings.status
         _check_request(text, k, status)
@@ -92,7 +97,11 @@ class Assistant:
         team = self._team_notes()
         notes = [each.note for each in team.values()]
         findings = diagnose(failure, notes)
+        answer_of = partial(_answer, failure, notes)
 
+        if on_cause and self._opener and findings and outranks_threads(findings[0]):
+            on_cause(answer_of(findings, []))
+        self._open_index()
         if online:
             _fetch_and_keep(failure)
         kept = self._kept()
@@ -104,21 +113,8 @@ class Assistant:
             results = merged(results, found, k)
         findings = with_threads(failure, findings, results)
 
-        causes = shown_causes(findings)
-        answer = Answer(
-            error=_understood(failure.paste),
-            causes=causes,
-            observed=[
-                *observed(failure.facts, causes),
-                *observed_moves(failure, causes),
-                *observed_tests(failure, access, notes),
-            ],
-            ranks=list(failure.paste.ranks),
-            environment=failure.environment,
-            results=results if explain else [replace(each, explain=None) for each in results],
-        )
-        if stall := failure.stall:
-            answer = replace(answer, observed=stall.observed(), ranks=stall.shown_ranks())
+        shown = results if explain else [replace(each, explain=None) for each in results]
+        answer = answer_of(findings, shown)
         return replace(answer, summary=self.summarize(text, answer)) if summarize else answer
 
     def summarize(
@@ -139,6 +135,10 @@ class Assistant:
         if (kept := self._kept()) and (thread := kept.thread(wanted)):
             return thread
         raise RagError(f"There is no thread {wanted[:200]!r}. Use an id that `rag ask` gave.")
+
+    def _open_index(self) -> None:
+        if self._opener:
+            self._corpus, self._opener = self._opener(), None
 
     def _team_notes(self) -> dict[str, TeamNote]:
         indexed = self._corpus.team_notes if self._corpus else []
@@ -187,16 +187,54 @@ class Assistant:
         return Summarizer(self._settings)
 
 
-def open_assistant(settings: Settings, reusing: Assistant | None = None) -> Assistant:
-    """`reusing` lends its loaded models, if they are the right ones."""
-    if find_manifest(settings) is None:
-        return Assistant(settings, None)
-    from rag.retrieval.corpus import open_corpus
+def open_assistant(
+    settings: Settings, reusing: Assistant | None = None, *, for_one_question: bool = False
+) -> Assistant:
+    """`reusing` lends its loaded models, if they are the right ones.
 
-    assistant = Assistant(settings, open_corpus(settings, reusing._corpus if reusing else None))
+    `for_one_question` leaves the index and its model to be loaded after the diagnosis.
+    """
+    manifest = find_manifest(settings)
+    if manifest is None:
+        return Assistant(settings, None)
+    lent = reusing._corpus.embedder if reusing and reusing._corpus else None
+    assistant = Assistant(settings, partial(_corpus, settings, manifest.recipe.model, lent))
+    if not for_one_question or holds_notes(settings.index, manifest):
+        assistant._open_index()
     if reusing and "_summarizer" in vars(reusing):
         assistant._summarizer = reusing._summarizer
     return assistant
+
+
+def _corpus(settings: Settings, model: "ModelSpec", lent: "Embedder | None") -> "Corpus | None":
+    from rag.embedding.loading import query_embedder
+
+    # First, since the model goes on loading while the search's modules are imported.
+    embedder = lent if lent and lent.spec == model else query_embedder(model, settings.backend)
+    from rag.retrieval.corpus import open_corpus
+
+    return open_corpus(settings, embedder)
+
+
+def _answer(
+    failure: Failure, notes: Sequence[Note], findings: Sequence[Finding], results: list[Result]
+) -> Answer:
+    causes = shown_causes(findings)
+    answer = Answer(
+        error=_understood(failure.paste),
+        causes=causes,
+        observed=[
+            *observed(failure.facts, causes),
+            *observed_moves(failure, causes),
+            *observed_tests(failure, failure.access, notes),
+        ],
+        ranks=list(failure.paste.ranks),
+        environment=failure.environment,
+        results=results,
+    )
+    if stall := failure.stall:
+        answer = replace(answer, observed=stall.observed(), ranks=stall.shown_ranks())
+    return answer
 
 
 def _fetch_and_keep(failure: Failure) -> None:

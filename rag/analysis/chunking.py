@@ -1,11 +1,13 @@
 """Cuts a post into pieces that the model reads whole."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from rag.core.document import Block
 from rag.core.patterns import lazy
-from rag.embedding.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from rag.embedding.spec import ModelSpec
 
 CountTokens = Callable[[str], int]
 _SENTENCE_END = lazy(r"(?<=[.!?])\s+|\n+")
@@ -17,7 +19,7 @@ class TokenCounter(Protocol):
     """As much of an embedder as it takes to cut text for it."""
 
     @property
-    def spec(self) -> ModelSpec: ...
+    def spec(self) -> "ModelSpec": ...
 
     def count_tokens(self, text: str) -> int: ...
 

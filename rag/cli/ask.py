@@ -1,5 +1,6 @@
 """rag ask"""
 
+from functools import partial
 from json import load
 from pathlib import Path
 from typing import BinaryIO
@@ -59,9 +60,13 @@ def ask(
     forget_last()
     paste = read_pasted(text, files)
     from rag.assistant import open_assistant
+    from rag.fronts.terminal import Terminal
     from rag.rules.team.remembering import keep_last
 
-    assistant = open_assistant(settings)
+    assistant = open_assistant(settings, for_one_question=True)
+    terminal = Terminal()
+    # What is shown of an inspection's values depends on all the causes.
+    prints_early = not (json or markdown or inspection)
     summarize = summarize or bool(flags["llm"] or flags["llm_url"])
     answer = assistant.ask(
         paste,
@@ -71,6 +76,7 @@ def ask(
         python=python,
         online=settings.online,
         inspection=load(inspection) if inspection else None,
+        on_cause=partial(terminal.opening, everything=everything) if prints_early else None,
     )
     keep_last(answer.error)
     if json:
@@ -80,9 +86,6 @@ def ask(
 
         print(answer_markdown(answer, paste))
     else:
-        from rag.fronts.terminal import Terminal
-
-        terminal = Terminal()
         terminal.answer(answer, everything)
         if summarize and can_summarize(answer):
             terminal.summary(lambda on_part: assistant.summarize(paste, answer, on_part))

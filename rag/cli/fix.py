@@ -2,7 +2,6 @@
 
 import signal
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,6 +77,8 @@ def fix(
     settings = load_settings(index, config).overridden(**flags)
     kept, started, project = Report(report), time.time_ns(), Path.cwd().resolve()
     job = TrialJob(command=command, settings=settings, check=check, timeout=timeout)
+    import tempfile
+
     for name in ("SIGTERM", "SIGHUP"):  # They clean up as Ctrl-C does.
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)

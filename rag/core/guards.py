@@ -1,13 +1,12 @@
 """Steps that make an error go away by turning off a check or hiding the fault."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rag.core.patterns import lazy
 
 
-@dataclass(frozen=True, slots=True)
-class Safeguard:
+class Safeguard(NamedTuple):
     # The ways to lower it, in code or in prose.
     lowering: re.Pattern[str]
     # A sentence for the user that names the step and what it risks.

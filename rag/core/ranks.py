@@ -1,8 +1,8 @@
 """The ranks of a distributed job, in groups, so that a thousand of them take a few lines."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from rag.results import Location, Rank
 
@@ -13,8 +13,7 @@ _MOST_RUNS = 8
 _MOST_HOSTS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class RankGroup:
+class RankGroup(NamedTuple):
     """Ranks in the same state at the same line."""
 
     ranks: list[Rank]

@@ -3,8 +3,8 @@
 import ast
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import takewhile
+from typing import NamedTuple
 
 from rag.core.changes import change_of
 from rag.core.source import Source, Span, callee
@@ -12,8 +12,7 @@ from rag.evidence.failure import Failure
 from rag.results import Change, Location
 
 
-@dataclass(frozen=True, slots=True)
-class Passed:
+class Passed(NamedTuple):
     """An argument in the user's code."""
 
     callee: str

@@ -17,7 +17,6 @@ from rag.diagnosis.remedies import with_command
 from rag.diagnosis.stalls import stall_causes
 from rag.diagnosis.symptoms import symptom_causes
 from rag.diagnosis.versions import api_change, related_conflicts, unknown_api_change
-from rag.diagnosis.watched import watched_causes
 from rag.errors import first_line
 from rag.evidence.failure import Failure
 from rag.rules.notes import Note
@@ -26,12 +25,21 @@ log = logging.getLogger(__name__)
 
 Diagnoser = Callable[[Failure], Iterable[Finding]]
 
+
+def _watched_causes(failure: Failure) -> Iterable[Finding]:
+    if not failure.watched:
+        return []
+    from rag.diagnosis.watched import watched_causes
+
+    return watched_causes(failure)
+
+
 _DIAGNOSERS: list[Diagnoser] = [
     api_change,
     related_conflicts,
     rank_causes,
     cell_causes,
-    watched_causes,
+    _watched_causes,
     moved_package,
     stall_causes,
     nan_loss,

@@ -73,6 +73,11 @@ def is_needed(last_resort: Basis, found: Sequence[Finding]) -> bool:
     return not is_settled and not any(each.basis in _REPLACED_BY[last_resort] for each in found)
 
 
+def outranks_threads(finding: Finding) -> bool:
+    """Whether no thread that a search may find can come before it."""
+    return _STANDING[finding.basis, finding.is_sure] < _STANDING[Basis.THREAD, _SURE]
+
+
 def ranked(findings: Sequence[Finding]) -> list[Finding]:
     """Best first. The causes of one note stay together, the likeliest leading."""
     findings = [

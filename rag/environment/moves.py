@@ -4,15 +4,14 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 _METADATA = re.compile(r"(\w[\w.]*)-(\d[\w.+!]*)(?:-py[\d.]+)?\.(?:dist|egg)-info")
 _SITES = ("lib*/python*/site-packages", "Lib/site-packages", "local/lib/python*/dist-packages")
 
 
-@dataclass(frozen=True, slots=True)
-class Move:
+class Move(NamedTuple):
     """A version is None while the package is not installed."""
 
     name: str

@@ -8,9 +8,9 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from rag.evidence.source_files import Access
 
@@ -32,8 +32,7 @@ _STORES = {"append", "add", "put", "put_nowait", "set", "send", "set_exception"}
 _MAX_SOURCE_BYTES = 1 << 20
 
 
-@dataclass(frozen=True, slots=True)
-class _Chain:
+class _Chain(NamedTuple):
     """Tracebacks that follow from one another. The last one shows what became of them all."""
 
     start: int

@@ -20,8 +20,8 @@ from rag.embedding.spec import ModelSpec
 from rag.errors import RagError
 from rag.indexing.generation import Base, write_failures_named, write_generation
 from rag.indexing.ingest import Intake, forget, ingest
-from rag.store.database import open_published
-from rag.store.durable import DURABLE_FILE, IndexedSource, ThreadStore
+from rag.store.database import DURABLE_FILE, open_published
+from rag.store.durable import IndexedSource, ThreadStore
 from rag.store.folder import claimed, holds_index, recover_manifest
 from rag.store.manifest import DamagedIndexError, Manifest, Recipe, is_stale, read_manifest
 

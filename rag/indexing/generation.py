@@ -15,8 +15,8 @@ from rag.embedding.base import Embedder
 from rag.errors import RagError, first_line
 from rag.indexing.derive import Reusable, derive
 from rag.indexing.vector_cache import VectorCache
-from rag.store.database import open_draft, open_published
-from rag.store.durable import DURABLE_FILE, ThreadStore
+from rag.store.database import DURABLE_FILE, open_draft, open_published
+from rag.store.durable import ThreadStore
 from rag.store.entries import ENTRIES_FILE, Entries
 from rag.store.folder import draft_generation, publish
 from rag.store.keywords import ENGINE

@@ -141,14 +141,12 @@ def _wordings(note_id: str) -> list[frozenset[str]]:
     return list(dict.fromkeys(frozenset(error_words(each)) for each in signatures))
 
 
-def open_corpus(settings: Settings, reusing: Corpus | None = None) -> Corpus | None:
+def open_corpus(settings: Settings, embedder: Embedder) -> Corpus | None:
     index = open_index(settings)
     if index is None:
         return None
     model = index.manifest.recipe.model
-    if reusing and reusing.embedder.spec == model:
-        embedder = reusing.embedder
-    else:
+    if embedder.spec != model:  # A build has replaced the index meanwhile.
         embedder = query_embedder(model, settings.backend)
     notes_by_word()  # Read while the model loads.
     check_model(embedder, index.manifest)

@@ -1,23 +1,24 @@
 """The notes that ship with rag. A question reads their wordings, and parses only what matches."""
 
 import json
+import os
 import re
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from rag.rules.notes import Note, read_note
 
-_FOLDER = Path(__file__).parents[1] / "notes"
+# ruff: noqa: PTH123 (Every question reads every note, and `Path` would double the time.)
+_FOLDER = str(Path(__file__).parents[1] / "notes")
 # Our front matter is one plain or JSON-quoted value a line, so starting needs no YAML parser.
-_FIELD = re.compile(r"^(\w+): (.+)$", re.MULTILINE)
-_WORDING = re.compile(r'^  - (".*")$', re.MULTILINE)
+_FIELD = re.compile(r"\n(\w+): (.+)")
+_WORDING = re.compile(r'\n  - (".*")')
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(NamedTuple):
     id: str
-    path: Path
+    file: str
     title: str
     errors: tuple[str, ...]
     symptoms: tuple[str, ...]
@@ -28,14 +29,18 @@ class Listing:
     source: str | None
     body: str
 
+    @property
+    def path(self) -> Path:
+        return Path(self.file)
+
 
 def note_files() -> list[Path]:
-    return sorted(_FOLDER.glob("*/*.md"), key=str)
+    return list(map(Path, _files()))
 
 
 @cache
 def listings() -> dict[str, Listing]:
-    return {each.id: each for each in map(_listing, note_files())}
+    return {each.id: each for each in map(_listing, _files())}
 
 
 @cache
@@ -45,16 +50,29 @@ def builtin_note(note_id: str) -> Note:
     return read_note(note_id, fields, listed.body)
 
 
-def _listing(path: Path) -> Listing:
-    _, header, body = path.read_text(encoding="utf-8").split("---\n", 2)
-    fields = {
-        key: json.loads(text) if text[0] == '"' else text for key, text in _FIELD.findall(header)
-    }
-    # `symptoms` is the last field.
-    errors, _, symptoms = (
-        tuple(json.loads(f"[{','.join(_WORDING.findall(part))}]"))
-        for part in header.partition("\nsymptoms:")
+def _files() -> list[str]:
+    return sorted(
+        f"{folder}{os.sep}{name}"
+        for folder, _, names in os.walk(_FOLDER)
+        for name in names
+        if name.endswith(".md") and folder != _FOLDER
     )
+
+
+def _listing(file: str) -> Listing:
+    with open(file, "rb", buffering=0) as opened:
+        _, header, body = opened.read().replace(b"\r\n", b"\n").decode().split("---\n", 2)
+    fields = {key: _value(text) for key, text in _FIELD.findall(f"\n{header}")}
+    # `symptoms` is the last field.
+    errors, _, symptoms = header.partition("\nsymptoms:")
+    lists = [tuple(map(_value, _WORDING.findall(part))) for part in (errors, symptoms)]
+    name = f"builtin/{file.rpartition(os.sep)[2].removesuffix('.md')}"
     flags = "anywhere" in fields, "generic" in fields
-    name, title = f"builtin/{path.stem}", fields["title"]
-    return Listing(name, path, title, errors, symptoms, *flags, fields.get("source"), body)
+    title, source = fields["title"], fields.get("source")
+    return Listing(name, file, title, lists[0], lists[1], *flags, source, body)
+
+
+def _value(text: str) -> str:
+    if text[0] != '"':
+        return text
+    return str(json.loads(text)) if "\\" in text else text[1:-1]

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from rag.core.patterns import lazy
 from rag.rules.builtin import builtin_note, listings
@@ -17,8 +16,7 @@ _LONGEST_PLAIN_TEXT = 4000
 _CHAINED = lazy(r"above exception|[Ss]ee (?:root cause|the logs?) above|[Ll]ook up to see")
 
 
-@dataclass(frozen=True, slots=True)
-class NoteMatch:
+class NoteMatch(NamedTuple):
     note: Note
     length: int
     # What stands in the wording's blanks.

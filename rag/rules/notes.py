@@ -63,8 +63,7 @@ class Rules:
     weight: float = 1.0
 
 
-@dataclass(frozen=True, slots=True)
-class KnownCause:
+class KnownCause(NamedTuple):
     heading: str
     advice: str
     rules: Rules

@@ -1,15 +1,12 @@
 """A built-in note in the shapes that threads have, to be listed, shown and indexed."""
 
-from collections.abc import Iterator
-
 from rag.core.cards import as_thread
 from rag.core.document import Block, Document
-from rag.core.threads import Post, Thread
 from rag.results import Card, Reply, ShownThread
-from rag.rules.builtin import builtin_note, listings
+from rag.rules.builtin import listings
 from rag.rules.notes import KnownCause, Note
 from rag.rules.templates import fill_text
-from rag.rules.wordings import as_example, with_blanks
+from rag.rules.wordings import with_blanks
 
 
 def note_text(note: Note) -> str:
@@ -35,20 +32,12 @@ def note_card(note: Note) -> Card:
 
 
 def note_page(note: Note) -> ShownThread:
-    texts = [_listed([with_blanks(each) for each in note.errors]), note_text(note)]
+    texts = [as_code_blocks([with_blanks(each) for each in note.errors]), note_text(note)]
     texts += filter(None, (_details(note, cause) for cause in note.causes))
     return as_thread(note_card(note), [Reply(None, None, text) for text in texts])
 
 
-def note_threads() -> Iterator[Thread]:
-    """The message in its wordings, then the causes as the accepted fix."""
-    for note in map(builtin_note, listings()):
-        wordings = Post(1, None, _listed([as_example(each) for each in note.errors]), "markdown")
-        causes = Post(2, None, note_text(note), "markdown", accepted=True)
-        yield Thread(note.id, None, note.title, (wordings, causes), kind="builtin")
-
-
-def _listed(wordings: list[str]) -> str:
+def as_code_blocks(wordings: list[str]) -> str:
     return Document(tuple(Block("code", wording, "text") for wording in wordings)).markdown()
 
 

@@ -1,9 +1,8 @@
 """Whether a message is one of a note's wordings, and what stands in the wording's blanks."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from rag.core import redaction
 from rag.rules.functions import typed
@@ -17,7 +16,7 @@ _TYPE = re.compile(
     r"|(?<=\.)[A-Z][a-z]\w*(?=: ))(?:: |$)"
 )
 _WORD = re.compile(r"[a-z]{3,}")
-_QUOTES = str.maketrans("", "", "'\"`“”„‘’")
+_QUOTES = re.compile("['\"`“”„‘’]")
 # A blank at the very end takes one shape or one word.
 _LAST_BLANK = r"(?:torch\.Size)?[\[(][^\])]{0,200}[\])]{1,2}|\S{0,200}[^\s.,:;)]"
 # With fewer words than this, the exception's type is part of what identifies a message.
@@ -27,8 +26,7 @@ _SHORTEST_START = 16
 ANY_SECRET = "REDACTED"
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     type: str | None
     # On one line and without quotes, which releases and forums change freely.
     text: str
@@ -42,13 +40,12 @@ class Message:
     def of(cls, kind: str | None, text: str, *, may_be_cut: bool = False) -> "Message":
         if kind is None and (named := _TYPE.match(text)):
             kind, text = named[1], text[named.end() :]
-        plain = " ".join(text.translate(_QUOTES).split())
+        plain = " ".join(_QUOTES.sub("", text).split())
         words = frozenset(_WORD.findall(plain.lower()))
         return cls(kind and kind.rpartition(".")[2], plain, words, may_be_cut, text)
 
 
-@dataclass(frozen=True, slots=True)
-class Match:
+class Match(NamedTuple):
     # How many characters of the wording were found. The more, the more specific the note.
     length: int
     values: dict[str, Any]
@@ -122,7 +119,7 @@ def _opens_alike(body: str, text: str) -> bool:
 @lru_cache(maxsize=8192)
 def _split(wording: str) -> tuple[str | None, str, list[str]]:
     named = _TYPE.match(wording)
-    body = wording[named.end() if named else 0 :].translate(_QUOTES).strip().rstrip(".")
+    body = _QUOTES.sub("", wording[named.end() if named else 0 :]).strip().rstrip(".")
     return named and named[1], body, _WORD.findall(PLACEHOLDER.sub(" ", body).lower())
 
 

@@ -3,6 +3,8 @@
 import sqlite3
 from pathlib import Path
 
+DURABLE_FILE = "threads.sqlite"
+
 
 def open_draft(path: Path) -> sqlite3.Connection:
     """No journal: an interrupted draft is thrown away, never recovered."""

@@ -9,7 +9,6 @@ from typing import Any
 
 from rag.core.threads import Post, Thread
 
-DURABLE_FILE = "threads.sqlite"
 # Threads are large rows, which would leave much of each default-sized page unused.
 _SCHEMA = """
 PRAGMA page_size = 16384;

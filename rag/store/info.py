@@ -8,8 +8,8 @@ from typing import Any
 
 from rag.core.settings import Settings
 from rag.sources.files import find_files
-from rag.store.database import open_published
-from rag.store.durable import DURABLE_FILE, ThreadStore
+from rag.store.database import DURABLE_FILE, open_published
+from rag.store.durable import ThreadStore
 from rag.store.manifest import (
     DamagedIndexError,
     Manifest,

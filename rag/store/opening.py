@@ -1,5 +1,8 @@
 """Finds the index that the settings name."""
 
+from contextlib import closing
+from pathlib import Path
+
 from rag.core.settings import Settings
 from rag.errors import RagError
 from rag.store.folder import holds_index
@@ -17,3 +20,16 @@ def find_manifest(settings: Settings) -> Manifest | None:
         f"There is no index in {settings.index}. "
         f"Check the path, or build one: `rag build-index {arguments}`."
     )
+
+
+def holds_notes(folder: Path, manifest: Manifest) -> bool:
+    """Whether a team's notes are in it, without loading it. Yes, if that cannot be told."""
+    import sqlite3
+
+    from rag.store.database import DURABLE_FILE, open_published
+
+    try:
+        with closing(open_published(folder / manifest.generation / DURABLE_FILE)) as threads:
+            return bool(threads.execute("SELECT 1 FROM threads WHERE kind = 'note'").fetchone())
+    except (sqlite3.Error, ValueError):
+        return True

@@ -9,8 +9,8 @@ from rag.core.text import require_utf_8
 from rag.core.threads import Thread
 from rag.errors import first_line
 from rag.store.cutoff import cut
-from rag.store.database import open_published
-from rag.store.durable import DURABLE_FILE, ThreadStore
+from rag.store.database import DURABLE_FILE, open_published
+from rag.store.durable import ThreadStore
 from rag.store.entries import ENTRIES_FILE, Entries
 from rag.store.keywords import KEYWORDS_FOLDER, Keywords
 from rag.store.manifest import DamagedIndexError, Manifest, damaged_files, read_manifest

@@ -3,19 +3,30 @@ import os
 import re
 import subprocess
 import sys
+from io import StringIO
 
 import pytest
 
+from rag.fronts.terminal import Terminal
 from support import forum
 from support.commands import RAG, assert_one_clear_line, rag
 from support.discourse import BASE_URL, HOST, code, paragraph, topic, write_dump
 from support.indexes import index_of
 
+# Each would add milliseconds to every question.
+NOT_FOR_A_CAUSE = {
+    *("faiss", "numpy", "onnxruntime", "tantivy", "tokenizers", "sqlite3", "httpx2", "psutil"),
+    *("rich", "pygments", "jinja2", "markdown_it", "yaml", "tomllib", "subprocess", "tempfile"),
+    *("rag.jobs.job", "rag.repair", "rag.probe", "rag.summary", "rag.core.threads"),
+    *(f"rag.diagnosis.{name}" for name in ("origin", "watched", "doctor", "api.causes")),
+}
 OFFLINE_AND_LIGHT = """
 import sys
 
 def refuse_network(event, arguments):
     assert not event.startswith(("socket.connect", "socket.getaddrinfo")), event
+    if event == "import" and arguments[0] == "numpy":  # The model and FAISS both need it.
+        print("IMPORTING numpy")
 
 sys.addaudithook(refuse_network)
 from rag.cli import main
@@ -53,7 +64,18 @@ def test_a_known_message_needs_no_model_and_no_home(tmp_path):
     empty = {"RAG_HOME": str(tmp_path / "home"), "HF_HOME": str(tmp_path / "models")}
     finished = subprocess.run(command, capture_output=True, text=True, env=os.environ | empty)
     assert finished.returncode == 0, finished.stderr
-    assert not set(finished.stderr.split()) & {"faiss", "onnxruntime"}
+    assert not set(finished.stderr.split()) & NOT_FOR_A_CAUSE
+
+
+def test_the_cause_is_printed_before_the_model_and_the_index_load(forum_index, assistant):
+    paste = forum.traceback(forum.SHAPES)
+    command = [sys.executable, "-c", OFFLINE_AND_LIGHT, "ask", paste, "--index", forum_index]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    before, _, after = finished.stdout.partition("IMPORTING numpy\n")
+    assert "takes 64 features and gets 128" in before and "/1/2\n" in after
+    Terminal(whole := StringIO()).answer(assistant.ask(paste))
+    assert (before + after).split() == whole.getvalue().split()
 
 
 def test_all_shows_the_error_the_fix_and_its_link(forum_index):
@@ -87,8 +109,7 @@ def test_a_files_name_as_the_question_gets_a_hint(tmp_path, forum_index):
 def test_code_is_highlighted_on_a_terminal(forum_index):
     colours = {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": ""}
     assert (
-        "m128\x1b[0m"
-        in rag("ask", "--all", "--index", forum_index, forum.SHAPES, env=colours).stdout
+        "m128\x1b[" in rag("ask", "--all", "--index", forum_index, forum.SHAPES, env=colours).stdout
     )
 
 

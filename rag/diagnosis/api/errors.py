@@ -2,8 +2,7 @@
 
 import re
 import sys
-from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from rag.core.patterns import lazy
 from rag.results import Location
@@ -52,8 +51,7 @@ _LOOKUPS = ("__getattr__", "__getattribute__", "_get_module", "import_module")
 _KEY_LOOKUPS = ("__getitem__", "__missing__")
 
 
-@dataclass(frozen=True, slots=True)
-class Missing:
+class Missing(NamedTuple):
     kind: MissingKind
     # A module; for an attribute its class; for an argument "function" or "Class.method".
     # Empty for a key, a variable and a top-level module.
@@ -61,8 +59,7 @@ class Missing:
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(NamedTuple):
     """The code that asked for what is missing."""
 
     frame: Frame | None

@@ -3,7 +3,13 @@
 from collections.abc import Callable
 
 from rag.core.cards import DIAGNOSIS
-from rag.fronts.terminal.causes import quote_fix, show_cause, show_causes, thread_line
+from rag.fronts.terminal.causes import (
+    quote_fix,
+    show_cause,
+    show_first_cause,
+    show_threads_and_others,
+    thread_line,
+)
 from rag.fronts.terminal.observed import show_observed
 from rag.fronts.terminal.questions import show_answer, show_briefly
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
@@ -22,15 +28,26 @@ _OTHER_THREADS = 4
 
 
 class Terminal(Screen):
-    def answer(self, answer: Answer, everything: bool = False) -> None:
-        """About one screen, unless `everything` is asked for."""
+    _has_opening = False
+
+    def opening(self, answer: Answer, everything: bool = False) -> None:
+        """All that comes before the threads. The next `answer` goes on from here."""
         if answer.error:
             self._error(answer.error, _ALL_ERROR_LINES if everything else _ERROR_LINES)
         show_observed(self, answer)
+        if answer.causes and not is_question(answer):
+            show_first_cause(self, answer, everything)
+        self._has_opening = True
+
+    def answer(self, answer: Answer, everything: bool = False) -> None:
+        """About one screen, unless `everything` is asked for."""
+        if not self._has_opening:
+            self.opening(answer, everything)
+        self._has_opening = False
         if answer.causes and is_question(answer):
             show_answer(self, answer)
         elif answer.causes:
-            show_causes(self, answer, everything)
+            show_threads_and_others(self, answer, everything)
         else:
             self._no_cause(answer)
         if everything:

@@ -24,10 +24,19 @@ _DIFF_COLOURS = {"-": "red", "+": "green"}
 
 
 def show_causes(screen: Screen, answer: Answer, everything: bool) -> None:
-    """Only the first cause is given in full, unless `everything` is asked for."""
+    show_first_cause(screen, answer, everything)
+    show_threads_and_others(screen, answer, everything)
+
+
+def show_first_cause(screen: Screen, answer: Answer, everything: bool) -> None:
+    first = answer.causes[0]
+    show_cause(screen, first, cause_label(first, answer), None if everything else _ADVICE_LINES)
+
+
+def show_threads_and_others(screen: Screen, answer: Answer, everything: bool) -> None:
+    """The other causes are given in full only if `everything` is asked for."""
     results = {result.id: result for result in answer.results}
     first, *others = answer.causes
-    show_cause(screen, first, cause_label(first, answer), None if everything else _ADVICE_LINES)
     threads = [results[name] for name in first.threads]
     if threads and first.confidence == "high" and not (everything or is_quoted(first)):
         # A sure cause needs one witness and no quotation, which would bring a licence line with it.

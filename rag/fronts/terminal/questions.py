@@ -1,6 +1,5 @@
 """The answer to a plain question: the best thread's own words, then the next two in brief."""
 
-from rag.analysis.answers import opening_of
 from rag.core.guards import with_risks
 from rag.fronts.terminal.causes import thread_line
 from rag.fronts.terminal.screen import INDENT, Screen
@@ -28,6 +27,8 @@ def show_answer(screen: Screen, answer: Answer) -> None:
 
 def show_briefly(screen: Screen, answer: Answer) -> None:
     """The threads that come after the first cause, or in place of one."""
+    from rag.analysis.answers import opening_of
+
     results = {each.id: each for each in answer.results}
     others = answer.causes[1:] if is_question(answer) else []
     threads = [results[each.threads[0]] for each in others] + related_results(answer)

@@ -4,8 +4,8 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from rag.analysis.words import words
 from rag.core.patterns import lazy
@@ -28,8 +28,7 @@ _FEWEST_WORDS = 4
 _PROSE_SHARE = 0.5
 
 
-@dataclass(frozen=True, slots=True)
-class SimilarNote:
+class SimilarNote(NamedTuple):
     id: str
     score: float
     confidence: Confidence

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from rag.core import redaction
 from rag.core.findings import Finding
@@ -36,8 +37,7 @@ _NAME = lazy(r".*(?:[/\\_\d]|\w\.\w).*")
 _ANY_HOME = r"(?:~|/(?:home|Users)/[^\s/]+)"
 
 
-@dataclass(frozen=True, slots=True)
-class TeamMatch:
+class TeamMatch(NamedTuple):
     match: Match
     # Why the note may be about another failure. None if its names and paths all agree.
     doubt: str | None
@@ -64,7 +64,7 @@ def _match(note: Note, wording: str, message: Message) -> TeamMatch | None:
         return TeamMatch(match, None)
     # `rag remember` makes the error the title. Any other wording may be a part, chosen by hand.
     is_remembered = wording.startswith(note.title.removesuffix("…").replace("{{", "{ {"))
-    is_core = not is_remembered and match_wording(wording, replace(message, may_be_cut=False))
+    is_core = not is_remembered and match_wording(wording, message._replace(may_be_cut=False))
     ours, theirs = (_comparable(each, wording) for each in (wording, message.original))
     is_key = message.type == "KeyError"
     names = [each for each in _names(ours, is_key) if each[1] or not is_core]

@@ -3,20 +3,22 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from rag.core.settings import Settings, home
-from rag.core.threads import Thread
 from rag.results import Card, Reply
 from rag.rules.notes import Note, UnreadableNoteError, read_note
 from rag.rules.pages import note_text
 from rag.rules.team.warning import warn_of_mistakes, warn_of_unreadable, warn_once
 
+if TYPE_CHECKING:
+    from rag.core.threads import Thread
 
-@dataclass(frozen=True, slots=True)
-class TeamNote:
+
+class TeamNote(NamedTuple):
     note: Note
     card: Card
 
@@ -70,7 +72,7 @@ def _numbered(each: TeamNote, number: int) -> TeamNote:
     return TeamNote(replace(each.note, id=name), replace(each.card, id=name))
 
 
-def team_notes(threads: Iterable[Thread], path: Path | None = None) -> Iterator[TeamNote]:
+def team_notes(threads: Iterable["Thread"], path: Path | None = None) -> Iterator[TeamNote]:
     """Warns of their mistakes. `path` is the file that they were just read from."""
     for thread in threads:
         (post,) = thread.posts

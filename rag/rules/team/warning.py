@@ -7,12 +7,15 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rag.core.text import decode, printable
-from rag.core.threads import Thread
 from rag.rules.expressions import did_you_mean
 from rag.rules.layout import CAUSE_FENCE
 from rag.rules.notes import Mistake, Note
+
+if TYPE_CHECKING:
+    from rag.core.threads import Thread
 
 log = logging.getLogger(__name__)
 
@@ -25,16 +28,16 @@ def warn_once(line: str) -> None:
     log.warning("%s", printable(line.replace("\n", " ")))
 
 
-def warn_of_unreadable(thread: Thread, mistake: Mistake, path: Path | None) -> None:
+def warn_of_unreadable(thread: "Thread", mistake: Mistake, path: Path | None) -> None:
     warn_once(f"{_where(thread, mistake, path)}: The note is skipped: {mistake.message}")
 
 
-def warn_of_mistakes(thread: Thread, note: Note, path: Path | None) -> None:
+def warn_of_mistakes(thread: "Thread", note: Note, path: Path | None) -> None:
     for mistake in islice(_mistakes(thread, note), _MOST_WARNINGS):
         warn_once(f"{_where(thread, mistake, path)}: {mistake.message}")
 
 
-def _mistakes(thread: Thread, note: Note) -> Iterator[Mistake]:
+def _mistakes(thread: "Thread", note: Note) -> Iterator[Mistake]:
     """A note whose wordings were not read gets one warning, not another for each blank."""
     has_rules = not note.causes[0].is_plain
     misspelt = [key for key in thread.front_matter if did_you_mean(key, ["errors"], 0.7)]
@@ -50,7 +53,7 @@ def _mistakes(thread: Thread, note: Note) -> Iterator[Mistake]:
         yield from mistakes_in(note)
 
 
-def _where(thread: Thread, mistake: Mistake, path: Path | None) -> str:
+def _where(thread: "Thread", mistake: Mistake, path: Path | None) -> str:
     if path:
         with suppress(OSError):
             return f"{path}:{mistake.line_in(''.join(decode([path.read_bytes()])))}"
