@@ -22,6 +22,8 @@ def lifted(cause: Cause, failure: Failure) -> Cause:
     old, new = next(((a, b) for a, b in pairs if type(a) is not type(b)), (None, None))
     if not isinstance(old, ast.Name) or not re.fullmatch(r"\d+", number := ast.unparse(new or old)):
         return cause
+    if before.edited([before.replace(old, number)]) != after.text:  # It is some other edit.
+        return cause
     code = Code(failure.sources.values())
     flow, given = Flow(code, {}), list[ast.expr]([old])
     while isinstance(name := given[-1], ast.Name):

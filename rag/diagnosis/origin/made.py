@@ -33,5 +33,5 @@ def maker(scene: Scene) -> tuple[Blame, Step] | None:
         advice = f"`//` rounds `{name}` down to 0. If it must be at least 1, use `max(1, ...)`."
         if isinstance(getattr(here, "op", None), ast.Mod):  # An interval, and not a count.
             edits = scene.rewrite(made, "max(1, {})")
-    title = f"The value that fails comes from `{scene.text(made)}`"
+    title = f"The value that fails is made in line {made.lineno}"
     return Blame("made", made, title, advice, edits, is_sure=False, is_plain=True), ends[0]
