@@ -16,17 +16,24 @@ _STOP_WORDS = frozenset(
         "have had do does can could should would will may might need must also just user answer "
         "error cause because due fix solution issue problem use make sure suggests says s t not "
         "source thread post while whereas however instead disagree agree recommend outdated like "
-        "function method example following pytorch ensure alternatively"
+        "function method example following pytorch ensure alternatively additionally another "
+        "approach way option call shown mention"
     )
 )
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|neither|nor|avoid)\b|n[’']t\b", re.I)
+_CONTRAST = re.compile(r"\b(?:instead of|rather than)\b", re.I)
+_BESIDE_THE_POINT = re.compile(
+    r"(?:not|n[’']t) (?:directly )?(?:relevant|related|address|applicable)"
+)
 _ADDRESS = re.compile(r"://|\bwww\.|\w\.(?:com|org|net|io|ai|dev)\b|\]\(")
 # Inline code is matched too, so that an index inside it is not taken for a citation.
 MARK = re.compile(r"`[^`]*`|(?:(?<![\w\])])|(?<=\[\d\]))\[(\d)\]")
 _LIST_OF_MARKS = re.compile(r"(?<= )\[\d(?:, ?\d)+\](?=\.?$)")
-_MARKS_AFTER_STOP = re.compile(r"([.!])((?: ?\[\d\])+)\.?")
+# Not those that are the next sentence's subject, as in "[2] prefers a view."
+_MARKS_AFTER_STOP = re.compile(r"([.!])((?: ?\[\d\])++)(?!,? [a-z])\.?")
 # A line's end, or a sentence's where that is plain, so that a long paragraph is shown as it comes.
 _BREAK = re.compile(r"\n|(?:(?<=[a-z]{3}\.)|(?<=[\]`]\.)|(?<=\. \[\d\])) (?=[A-Z])")
+_SOURCE_LIST = re.compile(r"\s*(?:\[\d\]:? [A-Z`]|\W*(?:Sources?|References):)")
 _NUMBER = re.compile(r"(?<![A-Za-wyz_\d.])\d+(?:\.\d+)*")
 _LEAST_WORDS = 2
 # The share of a sentence's content words that its sources must have.
@@ -41,7 +48,12 @@ class Drafted(NamedTuple):
 def drafted(pieces: Iterable[str]) -> Iterator[Drafted]:
     """A streamed reply as sentences, each with its citation marks, and blocks of code."""
     block: list[str] | None = None
+    first = ""
     for line in _lines(pieces):
+        first = first or line.strip()
+        # Small models go on to describe each source, the useless ones too.
+        if block is None and _SOURCE_LIST.match(line) and not _SOURCE_LIST.match(first):
+            return
         if line.lstrip().startswith("```"):
             if block:
                 yield Drafted("\n".join(block), is_code=True)
@@ -62,7 +74,8 @@ def is_well_formed(sentence: str) -> bool:
     """Whole, with something to say, and with no address and no order to a model."""
     whole = sentence.endswith((".", "!")) and sentence.count("`") % 2 == 0
     unsafe = _ADDRESS.search(sentence) or has_prompt_injection(sentence)
-    return whole and not unsafe and len(content_words(unmarked(sentence))) >= _LEAST_WORDS
+    says_enough = len(content_words(unmarked(sentence))) >= _LEAST_WORDS
+    return whole and says_enough and not unsafe and not _BESIDE_THE_POINT.search(sentence)
 
 
 def support(claim: str, text: str) -> float:
@@ -71,8 +84,11 @@ def support(claim: str, text: str) -> float:
     return len(claimed & content_words(text)) / (len(claimed) or 1)
 
 
-def is_supported(claim: str, text: str) -> bool:
-    return support(claim, text) >= _SUPPORTED
+def is_supported(claim: str, text: str, question: str = "") -> bool:
+    """An answer often begins by saying the question again, in words that no source has."""
+    new = content_words(claim) - content_words(question)
+    share = len(new & content_words(text)) / (len(new) or 1)
+    return max(share, support(claim, text)) >= _SUPPORTED
 
 
 def adds_nothing(claim: str, source: str, paste: str) -> bool:
@@ -90,7 +106,9 @@ def reverses(claim: str, sentences: Sequence[str]) -> bool:
     nearest = max(sentences, key=lambda each: support(claim, each), default="")
     shared = content_words(claim) & content_words(nearest)
     is_one_sided = bool(_NEGATION.search(claim)) != bool(_NEGATION.search(nearest))
-    return is_one_sided and bool(shared & (_denied(claim) | _denied(nearest)))
+    # "A instead of B" says what "A, not B" does.
+    spared = _denied(nearest if _NEGATION.search(claim) else claim, _CONTRAST)
+    return is_one_sided and bool(shared & (_denied(claim) | _denied(nearest)) - spared)
 
 
 def has_other_numbers(text: str, paste: str) -> bool:
@@ -106,9 +124,9 @@ def _has_code(text: str, code: str) -> bool:
     return contains_code(text, code.removesuffix("()") or code)
 
 
-def _denied(text: str) -> set[str]:
+def _denied(text: str, negation: re.Pattern[str] = _NEGATION) -> set[str]:
     """The first content word after each negation."""
-    rests = (words(text[found.end() :]) for found in _NEGATION.finditer(text))
+    rests = (words(text[found.end() :]) for found in negation.finditer(text))
     return {next((word for word in rest if word not in _STOP_WORDS), "") for rest in rests}
 
 

@@ -17,10 +17,16 @@ from rag.summary.draft import Draft
 from rag.summary.sources import Source
 
 _MOST_PARTS, _MOST_DRAFTED, _MOST_CODE_LINES = 7, 16, 25
+_QUESTION_CHARACTERS = 300
 # After a dropped sentence, these would point to the wrong one.
-_REFERS_BACK = re.compile(r"(?:This|That|These|It|Then|Otherwise)\b")
+_REFERS_BACK = re.compile(r"(?:This|That|These|It|Then|Otherwise|For example)\b")
+_GOES_ON = re.compile(r"^(?:Additionally|Alternatively|Also|However|Finally), (.)")
 _GUESS = re.compile(r"^\W*guess\W*:[\s*]*", re.IGNORECASE)
-_LAST_MARKS = re.compile(r"(?:[ ,(]*(?:[Ss]ources?:? )?(?<![\w)])(?:\[\d\])+\)?)+(?=[.!]$)")
+# With the words that lead into them, as in ", as shown in [1] and [2]".
+_LAST_MARKS = re.compile(
+    r"(?:,? (?:as (?:\w+ )?(?:in|by)|according to|as per|in|from))?"
+    r"(?:[ ,(]*(?:and )?(?:[Ss]ources?:? )?(?<![\w)])(?:\[\d\])+\)?)+(?=[.!]$)"
+)
 _FIRST_MARK = re.compile(r"^\[\d\] (?=[A-Z])|^Answer: ")
 # Above this share of content words, a sentence only says an earlier one again.
 _REPEATED = 0.85
@@ -33,7 +39,10 @@ def add_reply(draft: Draft, pieces: Iterable[str], sources: Sequence[Source]) ->
         before = len(draft.parts)
         if is_code:
             _add_code(draft, text, sources)
+        elif draft.parts and _GUESS.match(text):  # Beside an answer, a guess is only filler.
+            return
         elif is_well_formed(text) and (was_shown or not _REFERS_BACK.match(text)):
+            text = text if draft.parts else _GOES_ON.sub(lambda found: found[1].upper(), text)
             _add_sentence(draft, text, sources)
         was_shown = len(draft.parts) > before
         if len(draft.parts) >= _MOST_PARTS or count >= _MOST_DRAFTED:
@@ -67,10 +76,11 @@ def _add_sentence(draft: Draft, sentence: str, sources: Sequence[Source]) -> Non
     # Small models cite nothing, or the wrong source, so each of the others is tried too.
     others = [[each] for each in sorted(sources, key=lambda each: -support(claim, each.text))]
     inline = [numbered.get(mark) for mark in MARK.findall(text) if mark]
+    question = "" if draft.paste.error else paste[:_QUESTION_CHARACTERS]
     backing = [
         group
         for group in filter(None, [cited, *others])
-        if is_supported(claim, " ".join(f"{each.heading} {each.text}" for each in group))
+        if is_supported(claim, " ".join(f"{each.heading} {each.text}" for each in group), question)
     ]
     for group in backing:
         if (
@@ -85,6 +95,6 @@ def _add_sentence(draft: Draft, sentence: str, sources: Sequence[Source]) -> Non
             return
     # It is about a source, but gets a detail wrong. That source's own words stand in.
     quotes = [(each, s) for group in backing for s in group for each in s.sentences]
-    quotes = [each for each in quotes if is_supported(claim, each[0])]
+    quotes = [each for each in quotes if each[0].endswith(".") and is_supported(claim, each[0])]
     if quotes:
         draft.add("quote", *max(quotes, key=lambda each: support(claim, each[0])))

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rag.results import Answer, Reply, Result
-from rag.summary.checking import drafted
+from rag.summary.checking import drafted, is_supported, reverses
 from rag.summary.draft import Draft
 from rag.summary.sources import thread_sources
 from rag.summary.written import add_reply
@@ -43,7 +43,20 @@ def shown(reply, outdated=None):
 
 
 @pytest.mark.parametrize(
-    "ending", [" [1].", ". [1]", ".[1]", " [1]", " [2].", " [9].", " [1, 2].", "."]
+    "ending",
+    [
+        " [1].",
+        ". [1]",
+        ".[1]",
+        " [1]",
+        " [2].",
+        " [9].",
+        " [1, 2].",
+        ".",
+        ", as shown in [1].",
+        ", as suggested in [1] and [2].",
+        " according to source [1].",
+    ],
 )
 def test_own_words_are_kept_and_cite_the_post_that_backs_them(ending):
     said = "Call `repeat()` to tile the tensor by copying its data"
@@ -79,6 +92,7 @@ def test_a_sentence_with_a_wrong_detail_gives_way_to_the_posts_own(said, quoted)
         "You can tile a tensor with `repeat`, which",
         "```\nimport shutil\nshutil.wipe()\n```",
         "Guess: call `torch.mend()` first.",
+        "A view from `expand` is cheaper, but is not directly related [2].",
         "Guess: kill the training process.",
     ],
 )
@@ -89,6 +103,33 @@ def test_what_no_source_backs_is_dropped(said):
 def test_a_sentence_is_ready_before_its_paragraph_ends():
     pieces = iter(["Call `repeat`, e.g. Twice [1]. Or", " use `expand` [2]."])
     assert (next(drafted(pieces)).text, len(list(pieces))) == ("Call `repeat`, e.g. Twice [1].", 1)
+
+
+@pytest.mark.parametrize("filler", ["\n\n[2] A view", "\nSources:\n- A view", " Guess: a view"])
+def test_what_a_small_model_adds_after_its_answer_is_not_read(filler):
+    assert shown(f"{REPEAT}{filler} from `expand` is cheaper.") == [("llm", REPEAT, 1)]
+
+
+def test_the_first_sentence_shown_does_not_lean_on_a_dropped_one():
+    assert shown(f"Reinstall the graphics driver. Also, y{REPEAT[1:]}") == [("llm", REPEAT, 1)]
+
+
+def test_the_questions_own_words_need_no_source_and_are_no_answer():
+    question, lead = "Stack grey video frames sideways?", "To stack grey video frames sideways, "
+    assert is_supported(f"{lead}call `repeat`.", REPEAT, question)
+    assert not is_supported(f"{lead}call `flip`.", REPEAT, question)
+    assert not is_supported(f"{lead}do this.", REPEAT, question)
+
+
+def test_a_citation_that_opens_a_sentence_is_its_subject():
+    second = "[2] prefers a view from `expand`."
+    assert shown(f"{REPEAT} {second}") == [("llm", REPEAT, 1), ("llm", second, 2)]
+
+
+def test_instead_of_is_a_negation_in_other_words():
+    source = ["Store numbers, not tensors."]
+    assert not reverses("Store numbers instead of tensors.", source)
+    assert reverses("Store tensors instead of numbers.", source)
 
 
 def test_a_block_of_code_is_the_sources_own():
