@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen, calls_in
+from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen, calls_in, names_in
 from rag.results import Edit
 
 # The wording for each operation that can give a NaN from finite input.
@@ -76,23 +76,36 @@ def _log(seen: Seen, at: Place) -> list[Edit]:
     # A negative input is another mistake, which a clamp would only hide.
     if seen.record["negative"] or not at.statement:
         return []
-    edits = []
-    for log in (at.at(each) for each in calls_in(at.statement) if callee(each) in _LOGS):
-        given = log.argument(*_LOGS)
-        inner = given and log.at(given)
-        if (
-            log.node
-            and inner
-            and log.call("log")
-            and inner.call("softmax")
-            and "self." not in inner.code
-        ):
-            edits.append(
-                log.source.replace(log.node, "log_softmax(".join(inner.code.rsplit("softmax(", 1)))
-            )
-        elif not re.match(r"(math|np)\.", log.code):
-            edits += _guard(log)
-    return edits
+    logs = [at.at(each) for each in calls_in(at.statement) if callee(each) in _LOGS]
+    logs = [each for each in logs if not re.match(r"(math|np)\.", each.code)]
+    return [edit for log in logs for edit in _exact_log(log) or _guard(log)]
+
+
+def _exact_log(log: Place) -> list[Edit]:
+    """Unlike a clamp, these keep the gradient of a sample that the model gets badly wrong."""
+    given, sign = log.argument("log"), ""
+    match given:
+        case ast.BinOp(left=ast.Constant(value=1), op=ast.Sub(), right=rest):
+            given, sign = rest, "-"
+    if not (given and log.node):
+        return []
+    made = log.at(log.value_of(given))
+    logits = made.argument("softmax", "sigmoid")
+    # From a variable, the logits are read a second time, and must still be there.
+    is_lost = (
+        made.node is not given
+        and logits
+        and (calls_in(logits) or names_in(given) & names_in(logits))
+    )
+    # An entropy multiplies 0 by the -inf of a masked class either way.
+    is_entropy = f"{log.source.code(given)} * {log.code}" in log.source.line(log.line)
+    if not logits or is_lost or is_entropy or made.code.startswith("self."):
+        return []
+    if made.call("sigmoid"):
+        exact = f"{log.spelt('functional.logsigmoid')}({sign}{log.operand(logits)})"
+    else:
+        exact = "log_softmax(".join(made.code.rsplit("softmax(", 1))
+    return [] if sign and made.call("softmax") else [log.source.replace(log.node, exact)]
 
 
 def _root(seen: Seen, at: Place) -> list[Edit]:

@@ -92,6 +92,8 @@ class Place:
 
     def spelt(self, name: str) -> str:
         """`nn.Linear` or `torch.nn.Linear` for "Linear", as the file's imports allow."""
+        if name.startswith("functional.") and "F" in self.source.names:
+            return name.replace("functional", "F")
         return f"nn.{name}" if "nn" in self.source.names else f"torch.nn.{name}"
 
     def renamed(self, name: str) -> Edit | None:

@@ -57,7 +57,8 @@ class Parameters:
             {each.sites[0][:2]: each.sites[0] for each in graph if each.sites}.values()
         )
         self._computed = sorted(trace.lines)
-        owned = {id(root): set(map(id, root.parameters())) for root, _ in trace.inputs}
+        roots = {id(root): root for _, root, _ in trace.modules.values()}
+        owned = {key: set(map(id, root.parameters())) for key, root in roots.items()}
         for root, _ in trace.inputs:
             self._frozen.update(
                 {p: job.optimizers for p in root.parameters() if not p.requires_grad}

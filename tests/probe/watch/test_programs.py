@@ -138,3 +138,28 @@ def test_rag_run_prints_a_finding_once_and_keeps_it_in_the_report(tmp_path):
     (cause,) = json.loads(report.read_text())["causes"]
     assert (cause["key"], cause["origin"]) == ("never-cleared", "watch")
     assert "+    opt.zero_grad()" in cause["change"]["diff"]
+
+
+# It stands in for a GPU, and counts what would wait for one.
+ELSEWHERE = """
+torch.Tensor.is_cpu, reads = False, []
+for name in ("item", "tolist", "__bool__", "__float__", "__int__"):
+    def read(tensor, original=getattr(torch.Tensor, name)):
+        reads.append(step)
+        return original(tensor)
+    setattr(torch.Tensor, name, read)
+step, model = 0, mlp(nn.Dropout())
+opt = SGD(model.parameters(), lr=0.1)
+for step, (x, y) in enumerate(batches(250), 1):
+    update(opt, F.cross_entropy(model(x / (step != BAD)), y))
+print(sorted({each for each in reads if each > 32}))
+"""
+
+
+def test_on_another_device_the_reads_back_off(runner, tmp_path):
+    assert run(runner, tmp_path / "train.py", f"BAD = 0{ELSEWHERE}").output == "[64, 128]\n"
+
+
+def test_a_nan_that_is_read_late_still_has_its_step(runner, tmp_path):
+    (cause,) = run(runner, tmp_path / "train.py", f"BAD = 70{ELSEWHERE}").causes
+    assert (cause.key, cause.title.split()[-1]) == ("nan-late", "70")
