@@ -24,9 +24,13 @@ class Wording:
 
 
 def rare_share(wanted: frozenset[str], said: frozenset[str], rarity: Rarity) -> float:
-    shared, whole = (math.fsum(rarity(w) ** 2 for w in each) for each in (wanted & said, wanted))
-    return math.sqrt(shared / (whole or 1))
+    return _length(wanted & said, rarity) / (_length(wanted, rarity) or 1)
 
 
 def rare_cosine(one: frozenset[str], other: frozenset[str], rarity: Rarity) -> float:
-    return rare_share(one, other, rarity) * rare_share(other, one, rarity)
+    shared = _length(one & other, rarity)
+    return shared and shared**2 / (_length(one, rarity) * _length(other, rarity))
+
+
+def _length(words: frozenset[str], rarity: Rarity) -> float:
+    return math.hypot(*map(rarity, words))
