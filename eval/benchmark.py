@@ -1,27 +1,32 @@
-"""Runs rag beside two peers on the same threads, one thing at a time, and prints the table.
+"""Times all that users call, one thing at a time, each beside a peer or a plain way to do it.
 
-    pip install ".[torch,serve]" txtai psutil
-    python eval/benchmark.py DUMP SET WORK [--base-url URL]
-    python eval/benchmark.py DUMP SET WORK --questions-only [--release PYTHON]
+    pip install ".[dev]" txtai
+    python eval/benchmark.py DUMP SET WORK [--only SECTION...] [--release PYTHON] [--base-url URL]
 
-The peers get the posts already cleaned, which rag's own time includes. WORK must be new, except
-with --questions-only, which keeps its indexes there and builds only those that are missing.
+WORK keeps the indexes for the next run. The peers embed only 8 tokens of each text for theirs,
+which leaves them the same size, so asking takes as long. The section `quality` builds all three in
+full instead. It takes 20 minutes, and runs only when named.
+The peers get the posts already cleaned, which rag's own time includes.
 """
 
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from unittest.mock import patch
 
+import growth
+import interfaces
 import numpy as np
-from measuring import QUESTION, RAG, Cost, cold_costs, folder_mb, measure, read_lines
+import update_speed
+from measuring import QUESTION, RAG, Cost, Row, cold_costs, folder_mb, measure, read_lines
 from packaging.requirements import Requirement
-from serve_load import throughput
+from serve_load import latency, throughput
 
 from rag.analysis.records import STATUS_RANKS
 from rag.embedding.loading import query_embedder
@@ -38,6 +43,8 @@ SYSTEMS = {
 }
 PEER_NAMES = ("obvious", "txtai")
 CLIENTS = 16
+# The obvious script's build is timed on one thread in this many.
+SAMPLE = 16
 
 
 def script(name: str) -> list[object]:
@@ -98,27 +105,47 @@ def cache_models() -> None:
     measure([sys.executable, "-c", loading])
 
 
-def build_product(options: argparse.Namespace) -> Cost:
-    work = options.work
-    address = ["--base-url", options.base_url] if options.base_url else []
-    command = [*script("rag"), "build-index", options.dump, "--index", work / "rag", *address]
-    cost = measure(command, work / "rag-build.txt")
-    model = json.loads((work / "rag-build.txt").read_text().splitlines()[-1])
-    print(
-        f"rag built in {cost.seconds:.1f} s. Outside the model: "
-        f"{1 - model['seconds'] / cost.seconds:.1%} of that, "
-        f"and {1 - model['cpu_seconds'] / cost.cpu_seconds:.1%} of the CPU time.",
-        flush=True,
-    )
-    return cost
+def address(options: argparse.Namespace) -> list[str]:
+    return ["--base-url", options.base_url] if options.base_url else []
 
 
-def build_peer(name: str, work: Path) -> Cost:
+def build_product(options: argparse.Namespace) -> tuple[Cost, float]:
+    """From nothing. With the seconds that the model took."""
+    index, output = options.work / "rag", options.work / "rag-build.txt"
+    shutil.rmtree(index, ignore_errors=True)
+    command = [*script("rag"), "build-index", options.dump, "--index", index, *address(options)]
+    cost = measure(command, output)
+    return cost, json.loads(output.read_text().splitlines()[-1])["seconds"]
+
+
+def exported(work: Path) -> Path:
     if not (work / "threads.jsonl").exists():
         export_threads(Snapshot.open(work / "rag"), work / "threads.jsonl")
-    cost = measure([*script(name), "build", work / "threads.jsonl", work / name])
-    print(f"{name} built in {cost.seconds:.1f} s.", flush=True)
-    return cost
+    return work / "threads.jsonl"
+
+
+def build_peer(name: str, threads: Path, folder: Path) -> Cost:
+    return measure([*script(name), "build", threads, folder])
+
+
+def short_peer(name: str, work: Path) -> Path:
+    if not (work / name).exists():
+        with patch.dict(os.environ, PEER_DOCUMENT_TOKENS="8"):
+            build_peer(name, exported(work), work / name)
+    return work / name
+
+
+def rags(options: argparse.Namespace) -> dict[str, Sequence[object]]:
+    """This one, and the release if one was given. Each has its index in WORK, under its name."""
+    found: dict[str, Sequence[object]] = {"rag": RAG}
+    if options.release:
+        # Isolated, so that it cannot import this checkout.
+        found["release"] = (options.release, "-I", "-m", "rag")
+    for name, rag in found.items():
+        index = options.work / name
+        if not (index / "manifest.json").exists():
+            measure([*rag, "build-index", options.dump, "--index", index, *address(options)])
+    return found
 
 
 def answers(name: str, options: argparse.Namespace) -> tuple[dict[str, list[str]], float, float]:
@@ -131,11 +158,12 @@ def answers(name: str, options: argparse.Namespace) -> tuple[dict[str, list[str]
     return {query: ranking for query, (ranking, _) in answered.items()}, p50, p95
 
 
-def build_and_compare(options: argparse.Namespace) -> dict[str, dict[str, str]]:
-    work = options.work
-    builds = {"rag": build_product(options)}
+def quality(options: argparse.Namespace) -> None:
+    work = Path(tempfile.mkdtemp(dir=options.work))
+    options = argparse.Namespace(**vars(options) | {"work": work})
+    builds = {"rag": build_product(options)[0]}
     report_sketch_recall(Snapshot.open(work / "rag"), options.set)
-    builds |= {name: build_peer(name, work) for name in PEER_NAMES}
+    builds |= {name: build_peer(name, exported(work), work / name) for name in PEER_NAMES}
     asking = {name: [*script(name), "ask", work / name, QUESTION] for name in PEER_NAMES}
     ours = [*RAG, "ask", QUESTION, "--index", work / "rag"]
     cold = cold_costs({"rag": ours, **asking}, options.rounds)
@@ -153,49 +181,80 @@ def build_and_compare(options: argparse.Namespace) -> dict[str, dict[str, str]]:
             "Install, MB": f"{install_mb(SYSTEMS[name][1]):,.0f}",
             "nDCG@10": f"{ndcg(rankings, options.set):.3f}",
         }
-    return columns
+    shutil.rmtree(work)
+    print("| |", *(f"{name} |" for name in columns))
+    for row in columns["rag"]:
+        print(f"| {row} |", *(f"{column[row]} |" for column in columns.values()))
 
 
-def time_questions(options: argparse.Namespace) -> dict[str, dict[str, str]]:
-    """Short documents leave the peers' indexes the same size, so asking takes them as long."""
-    work, os.environ["PEER_DOCUMENT_TOKENS"] = options.work, "8"
-    rags: dict[str, Sequence[object]] = {"rag": RAG}
-    if options.release:
-        # Isolated, so that it cannot import this checkout.
-        rags["release"] = (options.release, "-I", "-m", "rag")
-    address = ["--base-url", options.base_url] if options.base_url else []
-    for name, rag in rags.items():
-        if not (work / name / "manifest.json").exists():
-            measure([*rag, "build-index", options.dump, "--index", work / name, *address])
-    for name in PEER_NAMES:
-        if not (work / name).exists():
-            build_peer(name, work)
+def build(options: argparse.Namespace) -> Iterator[Row]:
+    work, (cost, in_model) = options.work, build_product(options)
+    lines = exported(work).read_text(encoding="utf-8").splitlines(keepends=True)
+    timed = []
+    for part in (lines[:1], lines[::SAMPLE]):
+        with tempfile.TemporaryDirectory() as folder:
+            (threads := Path(folder, "threads.jsonl")).write_text("".join(part), encoding="utf-8")
+            timed.append(build_peer("obvious", threads, Path(folder, "index")).seconds)
+    start, sample = timed
+    whole = start + (sample - start) * sum(map(len, lines)) / sum(map(len, lines[::SAMPLE]))
+    other = f"the obvious script, extrapolated from 1 thread in {SAMPLE}"
+    yield Row("`rag build-index`", cost.seconds, other, whole)
+    yield Row("`rag build-index`", cost.seconds, "its model alone", in_model)
+    updated, _ = update_speed.update(options.dump, work / "rag", address(options))
+    yield Row("An update of 1% of the threads", updated.seconds, "the build", cost.seconds)
 
-    commands = {name: [*script(name), "ask", work / name, QUESTION] for name in PEER_NAMES}
-    for name, rag in rags.items():
+
+def cold(options: argparse.Namespace) -> Iterator[Row]:
+    work, ours = options.work, rags(options)
+    commands = {"obvious": [*script("obvious"), "ask", short_peer("obvious", work), QUESTION]}
+    for name, rag in ours.items():
         commands[name] = [*rag, "ask", QUESTION, "--index", work / name]
         commands[f"{name} alone"] = [*rag, "ask", QUESTION]
-    cold = cold_costs(commands, options.rounds)
-    columns = {}
-    for name in (*rags, *PEER_NAMES):
-        rankings, p50, p95 = answers(name, options)
-        columns[name] = {
-            "Cold question": against(cold[name], cold["obvious"]),
-            "Warm question p50, ms": f"{p50:.1f}",
-            "Warm question p95, ms": f"{p95:.1f}",
-            "Peak memory asking, MB": f"{cold[name].peak_mb:,.0f}",
-        }
-        if rag := rags.get(name):
-            queries = options.set / "queries.jsonl"
-            rate, cpu = throughput(rag, work / name, queries, CLIENTS, options.seconds)
-            columns[name] |= {
-                "Cold question, no index": against(cold[f"{name} alone"], cold["obvious"]),
-                "First question, new home": against(first_question(rag), cold["obvious"]),
-                f"Answers a second, {CLIENTS} clients": f"{rate:.1f}",
-                "CPU for each, ms": f"{cpu * 1e3:.0f}",
-                "nDCG@10": f"{ndcg(rankings, options.set):.3f}",
-            }
-    return columns
+    costs = cold_costs(commands, options.rounds)
+    obvious = costs["obvious"].seconds
+    for name, suffix, part in (
+        ("Cold question, no index", " alone", "seconds"),
+        ("Cold question, until the cause", "", "cause_seconds"),
+        ("Cold question, the whole answer", "", "seconds"),
+    ):
+        seconds = getattr(costs[f"rag{suffix}"], part)
+        yield Row(name, seconds, "the obvious script", obvious)
+        if options.release:
+            yield Row(name, seconds, "the release", getattr(costs[f"release{suffix}"], part))
+    yield Row(
+        "First question, new home", first_question(RAG).seconds, "the obvious script", obvious
+    )
+
+
+def warm(options: argparse.Namespace) -> Iterator[Row]:
+    short_peer("txtai", options.work)
+    medians = {name: answers(name, options)[1] / 1e3 for name in (*rags(options), "txtai")}
+    ours, queries = medians.pop("rag"), options.set / "queries.jsonl"
+    for name, seconds in medians.items():
+        yield Row("Warm question, median", ours, name.replace("release", "the release"), seconds)
+    for name, route in (("The API", "/api/ask"), ("The page", "/page/ask")):
+        seconds = latency(options.work / "rag", queries, route)
+        yield Row(f"{name}, one client, median", seconds, "Python", ours)
+
+
+def serve(options: argparse.Namespace) -> Iterator[Row]:
+    queries = options.set / "queries.jsonl"
+    loads = {
+        name: throughput(rag, options.work / name, queries, CLIENTS, options.seconds)
+        for name, rag in rags(options).items()
+    }
+    rate, cpu = loads["rag"]
+    name = f"`rag serve`, {CLIENTS} clients: {rate:.0f} answers a second, so one in"
+    yield Row(name, 1 / rate, "its CPU time for one", cpu)
+    if options.release:
+        yield Row(name, 1 / rate, "the release", 1 / loads["release"][0])
+
+
+def evaluation(options: argparse.Namespace) -> Iterator[Row]:
+    index = options.work / "rag"
+    cost = measure([*RAG, "eval", options.set, "--no-baselines", "--index", index])
+    asking = measure([*script("rag"), "answer", index, options.set / "queries.jsonl"])
+    yield Row("`rag eval --no-baselines`", cost.seconds, "asking its queries", asking.seconds)
 
 
 def first_question(rag: Sequence[object]) -> Cost:
@@ -204,34 +263,53 @@ def first_question(rag: Sequence[object]) -> Cost:
         return measure([*rag, "ask", QUESTION])
 
 
-def against(cost: Cost, obvious: Cost) -> str:
-    times = obvious.seconds / cost.seconds
-    return f"{cost.seconds:.2f} s ({cost.cpu_seconds:.2f} s of CPU), {times:.1f}x"
+SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
+    "build": build,
+    "cold": cold,
+    "warm": warm,
+    "serve": serve,
+    "run": interfaces.run,
+    "watch": interfaces.watch,
+    "fix": interfaces.fix,
+    "doctor": interfaces.doctor,
+    "notebook": interfaces.notebook,
+    "mcp": interfaces.mcp,
+    "eval": evaluation,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("dump", "set", "work"):
-        parser.add_argument(name, type=Path)
+        parser.add_argument(name, type=lambda path: Path(path).resolve())
     parser.add_argument("--base-url")
-    parser.add_argument(
-        "--questions-only",
-        action="store_true",
-        help="time questions and serving; the peers embed only 8 tokens of each text",
-    )
+    usual = [*SECTIONS, "growth"]
+    parser.add_argument("--only", nargs="+", choices=[*usual, "quality"], default=usual)
     parser.add_argument("--release", type=Path, help="the Python of another rag, to compare with")
-    parser.add_argument("--rounds", type=int, default=5, help="of cold questions")
-    parser.add_argument("--seconds", type=float, default=20, help="of load on each server")
+    parser.add_argument("--rounds", type=int, default=7, help="of cold questions")
+    parser.add_argument("--seconds", type=float, default=15, help="of load on each server")
     options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=options.questions_only)
+    options.work.mkdir(parents=True, exist_ok=True)
     os.environ["RAG_HOME"] = str(options.work / "home")
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Users' Pythons keep their compiled modules.
-    cache_models()
+    # Users' Pythons keep their compiled modules, and buffer what they print.
+    for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
+        os.environ.pop(name, None)
+    if {"build", "cold", "warm", "quality"} & set(options.only):
+        cache_models()
     os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
-    columns = time_questions(options) if options.questions_only else build_and_compare(options)
-    print("| |", *(f"{name} |" for name in columns))
-    for row in columns["rag"]:
-        print(f"| {row} |", *(f"{column.get(row, '')} |" for column in columns.values()))
+    if sections := [name for name in SECTIONS if name in options.only]:
+        print("| | rag | Beside | Its time | rag is |\n|---|--:|---|--:|--:|", flush=True)
+    for name in sections:
+        if name != "build":
+            rags(options)
+        for row in SECTIONS[name](options):
+            print(row, flush=True)
+    if "growth" in options.only:
+        print()
+        growth.main()
+    if "quality" in options.only:
+        print()
+        quality(options)
 
 
 if __name__ == "__main__":

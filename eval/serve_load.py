@@ -60,14 +60,14 @@ def client(port: int, bodies: list[bytes], seed: int, deadline: float) -> list[O
     return outcomes
 
 
-def ask(connection: HTTPConnection, body: bytes) -> str | None:
+def ask(connection: HTTPConnection, body: bytes, route: str = "/api/ask") -> str | None:
     try:
-        connection.request("POST", "/api/ask", body, {"Content-Type": "application/json"})
+        connection.request("POST", route, body, {"Content-Type": "application/json"})
         reply = connection.getresponse()
         content = reply.read()
         if reply.status != 200:
             return f"HTTP {reply.status}"
-        return None if json.loads(content)["results"] else "no results"
+        return None if route != "/api/ask" or json.loads(content)["results"] else "no results"
     except (OSError, HTTPException, ValueError) as error:
         connection.close()
         return type(error).__name__
@@ -93,6 +93,18 @@ def throughput(
     if any(problems):
         sys.exit(f"The server failed: {Counter(filter(None, problems))}")
     return len(problems) / elapsed, used / len(problems)
+
+
+def latency(index: Path, queries: Path, route: str) -> float:
+    """The median seconds for one client of a new server, which gets each query once."""
+    times = []
+    with serving(RAG, index) as (port, _), closing(HTTPConnection("127.0.0.1", port)) as connection:
+        for body in read_bodies(queries):
+            started = time.perf_counter()
+            if problem := ask(connection, body, route):
+                sys.exit(f"The server failed: {problem}")
+            times.append(time.perf_counter() - started)
+    return float(np.median(times))
 
 
 def cpu_seconds(server: psutil.Process) -> float:

@@ -2,7 +2,7 @@
 
     python eval/update_speed.py DUMP INDEX --base-url URL
 
-DUMP holds gzipped Discourse topics, one a line, and INDEX was built from it. INDEX is not changed.
+DUMP holds gzipped threads or Discourse topics, one a line. INDEX was built from it, and is kept.
 """
 
 import gzip
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import RAG, measure
+from measuring import RAG, Cost, measure
 
 
 def edit(path: Path, into: Path) -> None:
@@ -20,12 +20,16 @@ def edit(path: Path, into: Path) -> None:
         topics = list(map(json.loads, lines))
     for topic in topics[::100]:
         topic["title"] += ", again"
-        for post in topic["post_stream"]["posts"]:
+        for post in topic.get("posts", ()):
+            field = next(name for name in ("text", "markdown", "html") if name in post)
+            post[field] = f"This post was edited. {post[field]}"
+        for post in topic.get("post_stream", {}).get("posts", ()):
             post["cooked"] = f"<p>This post was edited.</p>{post['cooked']}"
     into.write_bytes(gzip.compress("\n".join(map(json.dumps, topics)).encode(), 1))
 
 
-def main(dump: Path, index: Path, flags: list[str]) -> None:
+def update(dump: Path, index: Path, flags: list[str]) -> tuple[Cost, str]:
+    """With what the build printed."""
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         shutil.copytree(index, work / "index")
@@ -34,9 +38,9 @@ def main(dump: Path, index: Path, flags: list[str]) -> None:
             edit(path, work / "dump" / path.name)
         sources = [work / "dump", "--remove", dump, *flags]
         cost = measure([*RAG, "build-index", *sources, "--index", work / "index"], work / "report")
-        print((work / "report").read_text(), end="")
-        print(f"Updated in {cost.seconds:.1f} s: {cost.cpu_seconds:.1f} s of CPU.")
+        return cost, (work / "report").read_text()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    cost, report = update(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:])
+    print(f"{report}Updated in {cost.seconds:.1f} s: {cost.cpu_seconds:.1f} s of CPU.")

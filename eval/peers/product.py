@@ -1,4 +1,4 @@
-"""rag behind the peers' protocol, and a build that reports how long the model ran."""
+"""rag behind the peers' protocol, and commands that report where their time went."""
 
 import json
 import sys
@@ -47,8 +47,31 @@ def timed_build() -> None:
         print(json.dumps({name: sum(times) for name, times in spans.items()}))
 
 
+def timed_fix() -> None:
+    """Prints the seconds that the job ran in each trial."""
+    from rag.cli import main
+    from rag.repair.runner import Runner
+
+    seconds, original = [], Runner.run
+
+    def run(*arguments: Any) -> Any:
+        trial = original(*arguments)
+        seconds.append(trial.seconds)
+        return trial
+
+    Runner.run = run
+    try:
+        main()
+    except SystemExit as stop:
+        if not stop.code:  # Only a proved change counts.
+            print(json.dumps(seconds))
+        raise
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "build-index":
         timed_build()
+    elif sys.argv[1] == "fix":
+        timed_fix()
     else:
         serve(None, load)
