@@ -58,6 +58,16 @@ def log_for_each_rank(folder: Path, ranks: int) -> list[Path]:
     ]
 
 
+def waiting_ranks(folder: Path, ranks: int) -> list[Path]:
+    """As `rag run` reports a stall on each node of eight."""
+    lines = [
+        f"rag: rank {n}-{n + 7} on node{n // 8}: waiting in all_reduce, at train.py:9: step()\n"
+        for n in range(8, ranks, 8)
+    ]
+    late = "rag: rank 0-7 on node0: sleeping, at train.py:5: load()\n"
+    return [written(folder / "log", late + "".join(lines))]
+
+
 def failing(folder: Path, opening: str) -> list[Path]:
     source = f"import torch\nfrom torch import nn\n{opening}{TRAINING}"
     script = written(folder / "train.py", source)
@@ -83,6 +93,7 @@ INPUTS: dict[str, tuple[Maker, int]] = {
     "MB of log": (long_log, 1),
     "ranks in one log": (ranks_in_one_log, 64),
     "ranks, a log each": (log_for_each_rank, 16),
+    "ranks that wait": (waiting_ranks, 128),
     "source files of 300 lines": (imported_files, 2),
     "lines in the failing script": (long_script, 150),
 }
@@ -97,7 +108,7 @@ def cpu_seconds(make: Maker, size: int) -> float:
             started = time.process_time()
             answer = assistant.ask(read_pasted((), logs), read_files=True)
             times.append(time.process_time() - started)
-        assert answer.causes[0].note == "builtin/mat1-mat2-shapes", answer.causes
+        assert answer.causes[0].key.startswith(("builtin/mat1", "ranks/late")), answer.causes
     return min(times)
 
 

@@ -3,6 +3,7 @@
 import ast
 import re
 import warnings
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
@@ -17,6 +18,7 @@ _TO_COLON = re.compile(r"(?:#[^\r\n]*+|[^:])*+:")
 # The brackets and the comma that may follow an argument.
 _TO_COMMA = re.compile(r"(?:#[^\r\n]*+|[\s)])*+,[ \t]*")
 _BLOCKS = (ast.stmt, ast.excepthandler, ast.match_case)
+_BODIES = ("body", "handlers", "orelse", "finalbody", "cases")
 _LOOSE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Lambda, ast.Await)
 _DECORATED = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -54,6 +56,13 @@ class Source:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return ast.Module([], [])
 
+    def statements(self) -> Iterator[ast.AST]:
+        """In the order of `ast.walk`, which is slower, since it enters expressions too."""
+        blocks: list[ast.AST] = [self.tree]
+        for block in blocks:
+            blocks += (each for name in _BODIES for each in getattr(block, name, ()))
+            yield block
+
     @cached_property
     def names(self) -> set[str]:
         """The variables that it assigns, defines or imports."""
@@ -76,7 +85,7 @@ class Source:
         return self._starts[line - 1] + column
 
     def position(self, offset: int) -> tuple[int, int]:
-        line = max(1, sum(start <= offset for start in self._starts[:-1]))
+        line = max(1, bisect_right(self._starts, offset, hi=len(self.lines)))
         return line, offset - self._starts[line - 1]
 
     def span(self, node: Node) -> Span:

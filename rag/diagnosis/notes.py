@@ -84,7 +84,6 @@ def _wrapped(failure: Failure, wrapping: Wrapping) -> list[Edit | None]:
 
 def similar_note(failure: Failure) -> Iterator[Finding]:
     """From a note whose wording is nearly the failure's message."""
-    for similar in similar_notes(failure.paste, 1):
-        if similar.confidence == "high":
-            for finding in judge(builtin_note(similar.id), failure.facts):
-                yield replace(finding, basis=Basis.SIMILAR_NOTE)
+    for similar in similar_notes(failure.paste, 1, only_high=True):
+        for finding in judge(builtin_note(similar.id), failure.facts):
+            yield replace(finding, basis=Basis.SIMILAR_NOTE)

@@ -12,7 +12,7 @@ from rag.tracebacks.ranks import only_waited
 _CALL = lazy(rf"{WAITING}(?!a |i?send|i?recv|batch_isend|coalesced)(\w+)(?: \(collective (\d+))?")
 _SUBGROUP = lazy(r"\[PG (?:ID )?[1-9]|\bgroup=|new_group|[Dd]evice_?[Mm]esh")
 # What `rag run` says of a rank that is in no collective.
-_ELSEWHERE = lazy(r"waiting|sleeping|blocked|running|importing|stopped in")
+_ELSEWHERE = lazy(rf"(?!{WAITING})waiting|sleeping|blocked|running|importing|stopped in")
 _NO_LONGER = "A longer timeout would only delay the failure."
 
 
@@ -30,7 +30,7 @@ def rank_causes(failure: Failure) -> Iterator[Finding]:
         yield Finding(cause, Basis.RANKS)
     elif silent := [each for each in ranks if each.state == SILENT]:
         yield Finding(_never_came(silent, waiting), Basis.RANKS)
-    elif late := [each for each in ranks if each not in waiting and _ELSEWHERE.match(each.state)]:
+    elif late := [each for each in ranks if _ELSEWHERE.match(each.state)]:
         yield Finding(held_up(late), Basis.RANKS)
 
 

@@ -1,6 +1,7 @@
 """The libraries whose versions matter to a PyTorch error, and how their names are written."""
 
 import re
+from functools import lru_cache
 
 Series = tuple[int, ...]
 
@@ -28,6 +29,7 @@ MODULES = {name: name.replace("-", "_") for name in ("torch", *ON_TORCH, *_OTHER
 _ALIASES = {"pytorch": "torch", "flashinfer": "flashinfer-python", "sklearn": "scikit-learn"}
 
 
+@lru_cache(maxsize=4096)  # It is asked of each word of a log.
 def package_name(written: str) -> str | None:
     """The distribution that "PyTorch" or "huggingface_hub" means, if it is of this stack."""
     name = re.sub(r"[-_.]+", "-", written).lower()

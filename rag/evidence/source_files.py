@@ -1,6 +1,7 @@
 """The user's source files that a traceback names, where the caller allows them to be read."""
 
 import ast
+import logging
 import os
 import tokenize
 from collections.abc import Iterable, Iterator
@@ -12,8 +13,15 @@ from rag.core.changes import CONFIGS
 from rag.core.source import Source
 from rag.tracebacks import Frame
 
-_LARGEST_FILE = 500_000
+log = logging.getLogger(__name__)
+
+# Of one file, and of all that are read for a question. A megabyte takes a few seconds to follow.
+_LARGEST_FILE, _MOST_BYTES = 500_000, 1_000_000
 _MOST_FILES = 20
+_TOO_LARGE = (
+    "%s was not read, so the answer uses only its lines in the traceback. "
+    "rag reads up to %d kB of one source file, and %d kB in all."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +50,14 @@ def read_sources(frames: Iterable[Frame], more: Iterable[str], access: Access) -
     paths = list(dict.fromkeys([*quoted, *vouched]))
     seen = set(map(os.path.realpath, paths))
     script_folders = [Path(frame.path).parent for frame in own[:1]]
+    room = _MOST_BYTES
     for path in islice(paths, _MOST_FILES):
+        size = _size(Path(path), access)
+        if size > min(room, _LARGEST_FILE):
+            if path in quoted:
+                log.warning(_TOO_LARGE, path, _LARGEST_FILE // 1000, _MOST_BYTES // 1000)
+            continue
+        room -= size
         text = read_source(Path(path), access)
         source = Source(path, text or "")
         if text and all(holds(source, frame) for frame in own if frame.path == path):
@@ -54,9 +69,16 @@ def read_sources(frames: Iterable[Frame], more: Iterable[str], access: Access) -
     return sources
 
 
+def _size(path: Path, access: Access) -> int:
+    try:
+        return path.stat().st_size if access.allows(path) else 0
+    except (OSError, ValueError):
+        return 0
+
+
 def _imported(source: Source, script_folders: list[Path], access: Access) -> Iterator[Path]:
     here = Path(source.file).parent
-    for node in ast.walk(source.tree):
+    for node in source.statements():
         match node:
             case ast.Import():
                 folders, names = script_folders, [each.name for each in node.names]

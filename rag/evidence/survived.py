@@ -63,10 +63,13 @@ def with_stated_exit(output: str, access: Access) -> str:
     if len(output) > _MAX_SOURCE_BYTES or "Traceback" not in output:
         return output
     plain = _COLOUR.sub("", output).replace("\r\n", "\n")
-    files = {found["file"] for found in _TRACEBACK.finditer(plain)}
+    tracebacks = list(_TRACEBACK.finditer(plain))
+    files = {found["file"] for found in tracebacks}
     if not all(access.allows(Path(file)) for file in files):
         return output
     before, _, last = plain.rstrip().rpartition("\n")
+    if tracebacks and tracebacks[-1].start("type") > len(before):  # It ends with an error.
+        return output
     for file in sorted(files):
         tree = _source(file, ())
         call = tree and next((each for each in ast.walk(tree) if _exits_with(each, last)), None)

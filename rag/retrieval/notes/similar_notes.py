@@ -66,7 +66,7 @@ class _Texts:
         return math.log(1 + len(self.notes) / (1 + len(self._having.get(word, ()))))
 
 
-def similar_notes(paste: Paste, k: int) -> list[SimilarNote]:
+def similar_notes(paste: Paste, k: int, *, only_high: bool = False) -> list[SimilarNote]:
     """Best first. Only the first can be `high`, and then its message is nearly the paste's."""
     error, text = paste.error, paste.text[:_LONGEST_QUESTION]
     asked = _words(_MASK.sub("", error.signature) if error else text)
@@ -76,6 +76,8 @@ def similar_notes(paste: Paste, k: int) -> list[SimilarNote]:
     closest: dict[str, tuple[float, str]] = {}
     for at, overlap in index.overlaps(asked, max(100, 5 * k)).items():
         closest[index.notes[at]] = max((overlap, lines[at]), closest.get(index.notes[at], (0, "")))
+    if only_high and all(overlap < _HIGH for overlap, _ in closest.values()):
+        return []  # Before the notes' prose is indexed, which is slow.
     scores = Counter({note_id: overlap for note_id, (overlap, _) in closest.items()})
     if error is None:
         scores = _with_prose(scores, text)
@@ -94,7 +96,7 @@ def similar_notes(paste: Paste, k: int) -> list[SimilarNote]:
         elif rank == 0 and overlap >= _HIGH and not is_vague:
             label = "high"
         found.append(SimilarNote(note_id, score, label))
-    return found
+    return [each for each in found if each.confidence == "high" or not only_high]
 
 
 def _with_prose(overlaps: Counter[str], question: str) -> Counter[str]:
