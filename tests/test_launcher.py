@@ -56,7 +56,9 @@ def run(program, *arguments, **variables):
 def test_the_jobs_modules_and_settings_do_not_act_on_us(installed, project):
     path = f"{project}:"
     settings = {"PYTHONWARNINGS": "error", "PYTHONINSPECT": "1", "PYTHONOPTIMIZE": "2"}
-    ran = run(installed / "venv/bin/rag", "run", "--", *FAILS, PYTHONPATH=path, **settings)
+    ran = run(
+        installed / "venv/bin/rag", "run", "--no-inspect", "--", *FAILS, PYTHONPATH=path, **settings
+    )
     assert (ran.returncode, ran.stdout) == (3, f"{path}\n")
     assert "fixes for this failure" in ran.stderr
     ran = run(installed / "venv/bin/rag", "run", "--", "absent", PYTHONPATH=path, **settings)
@@ -67,6 +69,6 @@ def test_an_install_that_is_itself_on_pythonpath_works(installed, tmp_path):
     (tmp_path / "rag.py").write_text("MINE = True")
     (tmp_path / "click.py").write_text("MINE = True")
     path = f"{tmp_path}:{installed / 'target'}:{DEPENDENCIES}"
-    ran = run(installed / "target/bin/rag", "run", "--", *FAILS, PYTHONPATH=path)
+    ran = run(installed / "target/bin/rag", "run", "--no-inspect", "--", *FAILS, PYTHONPATH=path)
     assert (ran.returncode, ran.stdout) == (3, f"{path}\n")
     assert "fixes for this failure" in ran.stderr

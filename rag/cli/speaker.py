@@ -7,16 +7,16 @@ from contextlib import contextmanager
 
 from rag.cli.output import say
 from rag.errors import RagError, first_line
-from rag.following.follow import Listener
+from rag.following.follow import JobListener
 from rag.fronts.run.report import Report
 from rag.fronts.wording import unseen_by_watch
-from rag.jobs.inspection import Record
+from rag.jobs.inspection import ProbeRecord
 from rag.jobs.job import Ending
 from rag.results import Answer
 from rag.rules.team.last_error import forget_last
 
 
-class Speaker(Listener):
+class Speaker(JobListener):
     def __init__(self, report: Report, everything: bool) -> None:
         self._report, self._everything = report, everything
         self._said: set[str] = set()
@@ -29,7 +29,7 @@ class Speaker(Listener):
         if sys.stderr:
             show_found(new, self._everything)
 
-    def recorded(self, record: Record) -> None:
+    def recorded(self, record: ProbeRecord) -> None:
         if (limit := unseen_by_watch(record)) and limit not in self._said:
             self._said.add(limit)
             say(f"rag: {limit}")

@@ -92,7 +92,7 @@ _LONGEST = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class ImportTrial:
     # Each library that did not load, and the reason.
     failures: dict[str, str] = field(default_factory=dict)
     # What `torch.cuda.get_arch_list()` has, as in "sm_86" and "compute_120".
@@ -107,7 +107,7 @@ class Trial:
 
 def try_imports(
     interpreter: Interpreter, installed: Collection[str], seconds: float = _SECONDS
-) -> Trial:
+) -> ImportTrial:
     steps = [(name, module) for name, module in COMPILED.items() if name in installed]
     uses = [(name, statement) for name, statement in FIRST_USES.items() if name in installed]
     outcome = run_script(interpreter.program, f"steps, uses = {(steps, uses)!r}{_SCRIPT}", seconds)
@@ -116,7 +116,7 @@ def try_imports(
     # On a slow disk, the many first uses can run out of time with nothing wrong.
     if unfinished and (unfinished in COMPILED or outcome.status is not None):
         failures[unfinished] = _ending(outcome.status, seconds)
-    return Trial(
+    return ImportTrial(
         failures,
         facts.get("kernels", "").split(),
         facts.get("cuda"),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rag.core.redaction import without_secrets
-from rag.evidence.phrases import Value, brief, phrase
+from rag.evidence.phrases import RecordedValue, brief, phrase
 from rag.results import Cause
 from rag.rules.expressions import Facts
 
@@ -25,7 +25,7 @@ def observed(facts: Facts, causes: Sequence[Cause]) -> list[str]:
     by_name = facts["type"] in ("KeyError", "AttributeError")
     seen: set[str] = set()
 
-    def clauses(values: Iterable[Value], most: int, names_only: bool) -> list[str]:
+    def clauses(values: Iterable[RecordedValue], most: int, names_only: bool) -> list[str]:
         earlier, found = set(seen), {}
         for value in values:
             words = phrase(value, names_only=names_only)
@@ -60,8 +60,8 @@ def observed(facts: Facts, causes: Sequence[Cause]) -> list[str]:
 
 
 def _inside(
-    facts: Facts, at_fault: list[Value], mine: list[Value]
-) -> Iterator[tuple[str, list[Value]]]:
+    facts: Facts, at_fault: list[RecordedValue], mine: list[RecordedValue]
+) -> Iterator[tuple[str, list[RecordedValue]]]:
     """The places in a library whose values matter, outermost first."""
     if "batch" in facts:
         yield "In the batch being collated", [facts["batch"]]
@@ -83,7 +83,7 @@ def function_name(frame: Mapping[str, Any]) -> str:
     return name if frame["is_user"] else f"{name} ({frame['module'].partition('.')[0]})"
 
 
-def _tells(value: Value, is_suspect: bool = False) -> bool:
+def _tells(value: RecordedValue, is_suspect: bool = False) -> bool:
     """A bare type is news only of a value that the failing operation itself worked on."""
     if value["name"] == str(value.get("value")):  # A literal.
         return False
@@ -93,7 +93,7 @@ def _tells(value: Value, is_suspect: bool = False) -> bool:
     )
 
 
-def _is_told(value: Value, told: str) -> bool:
+def _is_told(value: RecordedValue, told: str) -> bool:
     names = value.get("keys") or value.get("columns") or value.get("attributes")
     if names:
         return set(map(str, names[:8])) <= set(re.findall(r"[\w.]*\w", told))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-Value = Mapping[str, Any]
+RecordedValue = Mapping[str, Any]
 
 _MOST_NAMES = 12
 # A mapping with more keys than the probe keeps is data, such as a vocabulary.
@@ -14,7 +14,7 @@ _MOST_PARTS = 4
 _MOST_COMPARED = 512
 
 
-def phrase(value: Value, *, names_only: bool = False) -> str:
+def phrase(value: RecordedValue, *, names_only: bool = False) -> str:
     """What follows "x is". With `names_only`, a mapping's items are left out."""
     kind, items = value["kind"], value.get("items", [])
     if kind in ("list", "tuple") and value.get("length"):
@@ -34,7 +34,7 @@ def phrase(value: Value, *, names_only: bool = False) -> str:
     return brief(value) + (", with NaN in it" if value.get("nan") else "")
 
 
-def brief(value: Value) -> str:
+def brief(value: RecordedValue) -> str:
     """Without what it holds."""
     kind, name = value["kind"], value["type"]
     if kind == "none":
@@ -54,7 +54,7 @@ def brief(value: Value) -> str:
     return f"{_a(name)} that is used up" if value.get("finished") else _a(name)
 
 
-def _sequence(value: Value) -> str:
+def _sequence(value: RecordedValue) -> str:
     items, whole = value.get("items", []), brief(value)
     is_complete = len(items) == value["length"]
     if is_complete and all("value" in item for item in items):
@@ -73,7 +73,9 @@ def _sequence(value: Value) -> str:
     return f"{whole}, which differ: {one}, but {other}"
 
 
-def _difference(one: Value, other: Value) -> tuple[Value, Value] | None:
+def _difference(
+    one: RecordedValue, other: RecordedValue
+) -> tuple[RecordedValue, RecordedValue] | None:
     """The innermost parts in which two items differ in form."""
     if _form(one) != _form(other) or set(one.get("keys", ())) != set(other.get("keys", ())):
         return one, other
@@ -82,7 +84,7 @@ def _difference(one: Value, other: Value) -> tuple[Value, Value] | None:
     return next(filter(None, (_difference(item, theirs[item["key"]]) for item in shared)), None)
 
 
-def _form(value: Value) -> str:
+def _form(value: RecordedValue) -> str:
     return _a(value["type"]) if value["kind"] in ("int", "bool", "str") else brief(value)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rag.core.source import Source
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
-_Loop = ast.For | ast.AsyncFor | ast.While
+_LoopNode = ast.For | ast.AsyncFor | ast.While
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -78,7 +78,7 @@ def _walk(
                 reads=frozenset(_read_by(node, parts)),
                 function=getattr(node if isinstance(node, _Function) else function, "name", None),
                 owner=owner.name if owner else None,
-                in_loop=any(isinstance(each, _Loop) for each in inside),
+                in_loop=any(isinstance(each, _LoopNode) for each in inside),
                 returns=any(isinstance(each, ast.Return | ast.Yield) for each in (node, *parts)),
                 parent=parent,
             )

@@ -1,4 +1,4 @@
-"""Runs a job, follows it, and explains it. It prints nothing: a `Listener` does."""
+"""Runs a job, follows it, and explains it. It prints nothing: a `JobListener` does."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from rag.errors import RagError
 from rag.following.signs import Signs
 from rag.jobs.cgroup import MemoryWatch
 from rag.jobs.history import what_moved
-from rag.jobs.inspection import Probe, Record
+from rag.jobs.inspection import Probe, ProbeRecord
 from rag.jobs.job import Ending, Glimpse, Launch, run_job
 from rag.jobs.silence import Silence
 from rag.results import Answer, Cause
@@ -49,7 +49,7 @@ class Following:
     search: bool = True
 
 
-class Listener:
+class JobListener:
     """Hears of a job as it runs. This one says nothing."""
 
     def found(self, new: Answer, so_far: Answer) -> None:
@@ -58,7 +58,7 @@ class Listener:
     def stalled(self, stall: Answer, so_far: Answer, is_hopeless: bool) -> None:
         """The job is silent. Unless that `is_hopeless`, it may go on. Any thread may call it."""
 
-    def recorded(self, record: Record) -> None:
+    def recorded(self, record: ProbeRecord) -> None:
         """Whatever the probe reports while the job runs. It is called in another thread."""
 
     def ended(self, ending: Ending) -> None:
@@ -81,23 +81,23 @@ class Crash:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class JobOutcome:
     ending: Ending
     # The crash, and all that was found before it.
     answer: Answer
     crash: Crash | None = None
 
 
-def follow(launch: Launch, following: Following, listener: Listener) -> Outcome:
+def follow(launch: Launch, following: Following, listener: JobListener) -> JobOutcome:
     """Call it in the main thread. It raises only if the job cannot start."""
     return _Follower(launch, following, listener).run()
 
 
 class _Follower:
-    def __init__(self, launch: Launch, following: Following, listener: Listener) -> None:
+    def __init__(self, launch: Launch, following: Following, listener: JobListener) -> None:
         self._launch, self._following, self._listener = launch, following, listener
         self._found = Answer()
-        self._watched: list[Record] = []
+        self._watched: list[ProbeRecord] = []
         self._probe: Probe | None = None
         if following.inspect or following.watch:
             with self._harmless():
@@ -108,7 +108,7 @@ class _Follower:
         self._signalled_at: float | None = None
         self._has_spoken = False
 
-    def run(self) -> Outcome:
+    def run(self) -> JobOutcome:
         launch, memory = self._launch, MemoryWatch()
         if self._probe:
             added = self._probe.variables({**os.environ, **launch.variables})
@@ -125,7 +125,7 @@ class _Follower:
         with self._harmless():
             crash = self._settle_stall(ending, crash)
         so_far = self._so_far
-        return Outcome(ending, _joined(crash.answer, so_far) if crash else so_far, crash)
+        return JobOutcome(ending, _joined(crash.answer, so_far) if crash else so_far, crash)
 
     def _look(self, job: Glimpse) -> None:
         with self._harmless():
@@ -164,14 +164,14 @@ class _Follower:
             if causes and not (seen and causes[0].location in {None, *seen}):
                 self._tell(replace(answer, causes=causes, observed=[]))
 
-    def _explained(self, stall: Record) -> Answer:
+    def _explained(self, stall: ProbeRecord) -> Answer:
         record = stall | {"output": self._signs.recent.decode(errors="replace")}
         python = next((each["executable"] for each in stall["processes"]), None)
         files = own_files(stall["processes"])
         answer = self._ask(_NO_ERROR, {"stall": record, "files": files, "executable": python})
         return _with_causes(answer, [each for each in answer.causes if each.origin == "watch"])
 
-    def _tell_stall(self, stall: Record, only_if_sure: bool) -> None:
+    def _tell_stall(self, stall: ProbeRecord, only_if_sure: bool) -> None:
         answer = self._explained(stall)
         if only_if_sure and answer.confidence != "high":
             return
@@ -212,7 +212,7 @@ class _Follower:
             self._listener.found(new, self._so_far)
 
     def _crash(
-        self, ending: Ending, snapshots: list[Record] | None, memory: dict[str, int] | None
+        self, ending: Ending, snapshots: list[ProbeRecord] | None, memory: dict[str, int] | None
     ) -> Crash | None:
         from rag.evidence.snapshots import inspection_of
         from rag.following.question import question
@@ -280,7 +280,7 @@ def _is_hopeless(stall: Answer) -> bool:
     return stall.confidence == "high" or (all_wait and bool(stall.causes))
 
 
-def _watching(records: list[Record]) -> dict[str, Any]:
+def _watching(records: list[ProbeRecord]) -> dict[str, Any]:
     files = list(dict.fromkeys(file for each in records for file in each.get("files", ())))
     return {"watched": records, "files": files} if records else {}
 

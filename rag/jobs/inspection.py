@@ -18,7 +18,7 @@ _MAX_RECORDS = 4096
 # As in the probe's `sampler.py`.
 _REQUEST = "request"
 
-Record = dict[str, Any]
+ProbeRecord = dict[str, Any]
 
 
 class Probe:
@@ -48,7 +48,7 @@ class Probe:
         watching = {"RAG_PROBE_WATCH": "1"} if self._watch else {}
         return {"PYTHONPATH": path, "RAG_PROBE_FOLDER": str(self._folder), **watching}
 
-    def findings(self) -> list[Record]:
+    def findings(self) -> list[ProbeRecord]:
         """What the watch has reported since the last call."""
         return self._take("*.found")
 
@@ -57,18 +57,20 @@ class Probe:
         with suppress(OSError):
             os.truncate(self._folder / _REQUEST, self._requests)
 
-    def stacks(self) -> dict[int, Record]:
+    def stacks(self) -> dict[int, ProbeRecord]:
         """The new answers to the last request, by process id."""
         # They are Python literals, since importing `json` would slow the start of every process.
         answers = self._take("*.stacks", ast.literal_eval)
         return {each["pid"]: each for each in answers if each["request"] == self._requests}
 
-    def collect(self) -> list[Record]:
+    def collect(self) -> list[ProbeRecord]:
         """The snapshots, oldest first. The folder is removed."""
         with self._scratch:
             return self._take("*.json")
 
-    def _take(self, pattern: str, read: Callable[[str], Record] = json.loads) -> list[Record]:
+    def _take(
+        self, pattern: str, read: Callable[[str], ProbeRecord] = json.loads
+    ) -> list[ProbeRecord]:
         found = []
         for file in sorted(self._folder.glob(pattern))[-_MAX_RECORDS:]:
             with suppress(OSError, ValueError, SyntaxError):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from rag.core.stacks import STUCK_SECONDS, is_helper, paced_frames, paced_threads
-from rag.jobs.inspection import Probe, Record
+from rag.jobs.inspection import Probe, ProbeRecord
 
 _DEFAULT_SECONDS = 300
 # A signal ends the job before it could be asked, so sampling starts long before we speak.
@@ -21,7 +21,7 @@ _BUSY_SHARE = 0.03
 class _Round(NamedTuple):
     at: float
     # By process id.
-    answers: dict[int, Record]
+    answers: dict[int, ProbeRecord]
     # When each stack, and each outer part of one, was first seen as it is now.
     first_seen: dict[object, float]
 
@@ -32,15 +32,15 @@ class Silence:
     def __init__(self, probe: Probe | None, seconds: float | None) -> None:
         self._probe, self._seconds = probe, seconds
         # The last few silences that were sampled, and when each ended.
-        self._past: deque[tuple[Record, float]] = deque(maxlen=30)
+        self._past: deque[tuple[ProbeRecord, float]] = deque(maxlen=30)
         self._start(time.monotonic())
 
     def _start(self, now: float) -> None:
         self._since = self._asked_at = now
         # None while no request is open.
-        self._answers: dict[int, Record] | None = None
+        self._answers: dict[int, ProbeRecord] | None = None
         self._last: _Round | None = None
-        self._stall: Record | None = None
+        self._stall: ProbeRecord | None = None
         self._told_still, self._told_at = False, 0.0
 
     def broken(self) -> None:
@@ -49,7 +49,7 @@ class Silence:
             self._past.append((self._stall, time.monotonic()))
         self._start(time.monotonic())
 
-    def look(self, pid: int) -> Record | None:
+    def look(self, pid: int) -> ProbeRecord | None:
         """A stall, when it is time to look at one. If it is not overdue, it may be no fault."""
         now, limit = time.monotonic(), self._seconds or _DEFAULT_SECONDS
         silent, waited = now - self._since, now - self._asked_at
@@ -77,13 +77,13 @@ class Silence:
         self._told_at = silent
         return stall
 
-    def longest(self, since: float) -> Record | None:
+    def longest(self, since: float) -> ProbeRecord | None:
         """Of the silences that had not ended by that moment, and of the still ones if any."""
         recent = [stall for stall, ended in self._past if ended > since]
         stalls = filter(None, [*recent, self._stall])
         return max(stalls, key=lambda each: (each["is_still"], each["silent"]), default=None)
 
-    def _compare(self, pid: int, answers: dict[int, Record], now: float) -> Record | None:
+    def _compare(self, pid: int, answers: dict[int, ProbeRecord], now: float) -> ProbeRecord | None:
         processes = [each for each in answers.values() if not is_helper(each)]
         last, self._last = self._last, _Round(now, answers, {})
         seen, before = self._last.first_seen, last.first_seen if last else {}
@@ -117,7 +117,7 @@ class Silence:
         return self._stall
 
 
-def _unanswered(pid: int, answers: dict[int, Record]) -> list[str]:
+def _unanswered(pid: int, answers: dict[int, ProbeRecord]) -> list[str]:
     """Other programs, and Pythons that are stopped, or in C code that keeps the GIL."""
     import psutil
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from rag.core.settings import Settings
 from rag.evidence.ownership import with_owners
 from rag.evidence.source_files import Access
-from rag.following.follow import Crash, Following, Listener, follow
-from rag.jobs.inspection import Record
+from rag.following.follow import Crash, Following, JobListener, follow
+from rag.jobs.inspection import ProbeRecord
 from rag.jobs.job import Launch
 from rag.repair.draft import EditedFile
 from rag.repair.trial import End, Goal, StatementLines, Training, Trial, statement_at
@@ -74,7 +74,7 @@ def observe(job: TrialJob, goal: Goal, refuses_writes: bool) -> Trial:
     return trial
 
 
-class _Observer(Listener):
+class _Observer(JobListener):
     def __init__(self, goal: Goal, timeout: float) -> None:
         self.stop = threading.Event()
         self.end: End | None = None
@@ -82,7 +82,7 @@ class _Observer(Listener):
         self.passed = False
         self._goal, self._timeout = goal, timeout
         self._started, self._ended = time.monotonic(), 0.0
-        self._progress: dict[int, Record] = {}
+        self._progress: dict[int, ProbeRecord] = {}
 
     def found(self, new: Answer, so_far: Answer) -> None:
         self.so_far = so_far
@@ -92,7 +92,7 @@ class _Observer(Listener):
             self.so_far = so_far
             self._stop_as("stalled")
 
-    def recorded(self, record: Record) -> None:
+    def recorded(self, record: ProbeRecord) -> None:
         self.passed |= record.get("key") == "passed"
         if record.get("key") == "progress":
             self._progress = self._progress | {record["pid"]: record}

@@ -15,7 +15,7 @@ from rag.environment.installed import as_imported, installed_packages
 from rag.environment.installer import install
 from rag.environment.interpreter import Interpreter
 from rag.environment.setup import Setup
-from rag.environment.trial import FIRST_USES, Trial, try_imports
+from rag.environment.trial import FIRST_USES, ImportTrial, try_imports
 from rag.results import Cause, Environment
 
 
@@ -33,7 +33,7 @@ def conflicts(setup: Setup) -> list[Cause]:
 def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
     """Every finding about an interpreter, as a script in the working folder would meet it."""
     packages = installed_packages(interpreter.path)
-    trial = try_imports(interpreter, packages) if "torch" in packages else Trial()
+    trial = try_imports(interpreter, packages) if "torch" in packages else ImportTrial()
     packages = as_imported(packages, trial.versions)
     gpus, driver_fault = ask_driver()
     setup = Setup.of(interpreter, packages, gpus)
@@ -50,7 +50,7 @@ def examine(interpreter: Interpreter) -> tuple[Environment, list[Cause]]:
 
 
 def _with_torch(
-    setup: Setup, trial: Trial, site: Path, broken_driver: Cause | None
+    setup: Setup, trial: ImportTrial, site: Path, broken_driver: Cause | None
 ) -> list[Cause | None]:
     misfit = gpu_misfit(setup, trial.kernels, trial.cuda_available)
     mismatched = dict(mismatches(setup, misfit.switch if misfit else None))
@@ -101,7 +101,7 @@ def _broken_driver(fault: str) -> Cause:
     )
 
 
-def _unreachable(setup: Setup, trial: Trial) -> Cause | None:
+def _unreachable(setup: Setup, trial: ImportTrial) -> Cause | None:
     if not (setup.gpus and facts.cuda_of(setup.versions["torch"])):
         return None
     if trial.cuda_available is not False:

@@ -7,13 +7,13 @@ from rag.diagnosis.doctor.versions import remedy_for
 from rag.environment.commands import fenced
 from rag.environment.installer import install, restore_dependencies
 from rag.environment.setup import Setup
-from rag.environment.trial import COMPILED, FIRST_USES, Trial
+from rag.environment.trial import COMPILED, FIRST_USES, ImportTrial
 from rag.results import Cause
 
 _NO_LIBRARY = r"lib(?:cu|nv|nccl)\S+ (?:cannot open shared object|not found in the system path)"
 
 
-def failed_imports(setup: Setup, trial: Trial, explained: Collection[str]) -> Iterator[Cause]:
+def failed_imports(setup: Setup, trial: ImportTrial, explained: Collection[str]) -> Iterator[Cause]:
     """`explained` are the libraries that another finding covers."""
     seen = set()
     for name, failure in trial.failures.items():

@@ -11,7 +11,7 @@ from rag.environment.commands import fenced
 from rag.environment.installed import Package
 from rag.environment.setup import Setup
 from rag.environment.stack import MODULES
-from rag.environment.trial import Trial
+from rag.environment.trial import ImportTrial
 from rag.results import Cause
 
 _MEGABYTE = 2**20
@@ -20,7 +20,7 @@ _LEAST_SHARED_MEMORY = 256 * _MEGABYTE
 
 
 def shadowing_files(
-    folder: Path, packages: Mapping[str, Package], trial: Trial, setup: Setup
+    folder: Path, packages: Mapping[str, Package], trial: ImportTrial, setup: Setup
 ) -> Iterator[Cause]:
     """Files named like a library of the stack, or like a module that importing torch needs."""
     installed = {MODULES[name] for name, package in packages.items() if not package.editable}
@@ -35,7 +35,7 @@ def shadowing_files(
             yield replace(cause, advice=f"{cause.advice}\n\n{fenced([move])}")
 
 
-def shadowing_libraries(site: Path, trial: Trial, setup: Setup) -> Cause | None:
+def shadowing_libraries(site: Path, trial: ImportTrial, setup: Setup) -> Cause | None:
     """CUDA libraries on LD_LIBRARY_PATH that are loaded instead of those that came with torch."""
     shipped = {
         file.name: file

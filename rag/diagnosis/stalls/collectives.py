@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rag.core.patterns import lazy
 from rag.core.source import callee
 from rag.diagnosis.ranks import different_collectives, held_up
-from rag.diagnosis.stalls.scene import Scene, Site, cause, cut, names_in, siblings, text_of
+from rag.diagnosis.stalls.scene import StallScene, WaitSite, cause, cut, names_in, siblings, text_of
 from rag.diagnosis.stalls.steps import SAME_CALLS, out_of_step
 from rag.evidence.stall import BLOCKED, GPU_CALL, LONG_SECONDS, RUNNING, Waiter
 from rag.results import Cause, Change
@@ -26,7 +26,7 @@ _ADVICE = {
 _WRITING = {"print", "save", "save_pretrained", "open", "log", "info", "add_scalar", "write"}
 
 
-def collective_causes(scene: Scene) -> Iterator[Cause]:
+def collective_causes(scene: StallScene) -> Iterator[Cause]:
     stall = scene.stall
     waiting = [each for each in stall.ranks if each.call]
     calls = {each.call for each in waiting}
@@ -68,7 +68,7 @@ def collective_causes(scene: Scene) -> Iterator[Cause]:
             yield differing
 
 
-def _waits_alone(scene: Scene, waiting: list[Waiter]) -> Cause | None:
+def _waits_alone(scene: StallScene, waiting: list[Waiter]) -> Cause | None:
     """A rank is in a collective, under a condition that is not true on every rank."""
     for waiter in (each for each in waiting if each.call not in ("send", "recv", GPU_CALL)):
         for site in reversed(scene.around(waiter)):
@@ -77,11 +77,11 @@ def _waits_alone(scene: Scene, waiting: list[Waiter]) -> Cause | None:
             outside = [each for each in waiting if not site.holds(each)]
             is_elsewhere = len(waiting) < scene.stall.world_size
             if test and (outside or is_elsewhere):
-                return _some_ranks(scene, Site(site.source, test), waiter.call, bool(outside))
+                return _some_ranks(scene, WaitSite(site.source, test), waiter.call, bool(outside))
     return None
 
 
-def _called_alone(scene: Scene, waiting: list[Waiter]) -> Cause | None:
+def _called_alone(scene: StallScene, waiting: list[Waiter]) -> Cause | None:
     """An extra call pairs with the others' next one, so the job may hang only further on."""
     tests = [
         (site, made, _collectives(scene, site.node.orelse))
@@ -111,11 +111,11 @@ def _leaves(node: ast.stmt) -> bool:
     return _tests_rank(node) and isinstance(last, ast.Return | ast.Continue)
 
 
-def _collectives(scene: Scene, statements: list[ast.stmt]) -> list[str]:
+def _collectives(scene: StallScene, statements: list[ast.stmt]) -> list[str]:
     return sorted(filter(_COLLECTIVE.match, scene.reached_by(*statements)))
 
 
-def _some_ranks(scene: Scene, site: Site, call: str, is_sure: bool) -> Cause:
+def _some_ranks(scene: StallScene, site: WaitSite, call: str, is_sure: bool) -> Cause:
     is_guard = isinstance(site.node, ast.stmt) and _leaves(site.node)
     move = "Make the call on the ranks that leave here too." if is_guard else _MOVE
     return cause(
@@ -129,7 +129,7 @@ def _some_ranks(scene: Scene, site: Site, call: str, is_sure: bool) -> Cause:
     )
 
 
-def _unwrapped(scene: Scene, site: Site) -> Change | None:
+def _unwrapped(scene: StallScene, site: WaitSite) -> Change | None:
     wrapped = {
         ast.unparse(node.targets[0])
         for _, node in scene.everything()
@@ -141,7 +141,7 @@ def _unwrapped(scene: Scene, site: Site) -> Change | None:
     return scene.change(*(site.source.replace(x, f"{ast.unparse(x)}.module") for x in models))
 
 
-def _moved_out(scene: Scene, site: Site) -> Change | None:
+def _moved_out(scene: StallScene, site: WaitSite) -> Change | None:
     """If the branch ends with a barrier, or writes nothing until its collectives are made."""
     source, branch = site
     if not isinstance(branch, ast.If) or branch.orelse or branch.body[0].lineno == branch.lineno:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rag.core.source import callee
-from rag.diagnosis.stalls.scene import Scene, Site, assigned_in, cause, names_in, own_parts
+from rag.diagnosis.stalls.scene import StallScene, WaitSite, assigned_in, cause, names_in, own_parts
 from rag.evidence.stall import BLOCKED, IDLE, RUNNING, SLEEPING, Waiter
 from rag.results import Cause
 
@@ -16,7 +16,7 @@ _DRAWS = {"choice", "randint", "randrange", "random", "rand", "sample", "integer
 _LIMIT = "Give the loop a limit, so that it raises an error when it gets nowhere."
 
 
-def loop_causes(scene: Scene) -> Iterator[Cause]:
+def loop_causes(scene: StallScene) -> Iterator[Cause]:
     for waiter in scene.stall.waiters:
         if waiter.is_still and waiter.state not in (RUNNING, SLEEPING, BLOCKED):
             continue
@@ -28,7 +28,7 @@ def loop_causes(scene: Scene) -> Iterator[Cause]:
             return
 
 
-def _endless_reading(scene: Scene, waiter: Waiter) -> Cause | None:
+def _endless_reading(scene: StallScene, waiter: Waiter) -> Cause | None:
     for site in scene.around(waiter):
         for iterable in _drained(site.node):
             if endless := _endless(scene, iterable, set()):
@@ -49,7 +49,7 @@ def _endless_reading(scene: Scene, waiter: Waiter) -> Cause | None:
     return None
 
 
-def _endless_while(scene: Scene, waiter: Waiter, is_main: bool) -> Cause | None:
+def _endless_while(scene: StallScene, waiter: Waiter, is_main: bool) -> Cause | None:
     whiles = (each for each in reversed(scene.around(waiter)) if isinstance(each.node, ast.While))
     site = next((each for each in whiles if each.spans(waiter.lasting)), None)
     if not site or not isinstance(loop := site.node, ast.While):
@@ -61,7 +61,7 @@ def _endless_while(scene: Scene, waiter: Waiter, is_main: bool) -> Cause | None:
             "endless-loop",
             "This `continue` skips the step that moves the loop on, so it never ends",
             f"Update what `{site.source.code(loop.test)}` reads before the `continue` too.",
-            Site(site.source, skip[0]).location,
+            WaitSite(site.source, skip[0]).location,
             change=scene.change(site.source.insert(skip[0], site.source.code(skip[1]))),
         )
     others = [each for each in scene.stall.waiters if each is not waiter and each.state != IDLE]
@@ -123,7 +123,7 @@ def _drained(node: ast.AST) -> Iterator[ast.expr]:
                     yield each.generators[0].iter if isinstance(each, ast.GeneratorExp) else each
 
 
-def _endless(scene: Scene, value: ast.expr, seen: set[str]) -> Site | None:
+def _endless(scene: StallScene, value: ast.expr, seen: set[str]) -> WaitSite | None:
     """Where the iterable is made endless, following the names that it comes from."""
     if isinstance(value, ast.GeneratorExp):
         return _endless(scene, value.generators[0].iter, seen)
@@ -151,7 +151,7 @@ def _endless(scene: Scene, value: ast.expr, seen: set[str]) -> Site | None:
     return found[0] if found and all(found) else None
 
 
-def _values_of(scene: Scene, name: str) -> Iterator[ast.expr]:
+def _values_of(scene: StallScene, name: str) -> Iterator[ast.expr]:
     """What is assigned to the name, or passed to a parameter of that name."""
     for _, node in scene.everything():
         match node:
@@ -168,20 +168,20 @@ def _values_of(scene: Scene, name: str) -> Iterator[ast.expr]:
                     yield from (each.value for each in call.keywords if each.arg == name)
 
 
-def _endless_body(scene: Scene, definition: Site, seen: set[str]) -> Site | None:
+def _endless_body(scene: StallScene, definition: WaitSite, seen: set[str]) -> WaitSite | None:
     source, node = definition
     functions = [node]
     if isinstance(node, ast.ClassDef):
         methods = {each.name: each for each in node.body if isinstance(each, ast.FunctionDef)}
         if (getter := methods.get("__getitem__")) and "__iter__" not in methods:
             is_endless = "__getitem__" not in seen and _takes_any_index(getter)
-            return Site(source, getter) if is_endless else None
+            return WaitSite(source, getter) if is_endless else None
         functions = [methods["__iter__"]] if "__iter__" in methods else []
     for statement in (each for function in functions for each in getattr(function, "body", [])):
         match statement:
             case ast.While(test=ast.Constant(value=True | 1)):
                 if _yields(statement) and not may_leave(statement):
-                    return Site(source, statement)
+                    return WaitSite(source, statement)
             case ast.For(iter=inner) if _yields(statement) and not may_leave(statement):
                 return _endless(scene, inner, seen)
             case ast.Return(value=ast.expr() as inner) | ast.Expr(ast.YieldFrom(value=inner)):

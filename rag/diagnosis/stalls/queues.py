@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from rag.core.source import callee
 from rag.diagnosis.stalls.scene import (
-    Scene,
-    Site,
+    StallScene,
+    WaitSite,
     cause,
     cut,
     names_in,
@@ -45,7 +45,7 @@ _FOR_NOBODY = {
 }
 
 
-def queue_causes(scene: Scene) -> Iterator[Cause]:
+def queue_causes(scene: StallScene) -> Iterator[Cause]:
     stall = scene.stall
     if stall.in_state(states.TASKS):
         yield _never_done(scene)
@@ -72,10 +72,10 @@ def queue_causes(scene: Scene) -> Iterator[Cause]:
     yield from _unanswered_wait(scene)
 
 
-def _never_done(scene: Scene) -> Cause:
+def _never_done(scene: StallScene) -> Cause:
     done = scene.calls("task_done")
     takers = scene.stall.in_state(states.GET) or scene.stall.in_state(states.TASKS)
-    skips: list[Site] = []
+    skips: list[WaitSite] = []
     if len(done) == 1:
         source, call = done[0]
         *_, loop = None, *(x for x in source.around(source.span(call)) if isinstance(x, ast.While))
@@ -84,7 +84,7 @@ def _never_done(scene: Scene) -> Cause:
             tests = [each for each in loop.body if isinstance(each, ast.If)]
             got = min((x.lineno for x in loop.body if "get" in names_in(x)), default=loop.lineno)
             ways = (x for test in tests if test.lineno > got for x in own_parts(test))
-            skips = [Site(source, x) for x in ways if isinstance(x, ast.Continue | ast.Break)]
+            skips = [WaitSite(source, x) for x in ways if isinstance(x, ast.Continue | ast.Break)]
     edits = (s.insert(x, s.code(done[0].node)) for s, x in skips if isinstance(x, ast.stmt))
     return cause(
         "task-done",
@@ -96,7 +96,7 @@ def _never_done(scene: Scene) -> Cause:
     )
 
 
-def _joining(scene: Scene, joiner: Waiter) -> Site | None:
+def _joining(scene: StallScene, joiner: Waiter) -> WaitSite | None:
     """The statement that joins, with the loop around it if that does nothing else."""
     around = scene.around(joiner)
     loop = scene.innermost_loop(joiner)
@@ -104,7 +104,7 @@ def _joining(scene: Scene, joiner: Waiter) -> Site | None:
     return loop if is_only else around[-1] if around else None
 
 
-def _joining_later(scene: Scene, joiner: Waiter) -> Change | None:
+def _joining_later(scene: StallScene, joiner: Waiter) -> Change | None:
     """If the reading that follows takes a known number of items."""
     if not (site := _joining(scene, joiner)) or not isinstance(join := site.node, ast.stmt):
         return None
@@ -118,7 +118,7 @@ def _joining_later(scene: Scene, joiner: Waiter) -> Change | None:
     return scene.change(cut(source, [join]), moved)
 
 
-def _stopping_each(scene: Scene, joiner: Waiter) -> Change | None:
+def _stopping_each(scene: StallScene, joiner: Waiter) -> Change | None:
     """If one `put(None)` comes just before the loop that joins several workers."""
     if not (site := _joining(scene, joiner)) or not isinstance(loop := site.node, ast.For):
         return None
@@ -131,7 +131,7 @@ def _stopping_each(scene: Scene, joiner: Waiter) -> Change | None:
     return None
 
 
-def _unanswered_wait(scene: Scene) -> Iterator[Cause]:
+def _unanswered_wait(scene: StallScene) -> Iterator[Cause]:
     stall = scene.stall
     if any(each.call for each in stall.waiters):
         suspects = stall.ranks  # A helper thread idles while its rank waits for the others.
@@ -157,7 +157,7 @@ def _unanswered_wait(scene: Scene) -> Iterator[Cause]:
         yield cause(*_FOR_NOBODY[waiter.state], waiter.place, is_sure=is_sure)
 
 
-def _started_once(scene: Scene, reader: Waiter) -> Cause | None:
+def _started_once(scene: StallScene, reader: Waiter) -> Cause | None:
     """An iterable whose producer is not started anew for each pass."""
     *_, site = None, *(x for x in scene.around(reader) if isinstance(x.node, ast.FunctionDef))
     if not site or not isinstance(method := site.node, ast.FunctionDef):
@@ -169,7 +169,7 @@ def _started_once(scene: Scene, reader: Waiter) -> Cause | None:
     stops = any("None" in source.code(x.node) for x in scene.calls("put") if x.source is source)
     if "__iter__" not in methods or not starts or not is_alone or not stops:
         return None
-    start, change = Site(source, starts[0]), None
+    start, change = WaitSite(source, starts[0]), None
     passing = getattr(methods["__iter__"], "body", [])
     match starts:
         case [ast.If(test=ast.Compare(left=kept, ops=[ast.Is()]) | ast.UnaryOp(operand=kept))]:

@@ -16,7 +16,7 @@ LOOPS = (ast.For, ast.While)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-class Site(NamedTuple):
+class WaitSite(NamedTuple):
     source: Source
     node: ast.stmt | ast.expr
 
@@ -34,29 +34,29 @@ class Site(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
+class StallScene:
     stall: Stall
     sources: Mapping[str, Source]
 
-    def around(self, waiter: Waiter) -> list[Site]:
+    def around(self, waiter: Waiter) -> list[WaitSite]:
         """The statements that it is inside, through all its calls, outermost first."""
         return [
-            Site(source, node)
+            WaitSite(source, node)
             for place in waiter.places
             if (source := self.sources.get(place.file))
             for node in _enclosing(source.tree, place.line)
         ]
 
-    def innermost_loop(self, waiter: Waiter) -> Site | None:
+    def innermost_loop(self, waiter: Waiter) -> WaitSite | None:
         return next((x for x in reversed(self.around(waiter)) if isinstance(x.node, LOOPS)), None)
 
-    def everything(self) -> Iterator[Site]:
+    def everything(self) -> Iterator[WaitSite]:
         for source in self.sources.values():
             for node in ast.walk(source.tree):
                 if isinstance(node, ast.stmt | ast.expr):
-                    yield Site(source, node)
+                    yield WaitSite(source, node)
 
-    def calls(self, *names: str) -> list[Site]:
+    def calls(self, *names: str) -> list[WaitSite]:
         return [each for each in self.everything() if callee(each.node) in names]
 
     def reached_by(self, *nodes: ast.AST) -> set[str]:
@@ -116,7 +116,7 @@ def text_of(source: Source, statements: Sequence[ast.stmt]) -> str:
     return textwrap.dedent("\n".join(map(source.line, lines)))
 
 
-def siblings(site: Site) -> list[ast.stmt]:
+def siblings(site: WaitSite) -> list[ast.stmt]:
     """The block that a statement is in."""
     blocks = (
         getattr(node, name, None)

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rag.core.source import Source, callee
-from rag.diagnosis.stalls.scene import LOOPS, Scene, Site, assigned_in, cause, names_in, own_parts
+from rag.diagnosis.stalls.scene import (
+    LOOPS,
+    StallScene,
+    WaitSite,
+    assigned_in,
+    cause,
+    names_in,
+    own_parts,
+)
 from rag.evidence.stall import GPU_CALL, Waiter
 from rag.results import Cause, Change, Edit
 
@@ -15,7 +23,7 @@ _IN_STEP = ("backward", "forward", GPU_CALL)
 _COUNT = "Print on each rank how often it takes this branch, and how many steps it has made."
 
 
-def out_of_step(scene: Scene, waiting: list[Waiter]) -> Iterator[Cause]:
+def out_of_step(scene: StallScene, waiting: list[Waiter]) -> Iterator[Cause]:
     """One rank is still in a loop that another has left."""
     distinct = {tuple(each.places): each for each in reversed(waiting)}.values()
     pairs = [(a, b) for a in distinct for b in distinct if a is not b]
@@ -38,14 +46,16 @@ def out_of_step(scene: Scene, waiting: list[Waiter]) -> Iterator[Cause]:
             return
 
 
-def _lengths(loop: Site, one: Waiter, other: Waiter) -> dict[str, tuple[int, int]]:
+def _lengths(loop: WaitSite, one: Waiter, other: Waiter) -> dict[str, tuple[int, int]]:
     """Of what the loop goes over, where both are known."""
     names = sorted(names_in(loop.node.iter)) if isinstance(loop.node, ast.For) else []
     both = ((name, one.lengths.get(name), other.lengths.get(name)) for name in names)
     return {name: (a, b) for name, a, b in both if a is not None and b is not None}
 
 
-def _uneven(scene: Scene, loop: Site, behind: Waiter, is_sure: bool, *evidence: str) -> Cause:
+def _uneven(
+    scene: StallScene, loop: WaitSite, behind: Waiter, is_sure: bool, *evidence: str
+) -> Cause:
     return cause(
         "uneven-batches",
         "The ranks have uneven numbers of batches, so one waits for a step that never comes",
@@ -60,7 +70,7 @@ def _uneven(scene: Scene, loop: Site, behind: Waiter, is_sure: bool, *evidence: 
     )
 
 
-def _cut_to_shortest(scene: Scene, site: Site, behind: Waiter) -> Change | None:
+def _cut_to_shortest(scene: StallScene, site: WaitSite, behind: Waiter) -> Change | None:
     source, loop = site
     if not isinstance(loop, ast.For):
         return None
@@ -78,7 +88,7 @@ def _cut_to_shortest(scene: Scene, site: Site, behind: Waiter) -> Change | None:
     )
 
 
-def _jumps(scene: Scene, loop: Site, behind: Waiter) -> Iterator[Cause]:
+def _jumps(scene: StallScene, loop: WaitSite, behind: Waiter) -> Iterator[Cause]:
     """The places where a rank can decide, from its own data, to skip a step or to leave."""
     assert isinstance(loop.node, LOOPS)
     varying = _varying(loop.node) | {"random", "rand", "time", "monotonic", "exists"}
@@ -89,7 +99,7 @@ def _jumps(scene: Scene, loop: Site, behind: Waiter) -> Iterator[Cause]:
     ]
     jumped: set[ast.AST] = set()
     for part in parts:
-        site = Site(loop.source, part)
+        site = WaitSite(loop.source, part)
         ways = {x for x in own_parts(part) if isinstance(x, ast.Break | ast.Return | ast.Continue)}
         # Only what every rank reaches in each round can hold a collective.
         change = _deciding_together(scene, site, bool(ways)) if part in loop.node.body else None
@@ -144,7 +154,7 @@ def _varying(loop: ast.For | ast.While) -> set[str]:
     return varying | names_in(*owners) - {"self", "torch", "dist"}
 
 
-def _deciding_together(scene: Scene, site: Site, jumps: bool) -> Change | None:
+def _deciding_together(scene: StallScene, site: WaitSite, jumps: bool) -> Change | None:
     """All ranks jump if any would. They run a conditional step only if all can."""
     source, branch = site
     if not isinstance(branch, ast.If) or branch.orelse:
@@ -160,7 +170,7 @@ def _deciding_together(scene: Scene, site: Site, jumps: bool) -> Change | None:
 
 
 def _agreeing(
-    scene: Scene, source: Source, before: ast.stmt, name: str, value: str, operation: str
+    scene: StallScene, source: Source, before: ast.stmt, name: str, value: str, operation: str
 ) -> Edit | None:
     """Lines that leave the same tensor in `name` on every rank."""
     # Without `set_device`, every rank's "cuda" is the first GPU.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rag.core.patterns import lazy
 from rag.diagnosis.stalls.loops import may_leave
 from rag.diagnosis.stalls.queues import queue_causes
-from rag.diagnosis.stalls.scene import Scene, cause
+from rag.diagnosis.stalls.scene import StallScene, cause
 from rag.evidence import stall as states
 from rag.evidence.stall import Waiter
 from rag.results import Cause, Location
@@ -21,7 +21,7 @@ _MAY_GO_ON |= {states.PROGRAM, states.LIBRARY, states.GPU, states.BUILD}
 _SAMPLE_SECONDS = 20
 
 
-def worker_causes(scene: Scene) -> Iterator[Cause]:
+def worker_causes(scene: StallScene) -> Iterator[Cause]:
     yield from _plain_waits(scene)
     # While anything else can still act, a wait may yet end.
     if not any(_may_act(scene, each) for each in scene.stall.waiters):
@@ -33,7 +33,7 @@ def worker_causes(scene: Scene) -> Iterator[Cause]:
     yield from _stuck_worker(scene)
 
 
-def _may_act(scene: Scene, waiter: Waiter) -> bool:
+def _may_act(scene: StallScene, waiter: Waiter) -> bool:
     around = scene.around(waiter)
     is_polling = any(isinstance(each.node, ast.While) for each in around)
     is_awaited = scene.stall.in_state(states.JOIN, states.EXIT, states.RESULT, states.LOCK)
@@ -44,7 +44,7 @@ def _may_act(scene: Scene, waiter: Waiter) -> bool:
     return wakes or not waiter.is_still or waiter.state in _MAY_GO_ON
 
 
-def _plain_waits(scene: Scene) -> Iterator[Cause]:
+def _plain_waits(scene: StallScene) -> Iterator[Cause]:
     for waiter in (each for each in scene.stall.waiters if each.is_still and each.role != "Thread"):
         if waiter.state == states.DEBUGGER:
             advice = "Remove the `breakpoint()` or `set_trace()` at or just before this line."
@@ -79,7 +79,7 @@ def _plain_waits(scene: Scene) -> Iterator[Cause]:
         return
 
 
-def _locks(scene: Scene) -> Iterator[Cause]:
+def _locks(scene: StallScene) -> Iterator[Cause]:
     waiters = scene.stall.in_state(states.LOCK)
     holding = [(each, _held(scene, each)) for each in waiters]
     for waiter, held in holding:
@@ -118,14 +118,14 @@ def _locks(scene: Scene) -> Iterator[Cause]:
         yield cause("lock", title, advice, waiters[0].place, is_sure=is_sure)
 
 
-def _held(scene: Scene, waiter: Waiter) -> list[str]:
+def _held(scene: StallScene, waiter: Waiter) -> list[str]:
     """The locks of the `with` statements that it is in, the one that it waits for included."""
     blocks = (each.node for each in scene.around(waiter) if isinstance(each.node, ast.With))
     taken = (item.context_expr for block in blocks for item in block.items)
     return [ast.unparse(each) for each in taken if not isinstance(each, ast.Call)]
 
 
-def _dead_worker(scene: Scene) -> Iterator[Cause]:
+def _dead_worker(scene: StallScene) -> Iterator[Cause]:
     stall = scene.stall
     waiters = stall.in_state(states.GET, states.PUT, states.TASKS, states.SIGNAL)
     died = _WORKER_DIED.search(stall.output)
@@ -141,7 +141,7 @@ def _dead_worker(scene: Scene) -> Iterator[Cause]:
         )
 
 
-def _kept_alive(scene: Scene) -> Iterator[Cause]:
+def _kept_alive(scene: StallScene) -> Iterator[Cause]:
     exiting = {each.pid for each in scene.stall.in_state(states.EXIT)}
     for waiter in scene.stall.waiters:
         if waiter.role != "Thread" or waiter.pid not in exiting:
@@ -163,7 +163,7 @@ def _kept_alive(scene: Scene) -> Iterator[Cause]:
                 )
 
 
-def _stuck_worker(scene: Scene) -> Iterator[Cause]:
+def _stuck_worker(scene: StallScene) -> Iterator[Cause]:
     """One that computes is not stuck, and one that sleeps or downloads gets time."""
     stall = scene.stall
     waits = (states.GET, states.JOIN, states.EXIT, states.RESULT, states.TASKS)

@@ -8,10 +8,9 @@ from typing import Any
 
 from rag.fronts.notebook.live_frames import cell_sources
 from rag.fronts.wording import unseen_by_watch
+from rag.probe.passive import Record
 from rag.probe.watch import install
 from rag.probe.watch.job import Job
-
-Record = dict[str, Any]
 
 
 class CellWatch:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from rag.core.settings import Settings
-from rag.following.follow import Crash, Outcome
+from rag.following.follow import Crash, JobOutcome
 from rag.fronts.terminal import Terminal
 from rag.fronts.terminal.causes import show_causes
 from rag.fronts.terminal.observed import show_observed
@@ -44,7 +44,7 @@ def _show(terminal: Terminal, answer: Answer, everything: bool) -> None:
         terminal.line()
 
 
-def hand_on(outcome: Outcome) -> None:
+def hand_on(outcome: JobOutcome) -> None:
     from rag.fronts.markdown import answer_markdown
 
     if outcome.crash:

@@ -8,7 +8,7 @@ from rag.core.version import __version__
 from rag.fronts.live import LiveAssistant
 from rag.fronts.web.access import ServerAccess
 from rag.fronts.web.api import api_routes
-from rag.fronts.web.guard import Guard
+from rag.fronts.web.guard import RequestGuard
 from rag.fronts.web.page import page_routes
 from rag.fronts.web.schema import describe_fields
 from rag.fronts.web.service import Question, Service
@@ -28,7 +28,7 @@ def create_app(live: LiveAssistant, access: ServerAccess) -> FastAPI:
     service = Service(live)
     app.include_router(api_routes(service, has_token=access.token is not None))
     app.include_router(page_routes(service))
-    app.add_middleware(Guard, access=access)
+    app.add_middleware(RequestGuard, access=access)
     describe_fields(app.openapi())
     return app
 

@@ -33,7 +33,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class RequestGuard:
     def __init__(self, app: ASGIApp, access: ServerAccess) -> None:
         self._app = app
         self._access = access
