@@ -13,10 +13,10 @@ def stall_causes(failure: Failure) -> Iterator[Finding]:
         return
     from rag.diagnosis.stalls.collectives import collective_causes
     from rag.diagnosis.stalls.loops import loop_causes
-    from rag.diagnosis.stalls.scene import Scene
+    from rag.diagnosis.stalls.scene import StallScene
     from rag.diagnosis.stalls.workers import worker_causes
 
-    scene = Scene(failure.stall, failure.sources)
+    scene = StallScene(failure.stall, failure.sources)
     # A rank that is held up by something of its own is why the others wait.
     causes = chain(loop_causes(scene), worker_causes(scene), collective_causes(scene))
     yield from (Finding(cause, Basis.WATCH) for cause in islice(causes, MOST_CAUSES))
