@@ -125,7 +125,7 @@ class Finite:
             self._job.found("loss-rises", run.made, **self._growth(run, first, last[-1]))
 
     def _is_done(self) -> bool:
-        return any(key.startswith("nan") for key in self._job.keys)
+        return bool(self._job.keys) and any(key.startswith("nan") for key in self._job.keys)
 
     def _read(self, loss: Any) -> None:
         unread, self._unread = self._unread, []

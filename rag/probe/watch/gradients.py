@@ -50,6 +50,8 @@ class Gradients:
         self._stepped: Sites = ()
         self._is_scaled = self._uses_scaler = False
         self._scaled_clips = 0
+        # The count of optimizers, once all of them are past their first steps.
+        self._settled = -1
         for owner in (torch.optim.Optimizer, torch.nn.Module):
             job.listen(owner, "zero_grad", self._clearing)
         for name in ("clip_grad_norm_", "clip_grad_value_"):
@@ -58,8 +60,12 @@ class Gradients:
         job.listen(torch.amp.GradScaler, "unscale_", self._unscaling)
 
     def _young(self) -> list[tuple[Run, _Interval, list[Any]]]:
-        found = []
-        for run in list(self._job.runs.values()):
+        if self._settled == self._job.optimizers:
+            return []
+        found, runs = [], list(self._job.runs.values())
+        if runs and all(run.age >= FIRST for run in runs):
+            self._settled = self._job.optimizers
+        for run in runs:
             if run.age < FIRST and self._job.passes - run.passes <= 8 * FIRST:
                 plain = [each for each in run.parameters() if self._job.is_plain(each)]
                 found.append((run, self._intervals.setdefault(run, _Interval()), spread(plain)))
@@ -96,6 +102,7 @@ class Gradients:
 
     def restart(self) -> None:
         self._intervals.clear()
+        self._settled = -1
         self._scaled_clips = 0
 
     def backward(self, loss: Any) -> None:
@@ -137,8 +144,7 @@ class Gradients:
                 say(key, self._cleared, stepped=here(), passes=len(passes))
 
     def step(self, run: Run) -> None:
-        interval = self._intervals.get(run)
-        if interval is None or run.age > FIRST:
+        if run.age > FIRST or (interval := self._intervals.get(run)) is None:
             return
         self._stepped = run.stepped
         if self._repeats(interval, "never-cleared", bool(interval.carried and interval.passes)):

@@ -46,6 +46,7 @@ class Run:
 
     def __init__(self, optimizer: Any, made: Sites, passes: int) -> None:
         self.optimizer = weakref.ref(optimizer)
+        self._is_standard = str(type(optimizer).__module__).startswith("torch.optim.")
         self.made = made
         self.steps = 0
         # The steps that the checks of first steps have seen. A notebook's next cell resets it.
@@ -55,6 +56,18 @@ class Run:
         self.first_rate = self.last_rate = 0.0
         # The job's count of backward passes at the last step.
         self.passes = passes
+
+    def is_outermost_step(self) -> bool:
+        """A subclass's `step` may call its parent's, and torch then runs the hooks twice."""
+        if self._is_standard:
+            return True
+        steps = (
+            frame.f_locals.get("self")
+            for frame in frames()
+            if frame.f_code.co_name == "wrapper" and "pre_hook" in frame.f_code.co_varnames
+        )
+        first = next(steps, None)
+        return not any(each is first for each in steps)
 
     def _groups(self) -> list[dict[str, Any]]:
         return getattr(self.optimizer(), "param_groups", [])
@@ -278,15 +291,17 @@ class Job:
                 self.tracer.start()
 
     def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
-        if _is_outermost_step():
-            if optimizer not in self.runs:  # It was copied or unpickled.
-                self.runs[optimizer] = Run(optimizer, (), self.passes)
-            self.runs[optimizer].has_closure = any(map(callable, (*args[1:], *kwargs.values())))
-            self._tell("before_step", self.runs[optimizer])
+        run = self.runs.get(optimizer)
+        if run is None:  # It was copied or unpickled.
+            run = self.runs[optimizer] = Run(optimizer, (), self.passes)
+            self.optimizers += 1
+        if run.is_outermost_step():
+            run.has_closure = any(map(callable, (*args[1:], *kwargs.values())))
+            self._tell("before_step", run)
 
     def _step(self, optimizer: Any, *_: Any) -> None:
-        if _is_outermost_step() and optimizer in self.runs:
-            run = self.runs[optimizer]
+        run = self.runs.get(optimizer)
+        if run and run.is_outermost_step():
             self.steps += 1
             run.steps += 1
             run.age += 1
@@ -304,14 +319,3 @@ class Job:
 
 def _nothing(*_: Any) -> None:
     return None
-
-
-def _is_outermost_step() -> bool:
-    """A subclass's `step` may call its parent's, and torch then runs the hooks twice."""
-    steps = (
-        frame.f_locals.get("self")
-        for frame in frames()
-        if frame.f_code.co_name == "wrapper" and "pre_hook" in frame.f_code.co_varnames
-    )
-    first = next(steps, None)
-    return not any(each is first for each in steps)

@@ -34,7 +34,7 @@ class _Model:
         # The count of backward passes when its mode was last set.
         self.switched = -1
         # Its calls in training mode since the last backward pass, and whether gradients were on.
-        self.calls: Counter[tuple[Sites, bool]] = Counter()
+        self.calls: list[tuple[Sites, bool]] = []
         self.kind = ""
         # None of its layers is kept in eval mode, which a call of `train()` would undo.
         self.is_whole = True
@@ -50,6 +50,10 @@ class Modes:
         self._layers = (nn.modules.dropout._DropoutNd, nn.modules.batchnorm._BatchNorm)
         self._models: weakref.WeakKeyDictionary[Any, _Model] = weakref.WeakKeyDictionary()
         self._switches: weakref.WeakKeyDictionary[Any, _Switch] = weakref.WeakKeyDictionary()
+        # Of the layers in `_models`, and perhaps of dead ones. Looking here is quicker.
+        self._ids: set[int] = set()
+        # With several optimizers, one model often feeds another in training mode.
+        self._is_alone = True
         self._checked: weakref.WeakSet[Any] = weakref.WeakSet()
         # These outlive their layers, which are often gone when the job exits.
         self._called: set[_Model] = set()
@@ -72,12 +76,13 @@ class Modes:
         return [each for each in layers if getattr(each, "p", 1) > 0]
 
     def traced(self, trace: Trace, graph: list[Operation]) -> None:
-        held = self._job.held()
+        held, self._is_alone = self._job.held(), len(self._job.runs) < 2
         for root, _ in trace.inputs:
             layers = self._active(root)
             if layers and any(id(each) in held for each in root.parameters()):
                 layer = next((each for each in layers if each.training), layers[0])
                 model = self._models.setdefault(layer, _Model(root))
+                self._ids.add(id(layer))
                 model.kind = type(layer).__name__
                 model.call = model.call or trace.modules[id(root)][2]
                 if layer.training:
@@ -113,6 +118,7 @@ class Modes:
         layers = self._active(root)
         if layers and all(each.training and each not in self._models for each in layers):
             model = self._models[layers[0]] = _Model(root)
+            self._ids.add(id(layers[0]))
             model.kind = type(layers[0]).__name__
 
     def _functional_dropout(self, model: Any) -> None:
@@ -122,6 +128,8 @@ class Modes:
             self._job.suspect("functional-dropout", dropping)
 
     def _calling(self, layer: Any, *args: Any, **kwargs: Any) -> None:
+        if layer.training and id(layer) not in self._ids:
+            return
         has_gradients = self._job.torch.is_grad_enabled()
         if not layer.training:
             if switch := self._switches.get(layer):
@@ -131,10 +139,10 @@ class Modes:
             return
         model = self._models.get(layer)
         # Whoever has just asked for training mode wants it.
-        if model and model.switched != self._job.passes and sum(model.calls.values()) < FIRST:
+        if model and model.switched != self._job.passes and len(model.calls) < FIRST:
             modules = () if has_gradients else (f.f_globals.get("__name__") for f in frames())
-            if "torch.utils.checkpoint" not in modules and len(self._job.runs) < 2:
-                model.calls[here(), has_gradients] += 1
+            if "torch.utils.checkpoint" not in modules:
+                model.calls.append((here(), has_gradients))
                 self._called.add(model)
 
     def backward(self, loss: Any) -> None:
@@ -147,8 +155,10 @@ class Modes:
         """With gradients on, a call is surely no training only if no backward pass follows."""
         while self._called:
             model = self._called.pop()
-            for (sites, has_gradients), count in model.calls.items():
-                if (is_over and model.was_training) or not has_gradients:
+            is_last = is_over and model.was_training
+            calls = [each for each in model.calls if is_last or not each[1]]
+            if calls and self._is_alone:
+                for (sites, has_gradients), count in Counter(calls).items():
                     key, at = "evaluated-in-training-mode", outside_models(sites)
                     # What training itself needs is computed from its first steps on.
                     is_late = is_over or (self._job.passes > _REPEATS and model.was_training)

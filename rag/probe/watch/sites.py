@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import sys
 import types
@@ -37,13 +38,25 @@ def frames() -> Iterator[types.FrameType]:
         frame = frame.f_back
 
 
-def is_own(code: types.CodeType) -> bool:
+@functools.lru_cache(maxsize=4096)
+def _is_own_file(path: str) -> bool:
     # Generated code, such as a traced graph, has no file to edit.
-    return is_user_file(code.co_filename) and not code.co_filename.startswith(("<eval", "<string"))
+    return is_user_file(path) and not path.startswith(("<eval", "<string"))
+
+
+def is_own(code: types.CodeType) -> bool:
+    return _is_own_file(code.co_filename)
 
 
 def here() -> Sites:
-    return tuple(Site(f.f_code, f.f_lineno, f.f_lasti) for f in frames() if is_own(f.f_code))
+    """It runs at every step, so it makes no generator."""
+    found = []
+    frame: types.FrameType | None = sys._getframe(1)
+    while frame:
+        if _is_own_file(frame.f_code.co_filename):
+            found.append(Site(frame.f_code, frame.f_lineno, frame.f_lasti))
+        frame = frame.f_back
+    return tuple(found)
 
 
 def outside_models(sites: Sites) -> Sites:
