@@ -7,10 +7,10 @@ from textwrap import dedent, indent
 
 from rag.core.source import callee
 from rag.diagnosis.watched.seen import (
-    Place,
-    Reader,
+    FindingReader,
     Reading,
     Seen,
+    SeenPlace,
     calls_in,
     is_meant_frozen,
     names_in,
@@ -33,7 +33,7 @@ def _cuts(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
                 yield each, inner
 
 
-def _mended(at: Place, cut: ast.expr, inner: ast.expr) -> Reading:
+def _mended(at: SeenPlace, cut: ast.expr, inner: ast.expr) -> Reading:
     edits = []
     if isinstance(at.value_of(inner), ast.List | ast.ListComp):
         if callee(cut) == "tensor" and not any(_cuts(inner)) and isinstance(inner, ast.ListComp):
@@ -106,13 +106,13 @@ def _cut_from_loss(seen: Seen) -> Reading | None:
     return None
 
 
-def _statements_from(at: Place) -> list[ast.stmt]:
+def _statements_from(at: SeenPlace) -> list[ast.stmt]:
     every = (x for x in ast.walk(at.scope) if isinstance(x, ast.Assign | ast.Return | ast.Expr))
     first = at.statement.lineno if at.statement else at.line
     return sorted((each for each in every if each.lineno >= first), key=lambda each: each.lineno)
 
 
-def _cut_in(at: Place, statement: ast.stmt, tainted: set[str]) -> Reading | None:
+def _cut_in(at: SeenPlace, statement: ast.stmt, tainted: set[str]) -> Reading | None:
     def is_tainted(node: ast.expr) -> bool:
         return any(each is at.node for each in ast.walk(node)) or bool(names_in(node) & tainted)
 
@@ -172,7 +172,7 @@ def _no_gradient(seen: Seen) -> Reading:
     return Reading()
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FindingReader] = {
     "constant-term": _constant_term,
     "cut-from-loss": _cut_from_loss,
     "no-grad-in-forward": _no_grad_in_forward,

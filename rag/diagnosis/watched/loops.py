@@ -5,20 +5,20 @@ import re
 from dataclasses import replace
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen, names_in
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace, names_in
 from rag.results import Edit
 
 _HIGHER = re.compile(r"acc|f1|auc|iou|dice|bleu|reward|precision|recall|psnr", re.IGNORECASE)
 _LOWER = re.compile(r"loss|err|mse|mae|perplexity", re.IGNORECASE)
 
 
-def _beside(seen: Seen) -> tuple[Place, Place] | None:
+def _beside(seen: Seen) -> tuple[SeenPlace, SeenPlace] | None:
     """The finding's place and the optimizer's step, if they are in one function."""
     at, stepped = seen.place(), seen.place("stepped")
     return (at, stepped) if at and stepped and at.node and at.scope is stepped.scope else None
 
 
-def _optimizer(stepped: Place) -> str | None:
+def _optimizer(stepped: SeenPlace) -> str | None:
     """From `optimizer.step()` or `scaler.step(optimizer)`."""
     match stepped.call("step"):
         case ast.Call(args=[]):
@@ -71,7 +71,7 @@ def _unscale(seen: Seen) -> Reading:
     )
 
 
-def _add_brackets(at: Place | None, name: str) -> Reading | None:
+def _add_brackets(at: SeenPlace | None, name: str) -> Reading | None:
     for node in ast.walk(at.scope) if at else ():
         match node:
             case ast.Expr(value=ast.Attribute(attr=attribute) as method) if (
@@ -142,7 +142,7 @@ def _early_decay(seen: Seen) -> Reading | None:
     return None
 
 
-def _counts_batches(made: Place | None) -> bool:
+def _counts_batches(made: SeenPlace | None) -> bool:
     code = made.code if made else ""
     if re.search(r"OneCycleLR|CyclicLR|with_warmup|get_scheduler", code):
         return True
@@ -200,7 +200,7 @@ def _release_graph(seen: Seen) -> Reading:
     return Reading()
 
 
-def _running_term(at: Place) -> ast.expr | None:
+def _running_term(at: SeenPlace) -> ast.expr | None:
     """What is added to a total that no backward pass uses."""
     match at.statement:
         case ast.AugAssign(target=total, op=ast.Add(), value=term):
@@ -215,7 +215,7 @@ def _running_term(at: Place) -> ast.expr | None:
     return None if is_used or getattr(at.scope, "name", "") == "forward" else term
 
 
-def _passed(places: list[Place], term: ast.expr) -> tuple[Place, ast.expr]:
+def _passed(places: list[SeenPlace], term: ast.expr) -> tuple[SeenPlace, ast.expr]:
     """A meter takes plain numbers too, so the change belongs to the call that gives it a tensor."""
     function = places[0].scope
     if (
@@ -230,7 +230,7 @@ def _passed(places: list[Place], term: ast.expr) -> tuple[Place, ast.expr]:
     return places[0], term
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FindingReader] = {
     "never-cleared": _never_cleared,
     "cleared-before-step": _move_after_step,
     "accumulation-lost": _accumulation_lost,

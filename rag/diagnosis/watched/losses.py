@@ -4,7 +4,7 @@ import ast
 import re
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace
 
 _ADDS_DIMENSION = re.compile(r"None|unsqueeze|newaxis|\.T\b|\.t\(\)|\((-1, 1|1, -1)\)$")
 _PAIRS = re.compile(r"pair|outer|every|kernel|matrix|broadcast|energy", re.IGNORECASE)
@@ -19,7 +19,7 @@ _SEQUENCE_LAYERS = {
 }
 
 
-def _activated(at: Place, kind: str) -> ast.expr | None:
+def _activated(at: SeenPlace, kind: str) -> ast.expr | None:
     """`x` for `softmax(x)`, `self.act(x)` and `x.softmax(1)`."""
     match at.node:
         case ast.Call(func=function, args=[given, *_]) if made := _assigned(at, function):
@@ -28,7 +28,7 @@ def _activated(at: Place, kind: str) -> ast.expr | None:
     return at.argument(kind.lower())
 
 
-def _assigned(at: Place, target: ast.expr) -> list[ast.expr]:
+def _assigned(at: SeenPlace, target: ast.expr) -> list[ast.expr]:
     every = (each for each in ast.walk(at.source.tree) if isinstance(each, ast.Assign))
     return [each.value for each in every if ast.unparse(each.targets[0]) == ast.unparse(target)]
 
@@ -47,7 +47,7 @@ def _remove_activation(seen: Seen) -> Reading:
     stacks = (each for each in seen.everywhere() if each.call("Sequential"))
     last = [each.at(layer) for each in stacks for layer in getattr(each.node, "args", [])[-1:]]
     match [each for each in last if each.call(kind)]:
-        case [Place(node=ast.Call(func=function) as layer) as place]:
+        case [SeenPlace(node=ast.Call(func=function) as layer) as place]:
             identity = place.source.code(function).replace(kind, "Identity") + "()"
             return Reading([place.source.replace(layer, identity)], place)
     return Reading()
@@ -170,7 +170,7 @@ def _mask_padding(seen: Seen) -> Reading:
             else:
                 given = {each.arg: each.value for each in getattr(node, "keywords", ())}
             if "labels" in given and "attention_mask" in given:
-                found.append((Place(source, 1).at(given["labels"]), given))
+                found.append((SeenPlace(source, 1).at(given["labels"]), given))
     if len(found) != 1:
         return Reading()
     at, given = found[0]
@@ -180,7 +180,7 @@ def _mask_padding(seen: Seen) -> Reading:
     return Reading([at.append(given["labels"], f".masked_fill({mask} == 0, -100)")], at)
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FindingReader] = {
     "softmax-twice": _remove_activation,
     "sigmoid-twice": _sigmoid_twice,
     "logits-squashed": _remove_activation,

@@ -4,7 +4,7 @@ import ast
 import re
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen, names_in
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace, names_in
 from rag.results import Edit
 
 _EVALUATES = re.compile(r"(?<![a-z])(val|valid\w*|test\w*|eval\w*|holdout|held\w*)(?![a-z])")
@@ -32,7 +32,7 @@ def _words(seen: Seen, below: int) -> str:
     return " ".join(lines).lower()
 
 
-def _model(at: Place | None) -> str | None:
+def _model(at: SeenPlace | None) -> str | None:
     match at and at.node:
         case ast.Call(func=ast.Name() | ast.Attribute() as model) if at:
             return at.source.code(model).removesuffix(".forward")
@@ -48,7 +48,7 @@ def _train_again(seen: Seen) -> Edit | None:
     return at.source.insert(at.loops[0] if is_outside else at.statement, f"{model}.train()")
 
 
-def _is_sampling(at: Place) -> bool:
+def _is_sampling(at: SeenPlace) -> bool:
     """Whether it is simply repeated, which only pays if dropout makes the results differ."""
     for each in at.around():
         match each:
@@ -113,7 +113,7 @@ def _functional_dropout(seen: Seen) -> Reading | None:
     return None
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FindingReader] = {
     "evaluated-in-training-mode": _evaluated_in_training_mode,
     "trained-in-eval-mode": _trained_in_eval_mode,
     "functional-dropout": _functional_dropout,

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen, calls_in, names_in
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace, calls_in, names_in
 from rag.results import Edit
 
 # The wording for each operation that can give a NaN from finite input.
@@ -28,18 +28,18 @@ _LOGS = ("log", "log2", "log10")
 _LARGE_INPUT = 20
 
 
-def _clamped(at: Place, node: ast.expr, limits: str) -> Edit:
+def _clamped(at: SeenPlace, node: ast.expr, limits: str) -> Edit:
     return at.append(node, f".clamp({limits})")
 
 
-def _root_input(at: Place) -> ast.expr | None:
+def _root_input(at: SeenPlace) -> ast.expr | None:
     match at.node:
         case ast.BinOp(left=given, op=ast.Pow()):
             return given
     return at.argument("sqrt", "pow")
 
 
-def _is_guarded(at: Place, node: ast.expr) -> bool:
+def _is_guarded(at: SeenPlace, node: ast.expr) -> bool:
     match at.value_of(node):
         case ast.BinOp(op=ast.Add(), right=ast.Constant()):
             return True
@@ -47,7 +47,7 @@ def _is_guarded(at: Place, node: ast.expr) -> bool:
             return bool(_GUARDED.search(ast.unparse(value)))
 
 
-def _guard(at: Place) -> list[Edit]:
+def _guard(at: SeenPlace) -> list[Edit]:
     """Keeps the input away from the one value at which the operation or its gradient breaks."""
     match at.node:
         # Only a sum has brackets of its own here.
@@ -62,7 +62,7 @@ def _guard(at: Place) -> list[Edit]:
     return []
 
 
-def _division(seen: Seen, at: Place) -> list[Edit]:
+def _division(seen: Seen, at: SeenPlace) -> list[Edit]:
     match at.node:
         # A count is zero or at least one.
         case ast.BinOp(op=ast.Div(), right=count) if seen.record.get("whole"):
@@ -71,7 +71,7 @@ def _division(seen: Seen, at: Place) -> list[Edit]:
     return _guard(at)
 
 
-def _log(seen: Seen, at: Place) -> list[Edit]:
+def _log(seen: Seen, at: SeenPlace) -> list[Edit]:
     """Each log of the statement, since `log(1 - p)` would be the next to fail."""
     # A negative input is another mistake, which a clamp would only hide.
     if seen.record["negative"] or not at.statement:
@@ -81,7 +81,7 @@ def _log(seen: Seen, at: Place) -> list[Edit]:
     return [edit for log in logs for edit in _exact_log(log) or _guard(log)]
 
 
-def _exact_log(log: Place) -> list[Edit]:
+def _exact_log(log: SeenPlace) -> list[Edit]:
     """Unlike a clamp, these keep the gradient of a sample that the model gets badly wrong."""
     given, sign = log.argument("log"), ""
     match given:
@@ -108,13 +108,13 @@ def _exact_log(log: Place) -> list[Edit]:
     return [] if sign and made.call("softmax") else [log.source.replace(log.node, exact)]
 
 
-def _root(seen: Seen, at: Place) -> list[Edit]:
+def _root(seen: Seen, at: SeenPlace) -> list[Edit]:
     """Only a difference can fall below zero by rounding."""
     given = _root_input(at)
     return _guard(at) if given and " - " in ast.unparse(at.value_of(given)) else []
 
 
-def _exp(seen: Seen, at: Place) -> list[Edit]:
+def _exp(seen: Seen, at: SeenPlace) -> list[Edit]:
     """The three forms that have an exact equal which does not overflow."""
     given, (_, outer, log, *_) = at.argument("exp"), [*map(at.at, at.around()), at, at]
     if not (given and at.node):
@@ -151,7 +151,7 @@ def _exp(seen: Seen, at: Place) -> list[Edit]:
     return []
 
 
-def _softmax(seen: Seen, at: Place) -> list[Edit]:
+def _softmax(seen: Seen, at: SeenPlace) -> list[Edit]:
     """With a large number for -inf, a row that is all masked gets equal weights."""
     edits = []
     for node in ast.walk(at.scope):
@@ -162,7 +162,7 @@ def _softmax(seen: Seen, at: Place) -> list[Edit]:
     return edits
 
 
-def _empty(seen: Seen, at: Place) -> list[Edit]:
+def _empty(seen: Seen, at: SeenPlace) -> list[Edit]:
     match at.call("mean") and at.argument("mean"), at.node:
         case ast.Subscript() as chosen, ast.Call(keywords=[]) as call:
             if call.args in ([], [chosen]) and not calls_in(chosen):
@@ -215,7 +215,7 @@ def _data(seen: Seen) -> Reading:
     if not (rows or columns):
         return Reading()
     methods = [(each, each.scope) for each in seen.places("dataset") if each.node]
-    files = [(Place(source, 1), source.tree) for source in seen.sources.values()]
+    files = [(SeenPlace(source, 1), source.tree) for source in seen.sources.values()]
     whole = [f"All of {part} {(rows or columns)[0]} of the batch is NaN or infinite"]
     for owner, scope in [*methods, *files]:
         for node in ast.walk(scope):
@@ -244,7 +244,7 @@ def _reached(seen: Seen) -> Reading:
     return Reading(key="nan-overflow" if seen.record["half"] else "")
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FindingReader] = {
     "nan-forward": _forward,
     "nan-backward": _backward,
     "nan-data": _data,

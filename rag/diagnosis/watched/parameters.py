@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Reader, Reading, Seen, is_meant_frozen, names_in
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, is_meant_frozen, names_in
 
 
 def _make_once(seen: Seen) -> Reading:
@@ -194,7 +194,7 @@ def _match_keys(seen: Seen) -> Reading:
     return Reading()
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FindingReader] = {
     "optimizer-made-each-step": _make_once,
     "made-after-optimizer": _make_after_model,
     "other-model-in-optimizer": _make_after_model,

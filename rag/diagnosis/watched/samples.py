@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 
 from rag.core.source import callee
-from rag.diagnosis.watched.seen import Place, Reader, Reading, Seen
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace
 from rag.results import Edit
 
 _ORDERS = ("randperm", "permutation")
@@ -22,7 +22,7 @@ def _set_epoch(seen: Seen) -> Reading:
     return Reading()
 
 
-def _sampler(at: Place) -> str | None:
+def _sampler(at: SeenPlace) -> str | None:
     """The one that may shuffle, by its own name or through its loader."""
     found = []
     for node in ast.walk(at.scope):
@@ -76,7 +76,7 @@ def _shuffled_apart(seen: Seen) -> Reading | None:
     return None
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, FindingReader] = {
     "set-epoch-missing": _set_epoch,
     "sorted-by-class": _shuffle,
     "loss-at-chance": lambda seen: _shuffled_apart(seen) or Reading(),

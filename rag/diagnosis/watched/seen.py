@@ -19,7 +19,7 @@ _MODULE = re.compile(r"(^|\.)(F|functional|torch|self|np|numpy)$")
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class SeenPlace:
     """`source` is empty if the file could not be read."""
 
     source: Source
@@ -29,8 +29,8 @@ class Place:
     def location(self) -> Location:
         return Location(self.source.file, self.line, self.source.line(self.line).strip())
 
-    def at(self, node: ast.expr | ast.stmt) -> "Place":
-        return Place(self.source, node.lineno, node)
+    def at(self, node: ast.expr | ast.stmt) -> "SeenPlace":
+        return SeenPlace(self.source, node.lineno, node)
 
     @property
     def code(self) -> str:
@@ -132,7 +132,7 @@ class Reading:
     """What the source adds to a record."""
 
     edits: Sequence[Edit | None] = ()
-    place: Place | None = None
+    place: SeenPlace | None = None
     facts: Mapping[str, Any] = field(default_factory=dict)
     evidence: Sequence[str] = ()
     # Another entry of the wording, if the source shows a narrower cause.
@@ -144,26 +144,26 @@ class Seen:
     record: Mapping[str, Any]
     sources: Mapping[str, Source]
 
-    def places(self, name: str = "at") -> Iterator[Place]:
+    def places(self, name: str = "at") -> Iterator[SeenPlace]:
         for site in self.record.get(name, ()):
             source = self.sources.get(site["file"]) or Source(site["file"], "")
-            yield Place(source, site["line"], _node(source, site))
+            yield SeenPlace(source, site["line"], _node(source, site))
 
-    def place(self, name: str = "at") -> Place | None:
+    def place(self, name: str = "at") -> SeenPlace | None:
         return next(self.places(name), None)
 
-    def everywhere(self) -> Iterator[Place]:
+    def everywhere(self) -> Iterator[SeenPlace]:
         """Each expression and statement of the files that the record names."""
         for source in self.sources.values():
             for node in ast.walk(source.tree):
                 if isinstance(node, ast.expr | ast.stmt):
-                    yield Place(source, node.lineno, node)
+                    yield SeenPlace(source, node.lineno, node)
 
-    def only_call(self, *names: str) -> Place | None:
+    def only_call(self, *names: str) -> SeenPlace | None:
         found = [each for each in self.everywhere() if each.call(*names)]
         return found[0] if len(found) == 1 else None
 
-    def has_gradient(self, at: Place) -> bool:
+    def has_gradient(self, at: SeenPlace) -> bool:
         """Whether one of its lines computed something that had one."""
         last = getattr(at.node, "end_lineno", at.line)
         return any(
@@ -180,7 +180,7 @@ class Seen:
 
 
 # None means that the source shows the job to be healthy.
-Reader = Callable[[Seen], Reading | None]
+FindingReader = Callable[[Seen], Reading | None]
 
 
 def is_meant_frozen(*texts: str) -> bool:

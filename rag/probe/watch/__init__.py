@@ -18,7 +18,7 @@ from .losses import Losses
 from .memory import KeptGraphs
 from .modes import Modes
 from .parameters import Parameters
-from .progress import Progress
+from .progress import TrainingProgress
 from .ranks import Ranks
 from .rates import Rates
 from .states import States
@@ -31,6 +31,6 @@ _CHECKS = (States, Finite, MissingCalls, Gradients, Parameters, Rates, Modes, Da
 def install(report: Callable[[dict[str, Any]], None]) -> Job:
     """Call it once, after torch is imported."""
     job = Job(sys.modules["torch"], report)
-    for check in (*_CHECKS, KeptGraphs, Chance, Progress):
+    for check in (*_CHECKS, KeptGraphs, Chance, TrainingProgress):
         job.add(check)
     return job

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .graph import Operation, Trace, operations
-from .job import Job, Run, is_due
+from .job import Job, WatchedRun, is_due
 from .sites import Sites, definition, here, outside_models
 
 _MOST_UNREAD = 256
@@ -56,7 +56,7 @@ class Finite:
         # Then each call waits for the GPU anyway.
         self._is_blocking = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
         self._dataset: Sites = ()
-        self._run: Run | None = None
+        self._run: WatchedRun | None = None
         self._scaler: Any = None
         job.listen(job.torch.utils.data.DataLoader, "__iter__", self._loading)
         job.listen(job.torch.amp.GradScaler, "scale", self._scaling)
@@ -92,7 +92,7 @@ class Finite:
         if is_free or is_due(self._job.passes) or len(self._unread) >= _MOST_UNREAD:
             self._read(loss)
 
-    def step(self, run: Run) -> None:
+    def step(self, run: WatchedRun) -> None:
         if run.steps == 1:
             self._first = self._losses[-1] if self._losses else None
         self._run = run
@@ -221,7 +221,7 @@ class Finite:
             )
         return operation.name == "Mean" and operation.saved("self_sym_numel") == 0
 
-    def _growth(self, run: Run, first: float, last: float) -> dict[str, Any]:
+    def _growth(self, run: WatchedRun, first: float, last: float) -> dict[str, Any]:
         facts = {"step": run.steps, "first": first, "last": last, "rate": run.last_rate}
         return facts | {"largest_input": self._largest_input}
 

@@ -9,7 +9,7 @@ import weakref
 from collections import Counter
 from typing import Any
 
-from .job import FIRST, Job, Run, spread
+from .job import FIRST, Job, WatchedRun, spread
 from .sites import Sites, here
 
 _REPEATS = 4
@@ -44,7 +44,9 @@ class _Interval:
 class Gradients:
     def __init__(self, job: Job) -> None:
         self._job, torch = job, job.torch
-        self._intervals: weakref.WeakKeyDictionary[Run, _Interval] = weakref.WeakKeyDictionary()
+        self._intervals: weakref.WeakKeyDictionary[WatchedRun, _Interval] = (
+            weakref.WeakKeyDictionary()
+        )
         self._cleared: Sites = ()
         self._clipped: Sites = ()
         self._stepped: Sites = ()
@@ -59,7 +61,7 @@ class Gradients:
         job.listen(torch.amp.GradScaler, "scale", self._scaling)
         job.listen(torch.amp.GradScaler, "unscale_", self._unscaling)
 
-    def _young(self) -> list[tuple[Run, _Interval, list[Any]]]:
+    def _young(self) -> list[tuple[WatchedRun, _Interval, list[Any]]]:
         if self._settled == self._job.optimizers:
             return []
         found, runs = [], list(self._job.runs.values())
@@ -122,13 +124,13 @@ class Gradients:
                 interval.carried &= set(map(id, reached))
             interval.mark(sample)
 
-    def before_step(self, run: Run) -> None:
+    def before_step(self, run: WatchedRun) -> None:
         for each, interval, sample in self._young():
             # A closure has yet to run the last pass.
             if each is run and interval.passes and not run.has_closure:
                 self._judge(run, interval, sample)
 
-    def _judge(self, run: Run, interval: _Interval, sample: list[Any]) -> None:
+    def _judge(self, run: WatchedRun, interval: _Interval, sample: list[Any]) -> None:
         passes, is_live = interval.passes, any(map(self._is_live, sample))
         # Methods that combine the gradients of several passes write the result back.
         is_last = any(map(interval.is_untouched, sample))
@@ -143,7 +145,7 @@ class Gradients:
                 say = self._job.suspect if key == "accumulation-lost" else self._job.found
                 say(key, self._cleared, stepped=here(), passes=len(passes))
 
-    def step(self, run: Run) -> None:
+    def step(self, run: WatchedRun) -> None:
         if run.age > FIRST or (interval := self._intervals.get(run)) is None:
             return
         self._stepped = run.stepped

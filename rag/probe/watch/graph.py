@@ -11,7 +11,7 @@ import re
 import weakref
 from typing import Any
 
-from .sites import Site, Sites, frames, is_own
+from .sites import CallSite, Sites, frames, is_own
 
 # Evaluation with gradients on may never reach a backward pass.
 _MOST_NODES = 20_000
@@ -20,7 +20,7 @@ _RESHAPES = re.compile(
 )
 
 
-class Origin(list[str]):
+class GraphOrigin(list[str]):
     """Where a node was made. Torch takes it for a list of lines, and frees it with the node."""
 
     sites: Sites = ()
@@ -32,7 +32,7 @@ class Trace:
     """What ran between two backward passes."""
 
     def __init__(self) -> None:
-        self.origins: list[weakref.ref[Origin]] = []
+        self.origins: list[weakref.ref[GraphOrigin]] = []
         # Each module that ran, with the outermost module that was running, and its call.
         self.modules: dict[int, tuple[Any, Any, Sites]] = {}
         # Of each outermost module: its arguments that are data, by name or position.
@@ -42,12 +42,12 @@ class Trace:
         # The user's lines that computed something with a gradient, whether or not the loss uses it.
         self.lines: set[tuple[str, int]] = set()
 
-    def note(self) -> Origin:
-        origin, sites, modules = Origin(), [], []
+    def note(self) -> GraphOrigin:
+        origin, sites, modules = GraphOrigin(), [], []
         for frame in frames():
             code = frame.f_code
             if is_own(code):
-                sites.append(Site(code, frame.f_lineno, frame.f_lasti))
+                sites.append(CallSite(code, frame.f_lineno, frame.f_lasti))
             elif code.co_name == "_call_impl":
                 modules.append((frame.f_locals, len(sites)))
             elif frame.f_globals.get("__name__") == "torch.nn.functional":
@@ -88,10 +88,10 @@ class Tracer:
         trace, self.trace = self.trace, None
         return trace
 
-    def origin(self) -> Origin:
+    def origin(self) -> GraphOrigin:
         if self.trace is None or len(self.trace.origins) > _MOST_NODES:
             self.stop()
-            return Origin()
+            return GraphOrigin()
         return self.trace.note()
 
 

@@ -41,7 +41,7 @@ def fingerprint_of(tensor: Any) -> str:
     return str(values[:: len(values) // 61 + 1].tolist())
 
 
-class Run:
+class WatchedRun:
     """The steps of one optimizer. It keeps neither the optimizer nor its parameters alive."""
 
     def __init__(self, optimizer: Any, made: Sites, passes: int) -> None:
@@ -91,7 +91,7 @@ class Job:
         self.is_cut_short = False
         # That of the DataLoader which last gave a batch.
         self.batch_size: int | None = None
-        self.runs: weakref.WeakKeyDictionary[Any, Run] = weakref.WeakKeyDictionary()
+        self.runs: weakref.WeakKeyDictionary[Any, WatchedRun] = weakref.WeakKeyDictionary()
         self.models: weakref.WeakSet[Any] = weakref.WeakSet()
         # The modules that were given saved weights.
         self.loaded: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -244,7 +244,7 @@ class Job:
         self._origin = self.tracer.origin()
 
     def _made(self, _: None, optimizer: Any, *args: Any, **kwargs: Any) -> None:
-        run = self.runs[optimizer] = Run(optimizer, here(), self.passes)
+        run = self.runs[optimizer] = WatchedRun(optimizer, here(), self.passes)
         self.optimizers += 1
         # Some methods make optimizers all the time, and the close looks back off for them too.
         if self.passes - self._began > 4 * FIRST:
@@ -293,7 +293,7 @@ class Job:
     def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         run = self.runs.get(optimizer)
         if run is None:  # It was copied or unpickled.
-            run = self.runs[optimizer] = Run(optimizer, (), self.passes)
+            run = self.runs[optimizer] = WatchedRun(optimizer, (), self.passes)
             self.optimizers += 1
         if run.is_outermost_step():
             run.has_closure = any(map(callable, (*args[1:], *kwargs.values())))

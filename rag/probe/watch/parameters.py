@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .graph import Operation, Trace
-from .job import FIRST, Job, Run, fingerprint_of
+from .job import FIRST, Job, WatchedRun, fingerprint_of
 from .sites import Sites, definition, here
 
 _SETTLED = 2 * FIRST
@@ -130,7 +130,7 @@ class Parameters:
         weights = module._parameters.values()
         return module in self._job.loaded or any(hasattr(w, "_is_hf_initialized") for w in weights)
 
-    def step(self, run: Run) -> None:
+    def step(self, run: WatchedRun) -> None:
         if run.steps == 1:
             self._count_single_steps(run)
         if self._strays and self._job.steps % FIRST == 0:
@@ -143,7 +143,7 @@ class Parameters:
         if run.steps == _SETTLED and parameters and self._job.passes >= _SETTLED:
             self._judge(run, parameters)
 
-    def _count_single_steps(self, run: Run) -> None:
+    def _count_single_steps(self, run: WatchedRun) -> None:
         """Plain SGD has no state to lose."""
         first = id(next(iter(run.parameters()), None))
         states = list(run.optimizer().state.values())  # type: ignore[union-attr]
@@ -155,7 +155,7 @@ class Parameters:
         if self._streak >= _SETTLED and run.parameters()[0] in self._made and not run.has_closure:
             self._job.found("optimizer-made-each-step", run.made)
 
-    def _judge_strays(self, run: Run) -> None:
+    def _judge_strays(self, run: WatchedRun) -> None:
         job, held = self._job, self._job.held()
         for each, (key, fingerprint, steps, at, facts) in list(self._strays.items()):
             if job.steps - steps < _SETTLED:
@@ -172,7 +172,7 @@ class Parameters:
                 say = job.suspect if key.endswith("not-in-optimizer") else job.found
                 say(key, at if is_late and at else run.made, **facts)
 
-    def _judge(self, run: Run, parameters: list[Any]) -> None:
+    def _judge(self, run: WatchedRun, parameters: list[Any]) -> None:
         job, held = self._job, self._job.held()
         missed = [each for each in parameters if each not in self._reached]
         if len(missed) == len(parameters):

@@ -6,15 +6,15 @@ import math
 import weakref
 from typing import Any
 
-from .job import FIRST, Job, Run, fingerprint_of, is_due, spread
+from .job import FIRST, Job, WatchedRun, fingerprint_of, is_due, spread
 
 _STUCK = 4 * FIRST
 
 
-class Progress:
+class TrainingProgress:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._starts: weakref.WeakKeyDictionary[Run, list[str]] = weakref.WeakKeyDictionary()
+        self._starts: weakref.WeakKeyDictionary[WatchedRun, list[str]] = weakref.WeakKeyDictionary()
         self._first: float | None = None
         self._loss: Any = None
         self._moved: bool | None = None
@@ -25,11 +25,11 @@ class Progress:
             self._loss = loss.detach()
             self._first = loss.item() if self._first is None else self._first
 
-    def before_step(self, run: Run) -> None:
+    def before_step(self, run: WatchedRun) -> None:
         if not run.steps and not self._moved:
             self._starts[run] = self._weights(run)
 
-    def step(self, run: Run) -> None:
+    def step(self, run: WatchedRun) -> None:
         job = self._job
         if is_due(run.steps) and self._starts.get(run) and not self._moved:
             self._moved = self._weights(run) != self._starts[run]
@@ -52,7 +52,7 @@ class Progress:
         if self._job.passes or self._job.steps:
             self._say(is_final=True)
 
-    def _weights(self, run: Run) -> list[str]:
+    def _weights(self, run: WatchedRun) -> list[str]:
         plain = [each.detach() for each in run.parameters() if self._job.is_plain(each)]
         if run.parameters() and not plain:
             self._job.cannot_see("the weights and gradients of a sharded or quantized model")

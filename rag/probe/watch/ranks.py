@@ -11,7 +11,7 @@ import weakref
 from typing import Any
 
 from .graph import Operation, Trace
-from .job import FIRST, Job, Run, is_due, spread
+from .job import FIRST, Job, WatchedRun, is_due, spread
 from .sites import Sites, here
 
 
@@ -45,7 +45,7 @@ class Ranks:
         if self._made and len(self._losses) < FIRST and loss.numel() == 1:
             self._losses.append(loss.item())
 
-    def before_step(self, run: Run) -> None:
+    def before_step(self, run: WatchedRun) -> None:
         """Not after it: a sharded optimizer steps its own share, and then tells the others."""
         wrapper = self._wrapper()
         if wrapper is None or run.steps < FIRST or not is_due(run.steps):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from .job import Job, Run
+from .job import Job, WatchedRun
 from .sites import Sites, here
 
 _DEAD = 1e-4
@@ -41,7 +41,9 @@ class _Schedule:
 class Rates:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._schedules: weakref.WeakKeyDictionary[Run, _Schedule] = weakref.WeakKeyDictionary()
+        self._schedules: weakref.WeakKeyDictionary[WatchedRun, _Schedule] = (
+            weakref.WeakKeyDictionary()
+        )
         # It outlives its optimizer, which is often gone when the job exits.
         self._latest: _Schedule | None = None
         scheduler = job.torch.optim.lr_scheduler.LRScheduler
@@ -78,7 +80,7 @@ class Rates:
             if last > best if mode == "min" else last < best:
                 self._job.suspect("plateau-wrong-way", here(), mode=mode, best=best, last=last)
 
-    def step(self, run: Run) -> None:
+    def step(self, run: WatchedRun) -> None:
         rate = run.rate()
         # With no backward pass, the program only plots its schedule.
         if rate is None or not self._job.passes:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..stack import is_user_file
 
 
-class Site(NamedTuple):
+class CallSite(NamedTuple):
     code: types.CodeType
     line: int
     instruction: int = -1
@@ -28,7 +28,7 @@ class Site(NamedTuple):
 
 
 # The user's frames of one call, innermost first.
-Sites = tuple[Site, ...]
+Sites = tuple[CallSite, ...]
 
 
 def frames() -> Iterator[types.FrameType]:
@@ -54,7 +54,7 @@ def here() -> Sites:
     frame: types.FrameType | None = sys._getframe(1)
     while frame:
         if _is_own_file(frame.f_code.co_filename):
-            found.append(Site(frame.f_code, frame.f_lineno, frame.f_lasti))
+            found.append(CallSite(frame.f_code, frame.f_lineno, frame.f_lasti))
         frame = frame.f_back
     return tuple(found)
 
@@ -68,4 +68,4 @@ def outside_models(sites: Sites) -> Sites:
 def definition(function: object) -> Sites:
     """Empty unless the user wrote it."""
     code = getattr(function, "__code__", None)
-    return (Site(code, code.co_firstlineno),) if code and is_own(code) else ()
+    return (CallSite(code, code.co_firstlineno),) if code and is_own(code) else ()

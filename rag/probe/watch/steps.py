@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from .job import FIRST, Job, Run, fingerprint_of, is_due
+from .job import FIRST, Job, WatchedRun, fingerprint_of, is_due
 from .sites import Sites, here
 
 _SETTLED = 2 * FIRST
@@ -24,9 +24,9 @@ class _Waiting:
 class MissingCalls:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._waiting: weakref.WeakKeyDictionary[Run, _Waiting] = weakref.WeakKeyDictionary()
+        self._waiting: weakref.WeakKeyDictionary[WatchedRun, _Waiting] = weakref.WeakKeyDictionary()
         # These outlive their optimizers, which are often gone when the job exits.
-        self._idle: dict[Run, _Waiting] = {}
+        self._idle: dict[WatchedRun, _Waiting] = {}
         self._backward: Sites = ()
         self._forward: Sites = ()
         job.listen(job.torch.optim.Optimizer, "zero_grad", self._clearing)
@@ -60,7 +60,7 @@ class MissingCalls:
             self._job.found("never-stepped", self._backward, alone=not self._job.steps, **facts)
         self._idle.clear()
 
-    def step(self, run: Run) -> None:
+    def step(self, run: WatchedRun) -> None:
         job = self._job
         self._idle.pop(run, None)
         if job.passes or run.steps > _SETTLED:
