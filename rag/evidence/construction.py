@@ -31,8 +31,8 @@ class _Match(NamedTuple):
 class ConstructionSites:
     """Searches the scopes that the probe named. A notebook's globals may come from any cell."""
 
-    def __init__(self, cells: Mapping[str, str]) -> None:
-        self._cells = cells
+    def __init__(self, cells: Mapping[str, str], stack: Sequence[Mapping[str, Any]] = ()) -> None:
+        self._cells, self._stack = cells, stack
         self._sources: dict[str, Source | None] = {}
         self._scopes: dict[ast.AST, list[tuple[_Names, ast.expr]]] = {}
 
@@ -52,7 +52,7 @@ class ConstructionSites:
         # A mere alias, such as `self.encoder = encoder`, builds nothing.
         found = [pair for pair in found if not isinstance(pair[1], ast.Name | ast.Subscript)]
         found.sort(key=lambda pair: callee(pair[1]) != kind)
-        found = found or self._unassigned(kind, origins)
+        found = found or self._unassigned(kind, origins) or self._inline(kind)
         if not found:
             return None
         source, node = found[0]
@@ -68,6 +68,17 @@ class ConstructionSites:
         sources = filter(None, map(self._source, files))
         calls = [(source, call) for source in sources for call in _calls(source.tree, kind)]
         return [*calls] if len(calls) == 1 else []
+
+    def _inline(self, kind: str) -> list[tuple[Source, ast.expr]]:
+        """One that a running line builds and calls at once: `Linear(4, 2)(x)`."""
+        found = [
+            (source, call.func)
+            for frame in self._stack
+            if frame.get("node") and (source := self._source(frame["file"]))
+            for call in list(source.around(source.span_at(*frame["node"])))[-1:]
+            if isinstance(call, ast.Call) and callee(call.func) == kind
+        ]
+        return found if len(found) == 1 else []
 
     def _matches(self, origin: Mapping[str, Any]) -> Iterator[_Match]:
         """Assignments to the module or to what holds it, the likeliest first."""

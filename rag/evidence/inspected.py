@@ -41,7 +41,7 @@ def inspected_facts(inspection: Mapping[str, Any]) -> dict[str, Any]:
     cells = inspection.get("cells", {})
     if cells:  # The rest may be earlier attempts at these.
         facts["cells"] = {name: cells[name] for name in facts.get("files", ()) if name in cells}
-    sites = ConstructionSites(cells)
+    sites = ConstructionSites(cells, inspection.get("stack", ()))
     if "origins" in facts.get("loader", ()):
         facts["loader"] = loader = dict(facts["loader"])
         if built := sites.find("DataLoader", loader.pop("origins")):

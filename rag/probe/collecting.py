@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from . import autograd, conditions, expressions, lookups, named, training
+from . import autograd, conditions, expressions, lookups, named, paths, training
 from .memory import memory
 from .models import Models, walk
 from .passive import Record, fields, is_a, loaded, type_name
@@ -99,6 +99,7 @@ def _collect(error: BaseException) -> Record:
     record("variables", lambda: _described(variables, values))
     record("named", lambda: named.named(own))
     record("drawn", lambda: named.drawn(frames))
+    record("missing_path", lambda: paths.missing_path(error, frames))
     record("denied", named.denied)
     record("configs", named.config_files)
     record("state_dict", lambda: training.state_dict(frames, values))

@@ -7,7 +7,16 @@ from pathlib import Path
 
 from rag.core.changes import change_of
 from rag.core.findings import Basis, Finding
-from rag.diagnosis.origin import containers, hooks, mix_ups, names, settings, tensors, wrong_types
+from rag.diagnosis.origin import (
+    containers,
+    files,
+    hooks,
+    mix_ups,
+    names,
+    settings,
+    tensors,
+    wrong_types,
+)
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.made import maker
 from rag.diagnosis.origin.scene import Blame, Scene
@@ -15,7 +24,7 @@ from rag.diagnosis.rank import ranked
 from rag.evidence.failure import Failure
 from rag.results import Cause, Location
 
-_KINDS = (names, mix_ups, settings, wrong_types, containers, hooks, tensors)
+_KINDS = (names, mix_ups, settings, wrong_types, containers, hooks, tensors, files)
 _TRAPS = [trap for kind in _KINDS for trap in kind.TRAPS]
 _MOST_CAUSES = 2
 _MOST_PLACES = 4
@@ -43,7 +52,7 @@ def traced_causes(failure: Failure) -> list[Finding]:
 def where_made(failure: Failure) -> list[Finding]:
     error = failure.paste.error
     scene = error and Scene(failure, error)
-    if not scene or not (found := maker(scene)):
+    if not scene or not (found := maker(scene) or files.absent(scene)):
         return []
     return [Finding(_cause(scene, *found, is_sure=False), Basis.GUESS)]
 

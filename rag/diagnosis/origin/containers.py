@@ -38,6 +38,29 @@ def key_of_another_type(step: Step, scene: Scene) -> Blame | None:
     )
 
 
+def unseen_in_key(step: Step, scene: Scene) -> Blame | None:
+    """A file's header gave the key a character that does not print."""
+    if scene.type != "KeyError" or step.node not in scene.code.calls.get("DictReader", ()):
+        return None
+    wanted, reader, code = scene.message.strip("'\n"), step.node, scene.code
+    keys = {key for each in scene.raised_on for key in each.get("keys", ())}
+    if f" {wanted}" in keys and isinstance(reader, ast.Call):
+        title = f"The column is named `' {wanted}'`, with the space that follows the comma"
+        edits = [code.source(reader).set_keyword(reader, "skipinitialspace", "True")]
+        return Blame("unseen-in-key", reader, title, "Pass `skipinitialspace=True`.", edits)
+    calls = (each.node for each in scene.steps if step in each.trail())
+    opened = next((each for each in calls if callee(each) == "open"), None)
+    if f"\ufeff{wanted}" not in keys or not isinstance(opened, ast.Call):
+        return None
+    return Blame(
+        "unseen-in-key",
+        opened,
+        f"The file starts with a byte order mark, which became part of the name `{wanted}`",
+        'Open it with `encoding="utf-8-sig"`, which drops the mark.',
+        [code.source(opened).set_keyword(opened, "encoding", '"utf-8-sig"')],
+    )
+
+
 def popped(step: Step, scene: Scene) -> Blame | None:
     """An earlier `pop` took the key out of the same dict."""
     if scene.type != "KeyError" or step is not scene.steps[0]:
@@ -57,7 +80,15 @@ def popped(step: Step, scene: Scene) -> Blame | None:
         if not call.args or key_of(call.args[0]) != key or not isinstance(call.func, ast.Attribute):
             continue
         function, table = code.function(call), call.func.value
-        if call is scene.running[0] and not (function and scene.is_repeated(function)):
+        # The failing `pop` itself has run before on a record that had the key, and outlives it.
+        is_kept = any(
+            key in map(key_of, filter(None, getattr(each, "keys", ())))
+            and code.function(each) is not function
+            for each in wanted
+        )
+        is_refetched = is_kept and getattr(function, "name", "") == "__getitem__"
+        is_repeated = is_refetched or (function and scene.is_repeated(function))
+        if call is scene.running[0] and not is_repeated:
             continue
         if not wanted.isdisjoint(makers(table)):
             name = scene.text(table)
@@ -68,7 +99,7 @@ def popped(step: Step, scene: Scene) -> Blame | None:
                 call,
                 f"`{scene.text(call)}` has already taken the key out of the dict",
                 f"Pop from a copy, `dict({name})`. A dict that is passed on is still the same one.",
-                [copied] if is_given else [],
+                [copied] if is_given or (is_refetched and name.isidentifier()) else [],
             )
     return None
 
@@ -85,13 +116,16 @@ def missing_comma(step: Step, scene: Scene) -> Blame | None:
         ):
             at = source.span(item).start + pair.end(1)
             words = {pair[3], pair[5], pair[3] + pair[5], str(len(items))}
+            # A size within a shape, such as the 4 of `4x12`, counts beside the size that was meant.
+            sizes = set(map(int, re.findall(r"\d{1,9}", scene.message)))
+            is_short = {len(items), len(items) + 1} <= sizes
             return Blame(
                 "missing-comma",
                 item,
                 f"A missing comma joins `{pair[3]}` and `{pair[5]}` into one string",
                 f"Put a comma after `{pair[1]}`.",
                 [source.replace(Span(at, at), ",")],
-                is_sure=not words.isdisjoint(re.findall(r"[\w-]+", scene.message)),
+                is_sure=is_short or not words.isdisjoint(re.findall(r"[\w-]+", scene.message)),
             )
     return None
 
@@ -203,6 +237,7 @@ def padded_only(step: Step, scene: Scene) -> Blame | None:
 
 TRAPS = [
     key_of_another_type,
+    unseen_in_key,
     popped,
     missing_comma,
     not_for_json,

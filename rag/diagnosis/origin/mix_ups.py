@@ -173,6 +173,27 @@ def swapped(step: Step, scene: Scene) -> Blame | None:
     )
 
 
+def split_order(step: Step, scene: Scene) -> Blame | None:
+    """`train_test_split` gives both parts of one array before it turns to the next."""
+    call, holder = step.node, scene.code.parent[step.node]
+    if callee(call) != "train_test_split" or not isinstance(holder, ast.Assign):
+        return None
+    names = getattr(holder.targets[0], "elts", [])
+    is_train = ["train" in last_name(each).lower() for each in names]
+    if is_train != [True, True, False, False] or step.path[:1] not in ((1,), (2,)):
+        return None
+    source, (_, one, other, _) = scene.code.source(call), names
+    return Blame(
+        "swapped",
+        holder,
+        f"`{scene.text(one)}` and `{scene.text(other)}` are swapped",
+        "`train_test_split` returns both parts of its first array, then both parts of its second. "
+        "Swap the two here.",
+        [source.replace(one, source.code(other)), source.replace(other, source.code(one))],
+        is_sure=scene.says(f"{_MISMATCH}|target|dim|dtype"),
+    )
+
+
 def _is_unpacked(step: Step, scene: Scene) -> bool:
     holder = scene.code.parent[step.node]
     return isinstance(holder, ast.Tuple) and isinstance(holder.ctx, ast.Store)
@@ -213,4 +234,4 @@ def late_binding(step: Step, scene: Scene) -> Blame | None:
     )
 
 
-TRAPS = [exhausted, same_list, shared, swapped, late_binding]
+TRAPS = [exhausted, same_list, shared, swapped, split_order, late_binding]

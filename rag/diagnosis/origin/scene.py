@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from rag.core.source import Node, Source, Span, callee
@@ -21,6 +22,7 @@ EMPTY = r"empty|\bzero\b|ZeroDivision|StopIteration|not enough|at least one|Unbo
 _MOST_FRAMES = 6
 # How messages name a type, where that is not by its name.
 _WORDS = {"None": "NoneType", "string": "str", "strings": "str", "floats": "float"}
+_WORDS |= {"True": "bool", "False": "bool"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,7 @@ class Scene:
         probed = {(f["file"], f["line"]): f.get("node") for f in recorded.get("stack", ())}
         named = {(f["file"], f["line"]): f["values"] for f in recorded.get("named", ())}
         below: Function | None = None
+        above, caller = {id(inner): outer for outer, inner in pairwise(error.frames)}, None
         own = [frame for frame in reversed(error.frames) if frame.path in failure.sources]
         for frame in own[:_MOST_FRAMES]:
             source, place = failure.sources[frame.path], (frame.path, frame.line)
@@ -67,11 +70,19 @@ class Scene:
             function = code.function(node)
             self._live.setdefault(function or source.tree, named.get(place, {}))
             calls = [each for each in (node, *operands(node)) if isinstance(each, ast.Call)]
-            if below and below is not function and calls and self._may_call(calls[0], below):
-                callers[below] = calls[0]
+            if below and below is not function and calls:
+                is_direct = frame is caller and self._is_held(calls[0].func)
+                if is_direct or self._may_call(calls[0], below):
+                    callers[below] = calls[0]
             self.running.append(node)
-            below = function
+            below, caller = function, above.get(id(frame))
         self.flow = Flow(code, callers)
+
+    def _is_held(self, called: ast.expr) -> bool:
+        """A variable may hold any function, as in `for step in steps: x = step(x)`."""
+        bindings = self.code.bindings(called, called.id) if isinstance(called, ast.Name) else []
+        is_variable = any(isinstance(each, ast.Name | ast.arg) for each in bindings)
+        return is_variable or isinstance(called, ast.Subscript)
 
     def _may_call(self, call: ast.Call, function: Function) -> bool:
         """A library's frames may lie between the two, as when a layer calls its own layers."""
@@ -93,7 +104,11 @@ class Scene:
 
     @cached_property
     def named_types(self) -> set[str]:
-        return {_WORDS.get(word, word) for word in re.findall(r"\w+", self.message)}
+        found = {_WORDS.get(word, word) for word in re.findall(r"\w+", self.message)}
+        # A KeyError names no type, but `'1'` among integer keys shows one.
+        if self.type == "KeyError" and (digits := re.fullmatch(r"'(\d{1,9})'\s*", self.message)):
+            found |= {"str" for each in self.raised_on if int(digits[1]) in each.get("keys", ())}
+        return found
 
     @cached_property
     def raised_on(self) -> list[Live]:

@@ -15,6 +15,8 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 # Text where a number, or nothing, was meant. YAML 1.1 wants a dot and a signed exponent.
 _MISREAD = rf"""["']{_NUMBER}["']|\d+[eE][-+]?\d+|\d+\.\d*[eE]\d+|None"""
 _DENIAL = r"""["'](?i:false|no|off)["']"""
+# Words that YAML 1.1 reads as booleans, though they may be meant as names.
+_BOOLEAN = r"(?i:on|off|yes|no)"
 _SWITCHES = {"bidirectional", "batch_first", "bias", "affine", "drop_last", "keepdim", "enabled"}
 _IS_TRUE = '{}.lower() in ("true", "1", "yes")'
 _TEXT_SOURCES = {
@@ -121,6 +123,8 @@ def config_value(step: Step, scene: Scene) -> Blame | None:
         return None
     name = re.escape(wanted) if isinstance(wanted, str) else r"\w+"
     misread = _DENIAL if isinstance(wanted, str) and _is_tested(step, scene) else _MISREAD
+    if "bool" in scene.named_types and any(v["type"] == "bool" for v in scene.held(step)):
+        misread = _BOOLEAN
     entry = rf"""(?<![\w-])["']?(?P<key>{name})["']?: *(?P<value>{misread}) *(?:[,}}#]|$)"""
     for config in scene.configs:
         for number, line in enumerate(config.lines, 1):
@@ -143,7 +147,11 @@ def _misread(
     meant, gives = value.strip("\"'"), ["str"]
     why = "Quotes make it text." if meant != value else "PyYAML needs a dot and a signed exponent."
     form = "int({})" if meant.lstrip("+-").isdigit() else "float({})"
-    if meant == "None":
+    kind, remedy = "string", ", or convert the value where it is read"
+    if re.fullmatch(_BOOLEAN, value):
+        meant, form, gives, kind, remedy = f'"{value}"', "", ["bool"], "boolean", ""
+        why = "Without quotes, YAML reads on, off, yes and no as True and False."
+    elif meant == "None":
         meant, form, why = "null", "", "YAML has no `None`."
     elif meant.isalpha():
         meant, form, gives, why = "false", _IS_TRUE, [], "Any text but the empty one is true."
@@ -157,8 +165,8 @@ def _misread(
     return Blame(
         "text-setting",
         Location(config.file, number, f"{key}: {value}"),
-        f"`{key}: {value}` in the config is read as a string",
-        f"Write `{meant}` there, or convert the value where it is read. {why}",
+        f"`{key}: {value}` in the config is read as a {kind}",
+        f"Write `{meant}` there{remedy}. {why}",
         edits,
         gives,
     )

@@ -154,6 +154,40 @@ def kept_graph(step: Step, scene: Scene) -> Blame | None:
     )
 
 
+def aliased(step: Step, scene: Scene) -> Blame | None:
+    """A marker such as -100 is written under one name, and turns up under the other."""
+    node, code = step.node, scene.code
+    copies = (n for n in code.read.get(last_name(node), ()) if code.scope(n) is code.scope(node))
+    if step.path or not scene.says("out of (range|bounds)"):
+        return None
+    lowest = {str(each["min"]) for each in scene.raised_on if each.get("min", 0) < 0}
+    for each in copies:
+        alias = next((n for n in code.around(each) if isinstance(n, ast.Assign)), None)
+        if not alias or not isinstance(alias.value, ast.Name | ast.Attribute | ast.Subscript):
+            continue
+        name, original = ast.unparse(alias.targets[0]), ast.unparse(alias.value)
+        for write in code.filled.get(last_name(alias.targets[0]), ()):
+            line = code.statement(write)
+            if (
+                original == ast.unparse(node)
+                and isinstance(write, ast.Subscript)
+                and isinstance(line, ast.Assign)
+                and ast.unparse(write.value) == name
+                and ast.unparse(line.value) in lowest
+                and code.scope(line) is code.scope(alias)
+                and start(alias) < start(line)
+            ):
+                return Blame(
+                    "aliased",
+                    alias,
+                    f"`{name}` is no copy, so line {line.lineno} writes "
+                    f"{scene.text(line.value)} into `{original}` too",
+                    f"Copy it: `{name} = {original}.clone()`. An assignment only adds a name.",
+                    scene.rewrite(alias.value, "{}.clone()"),
+                )
+    return None
+
+
 def wrong_flatten(step: Step, scene: Scene) -> Blame | None:
     """`view(-1, n)` with a wrong `n` raises nothing, and the batch takes up the difference."""
     sizes = re.search(
@@ -230,4 +264,4 @@ def sampler(step: Step, scene: Scene) -> Blame | None:
     )
 
 
-TRAPS = [dropped_result, wrong_dtype, kept_graph, wrong_flatten, sampler]
+TRAPS = [dropped_result, wrong_dtype, kept_graph, aliased, wrong_flatten, sampler]

@@ -4,7 +4,7 @@ import ast
 import difflib
 
 from rag.core.source import Span, callee
-from rag.diagnosis.origin.code import exits, is_self, keyword, last_name
+from rag.diagnosis.origin.code import exits, is_self, keyword, last_name, parameters
 from rag.diagnosis.origin.flow import Item, Step
 from rag.diagnosis.origin.scene import Blame, Scene
 from rag.results import Edit
@@ -62,11 +62,23 @@ def no_return(step: Step, scene: Scene) -> Blame | None:
             "given. Then return a value for that case too, or raise an error that names it."
         )
         title = f"`{name}()` returns None on one of its paths"
-        return Blame("no-return", empty[0] if empty else last, title, advice, gives=_NONE)
+        edits = [] if empty else _passed_through(function, step.path[0], scene)
+        return Blame("no-return", empty[0] if empty else last, title, advice, edits, _NONE)
     edits = _return_of(function, scene)
     title = f"`{name}()` returns nothing, so its caller gets None"
     advice = f"Add a `return` statement with the result at the end of `{name}`."
     return Blame("no-return", last, title, advice, edits, _NONE)
+
+
+def _passed_through(function: ast.FunctionDef, call: ast.Call, scene: Scene) -> list[Edit | None]:
+    """In `x = f(x)`, an `f` that is one `if` means to leave `x` alone in the other case."""
+    line, last, names = scene.code.parent.get(call), function.body[-1], parameters(function)
+    if not (isinstance(line, ast.Assign) and isinstance(last, ast.If) and names and call.args):
+        return []
+    is_chained = ast.unparse(line.targets[0]) == ast.unparse(call.args[0])
+    is_alone = not last.orelse and len(exits(function)) == 1
+    source = scene.code.source(function)
+    return [source.insert(last, f"return {names[0]}", after=True)] if is_chained & is_alone else []
 
 
 def _return_of(function: ast.FunctionDef, scene: Scene) -> list[Edit | None]:
