@@ -20,7 +20,7 @@ def judge(first: Trial, before: Trial, after: Trial, goal: Goal, mended: Cause) 
     """`first` ran the job as it is. `before` and `after` ran it without and with the change."""
     is_past = after.passed or not goal.statement
     if after.is_broken:
-        if after.problem == before.problem and after.statement == goal.statement:
+        if after.fails_as(before) and after.statement == goal.statement:
             return Verdict("failed", "it fails as before")
         # Python tells of one wrong argument or name at a time.
         is_same_line = goal.statement and after.statement == goal.statement

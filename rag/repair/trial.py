@@ -1,6 +1,7 @@
 """What one run of the job showed."""
 
 import ast
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -81,6 +82,16 @@ class Trial:
     @property
     def is_broken(self) -> bool:
         return self.end in ("failed", "stalled")
+
+    def fails_as(self, other: "Trial") -> bool:
+        """Paths and addresses differ between any two trials."""
+
+        def gist(trial: Trial) -> str:
+            error = trial.answer.error
+            said = f"{error.type}: {error.message}" if error else trial.problem
+            return re.sub(r"\S*[/\\]\S*|0x[\da-f]+|\d{5,}", "", said)
+
+        return gist(self) == gist(other)
 
     @property
     def problem(self) -> str:

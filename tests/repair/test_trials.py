@@ -21,7 +21,7 @@ from rag.repair.search import Search, SearchListener
 from rag.repair.silencing import how_it_silences
 from rag.repair.suggestions import suggested
 from rag.repair.trial import Goal, Training, Trial
-from rag.results import Answer, Cause, Change, Edit
+from rag.results import Answer, Cause, Change, Edit, UnderstoodError
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"),
@@ -142,6 +142,15 @@ def test_exit_0_is_no_proof(training, reason):
 )
 def test_a_change_that_only_hides_the_failure_is_refused(old, new, is_refused):
     assert bool(how_it_silences(Source("a.py", old), Source("a.py", new), 1)) == is_refused
+
+
+def test_a_failure_is_the_same_in_another_folder_but_not_with_other_details():
+    def failed(message):
+        error = UnderstoodError("ImportError", message, "", None)
+        return Trial(end="failed", seconds=1, answer=Answer(error=error))
+
+    assert failed("no name x (/env/a.py)").fails_as(failed("no name x (/layer/a.py)"))
+    assert not failed("cannot load:\nkey a").fails_as(failed("cannot load:\nkey b"))
 
 
 def test_apply_refuses_a_file_that_changed_meanwhile(job):

@@ -71,7 +71,7 @@ class VersionSearch:
                 return None
             remedy = self._for_pins(ladder.rungs[rung], ladder.reason, at)
             attempt = try_remedy(remedy) if remedy else None
-            is_same = attempt is not None and attempt.trial.problem == at.trial.problem
+            is_same = attempt is not None and attempt.trial.fails_as(at.trial)
             ladder.learn(rung, is_too_near=is_same)
             return attempt
 
