@@ -7,7 +7,7 @@ from typing import Literal
 from rag.core.guards import risks
 from rag.results import Citation, SummaryPart
 from rag.summary.checking import has_other_numbers
-from rag.summary.sources import Source
+from rag.summary.sources import CitedSource
 from rag.tracebacks import Paste
 
 
@@ -23,7 +23,10 @@ class Draft:
         return any(part.kind == "llm" for part in self.parts)
 
     def add(
-        self, kind: Literal["llm", "quote", "code", "heading"], text: str, source: Source | None
+        self,
+        kind: Literal["llm", "quote", "code", "heading"],
+        text: str,
+        source: CitedSource | None,
     ) -> None:
         """Nothing is said twice. With no source, the part is a guess and cites nothing."""
         if any(part.text == text for part in self.parts):
@@ -39,7 +42,7 @@ class Draft:
         self.parts.append(SummaryPart(kind, text, self.label(source) if source else 0, theirs))
         self.on_part(self.parts[-1])
 
-    def label(self, source: Source) -> int:
+    def label(self, source: CitedSource) -> int:
         for each in self.citations:
             if (each.url, each.id) == (source.url, source.id):
                 return each.label

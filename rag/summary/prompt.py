@@ -6,7 +6,7 @@ from dataclasses import replace
 from rag.analysis.quotable import has_prompt_injection
 from rag.core.redaction import without_secrets_or_homes
 from rag.llm.language_model import ChatMessage, LanguageModel
-from rag.summary.sources import Source
+from rag.summary.sources import CitedSource
 from rag.tracebacks import Paste
 
 _SYSTEM = (
@@ -44,8 +44,8 @@ def question_in(paste: Paste) -> str:
 
 
 def prompt_for(
-    model: LanguageModel, question: str | None, sources: Sequence[Source]
-) -> tuple[list[ChatMessage], list[Source]]:
+    model: LanguageModel, question: str | None, sources: Sequence[CitedSource]
+) -> tuple[list[ChatMessage], list[CitedSource]]:
     """The messages, and the sources as they stand in them: cut to fit, in their numbers' order."""
     question = question or _WITHHELD
     fixed = _SYSTEM + _REQUEST.format(sources="", question=question)
@@ -65,7 +65,7 @@ def prompt_for(
     return [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": request}], shown
 
 
-def _fitted(model: LanguageModel, source: Source, room: int) -> Source:
+def _fitted(model: LanguageModel, source: CitedSource, room: int) -> CitedSource:
     room -= model.count_tokens(source.heading)
     kept = []
     for at in source.best or range(len(source.pieces)):

@@ -8,7 +8,7 @@ from rag.analysis.extraction import completing_code, key_code, key_sentences
 from rag.analysis.sentences import code_in, contains_code
 from rag.results import Answer
 from rag.summary.draft import Draft
-from rag.summary.sources import Source, builtin_cause, cause_source
+from rag.summary.sources import CitedSource, builtin_cause, cause_source
 
 _SENTENCES, _CODE_LINES, _MOST_NAMES = 2, 6, 3
 _EXAMPLE = re.compile(r"^```diff\n(.*?)\n```", re.MULTILINE | re.DOTALL)
@@ -29,7 +29,7 @@ def add_cause(draft: Draft, answer: Answer) -> None:
         draft.add("code", example[1], source)
 
 
-def add_threads(draft: Draft, sources: Sequence[Source], asked: frozenset[str]) -> None:
+def add_threads(draft: Draft, sources: Sequence[CitedSource], asked: frozenset[str]) -> None:
     """What the threads agree on, and then the gist of each, side by side."""
     _add_agreement(draft, sources)
     for source in sources:
@@ -46,7 +46,7 @@ def add_threads(draft: Draft, sources: Sequence[Source], asked: frozenset[str]) 
             draft.add("code", code, source)
 
 
-def _add_agreement(draft: Draft, sources: Sequence[Source]) -> None:
+def _add_agreement(draft: Draft, sources: Sequence[CitedSource]) -> None:
     """Only names in prose count: example code is full of calls that are beside the point."""
     current = {s.id: s for s in sources if s.post and not s.post.result.outdated}.values()
     named = {s: _CALLED.findall(" ".join(code_in(" ".join(s.sentences)))) for s in current}

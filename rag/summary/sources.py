@@ -17,7 +17,7 @@ _MOST_THREADS, _KEY_CODE_LINES = 4, 12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Source:
+class CitedSource:
     id: str
     # What kind of source it is, as the model is told.
     heading: str
@@ -39,9 +39,9 @@ class Source:
         return [each for each in self.pieces if each not in self.code]
 
 
-def diagnosis_sources(answer: Answer, may_be_personal: bool) -> list[Source]:
+def diagnosis_sources(answer: Answer, may_be_personal: bool) -> list[CitedSource]:
     """Unless they `may_be_personal`, they hold no word of the user's."""
-    observed = Source(DIAGNOSIS, "Observed in the user's program", answer.observed)
+    observed = CitedSource(DIAGNOSIS, "Observed in the user's program", answer.observed)
     found = [observed] if may_be_personal else []
     for cause in (each for each in answer.causes if each.origin != "thread"):
         own = "\n\n".join([f"{cause.title}.", cause.advice, *cause.evidence])
@@ -51,13 +51,13 @@ def diagnosis_sources(answer: Answer, may_be_personal: bool) -> list[Source]:
     return [each for each in found if each.pieces]
 
 
-def cause_source(cause: Cause, answer: Answer, markdown: str) -> Source:
+def cause_source(cause: Cause, answer: Answer, markdown: str) -> CitedSource:
     note = _team_note(cause, answer)
     blocks = parse_markdown(markdown).blocks
     pieces = [p for b in blocks for p in ([b.text] if b.kind == "code" else split(b.text))]
     code = [each.text for each in blocks if each.kind == "code"]
     url = note.fix.url if note and note.fix else None
-    return Source(cause.note or DIAGNOSIS, "A possible cause", pieces, code, url=url)
+    return CitedSource(cause.note or DIAGNOSIS, "A possible cause", pieces, code, url=url)
 
 
 def builtin_cause(cause: Cause) -> KnownCause | None:
@@ -67,7 +67,7 @@ def builtin_cause(cause: Cause) -> KnownCause | None:
     return next((each for each in note.causes if note.key_of(each) == cause.key), None)
 
 
-def thread_sources(answer: Answer, asked: frozenset[str]) -> list[Source]:
+def thread_sources(answer: Answer, asked: frozenset[str]) -> list[CitedSource]:
     """The causes' own threads first. A sure cause has no use for any other."""
     listed = [name for cause in answer.causes for name in cause.threads]
     notes = [cause.note for cause in answer.causes]
@@ -89,7 +89,7 @@ def is_settled(answer: Answer) -> bool:
     return answer.confidence == "high" and not is_opinion
 
 
-def _posts(result: Result, asked: frozenset[str]) -> Iterator[Source]:
+def _posts(result: Result, asked: frozenset[str]) -> Iterator[CitedSource]:
     title = "" if has_prompt_injection(result.title) else " ".join(result.title.split())[:150]
     for reply, lead in (
         (result.fix, "Answer to"),
@@ -108,7 +108,7 @@ def _posts(result: Result, asked: frozenset[str]) -> Iterator[Source]:
         pieces = [text for *_, text in placed]
         year = (post.post.created_at or result.created_at or "")[:4]
         marks = ", ".join(filter(None, [year, "outdated" * bool(result.outdated)]))
-        yield Source(
+        yield CitedSource(
             result.id,
             f"{lead} “{title}”" + f" ({marks})" * bool(marks),
             pieces,

@@ -14,7 +14,7 @@ from rag.results import Answer, Summary, SummaryPart
 from rag.summary.draft import Draft
 from rag.summary.prompt import prompt_for, question_in
 from rag.summary.quoted import add_cause, add_threads
-from rag.summary.sources import Source, diagnosis_sources, is_settled, thread_sources
+from rag.summary.sources import CitedSource, diagnosis_sources, is_settled, thread_sources
 from rag.summary.written import add_reply
 from rag.tracebacks import Paste
 
@@ -68,7 +68,7 @@ class Summarizer:
             text, parts, draft.citations, "llm" if draft.is_by_model else "extractive", reason
         )
 
-    def _write(self, draft: Draft, answer: Answer, threads: list[Source]) -> str | None:
+    def _write(self, draft: Draft, answer: Answer, threads: list[CitedSource]) -> str | None:
         """Returns why a model that was named added nothing."""
         if (model := self.model()) is None:
             return None

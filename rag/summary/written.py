@@ -14,7 +14,7 @@ from rag.summary.checking import (
     unmarked,
 )
 from rag.summary.draft import Draft
-from rag.summary.sources import Source
+from rag.summary.sources import CitedSource
 
 _MOST_PARTS, _MOST_DRAFTED, _MOST_CODE_LINES = 7, 16, 25
 _QUESTION_CHARACTERS = 300
@@ -32,7 +32,7 @@ _FIRST_MARK = re.compile(r"^\[\d\] (?=[A-Z])|^Answer: ")
 _REPEATED = 0.85
 
 
-def add_reply(draft: Draft, pieces: Iterable[str], sources: Sequence[Source]) -> None:
+def add_reply(draft: Draft, pieces: Iterable[str], sources: Sequence[CitedSource]) -> None:
     """`sources` are in the order of their numbers in the prompt."""
     was_shown = True
     for count, (text, is_code) in enumerate(drafted(pieces), 1):
@@ -49,7 +49,7 @@ def add_reply(draft: Draft, pieces: Iterable[str], sources: Sequence[Source]) ->
             return
 
 
-def _add_code(draft: Draft, code: str, sources: Sequence[Source]) -> None:
+def _add_code(draft: Draft, code: str, sources: Sequence[CitedSource]) -> None:
     """The model only points to a block. What is shown is the source's own."""
     blocks = [
         (block, source)
@@ -61,7 +61,7 @@ def _add_code(draft: Draft, code: str, sources: Sequence[Source]) -> None:
         draft.add("code", *max(blocks, key=lambda b: support(code, b[0]) + support(b[0], code)))
 
 
-def _add_sentence(draft: Draft, sentence: str, sources: Sequence[Source]) -> None:
+def _add_sentence(draft: Draft, sentence: str, sources: Sequence[CitedSource]) -> None:
     numbered = {str(number): each for number, each in enumerate(sources, 1)}
     cited = [numbered[mark] for mark in MARK.findall(sentence) if mark in numbered]
     text = _FIRST_MARK.sub("", _LAST_MARKS.sub("", sentence))
