@@ -62,7 +62,11 @@ def _encoding(head: bytes) -> str:
 
 def without_surrogates(text: str) -> str:
     """JSON and command lines can carry half a surrogate pair, which nothing can encode."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    try:
+        text.encode()  # Far quicker than searching.
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def require_utf_8(path: object) -> None:

@@ -100,8 +100,11 @@ class ThreadStore:
 
 def _fields(record: Thread | Post) -> dict[str, Any]:
     """Leaves out default values, so that adding a field with a default needs no new format."""
-    values = ((name, getattr(record, name), default) for name, default in _DEFAULTS[type(record)])
-    return {name: value for name, value, default in values if value != default and value != {}}
+    return {
+        name: value
+        for name, default in _DEFAULTS[type(record)]
+        if (value := getattr(record, name)) != default and value != {}
+    }
 
 
 def _unpacked(row: tuple[bytes]) -> Thread:
