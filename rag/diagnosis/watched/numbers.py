@@ -230,6 +230,9 @@ def _data(seen: Seen) -> Reading:
 def _diverged(seen: Seen) -> Reading:
     if seen.record["largest_input"] > _LARGE_INPUT:
         return Reading(key="nan-diverged-unscaled")
+    # The optimizer's `lr=` is not what set this rate.
+    if seen.record["rate"] > 2 * seen.record["first_rate"]:
+        return Reading(key="nan-diverged-rising-rate")
     at = seen.place()
     is_literal = at and any(
         each.arg == "lr" and isinstance(each.value, ast.Constant)

@@ -223,7 +223,7 @@ class Finite:
 
     def _growth(self, run: WatchedRun, first: float, last: float) -> dict[str, Any]:
         facts = {"step": run.steps, "first": first, "last": last, "rate": run.last_rate}
-        return facts | {"largest_input": self._largest_input}
+        return facts | {"first_rate": run.first_rate, "largest_input": self._largest_input}
 
     def _diverged(self) -> tuple[str, Sites, dict[str, Any]] | None:
         sizes = [abs(each) for each in self._losses]
@@ -250,7 +250,9 @@ class Finite:
         steep = [each for name in _STEEP for each in every if each.name == name and _is_steep(each)]
         steep.sort(key=lambda each: self._nearest.get(each.sites, math.inf))
         suspects: dict[object, Operation] = {}
-        for each in sorted([*masked, *steep], key=lambda each: not _is_masked(each)):
+        # One that was seen at its singular value needs no mask to explain it.
+        singular = [each for each in steep if self._nearest.get(each.sites) == 0]
+        for each in [*singular, *sorted([*masked, *steep], key=lambda each: not _is_masked(each))]:
             # A bad gradient reaches every parameter before it.
             if each.sites and any(map(self._is_bad, each.leaves())):
                 suspects.setdefault(each.sites[0][:2], each)
