@@ -43,6 +43,8 @@ def index_and_config(command: Command) -> Command:
 
 
 def language_model(command: Command) -> Command:
-    llm = click.option("--llm", metavar="MODEL", help="A hub name, a folder, or 'none' to quote.")
+    llm = click.option(
+        "--llm", metavar="MODEL", help="A language model: a hub name, a folder, or 'none'."
+    )
     url = click.option("--llm-url", metavar="URL", help="An OpenAI-compatible server.")
     return llm(url(command))

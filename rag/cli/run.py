@@ -57,6 +57,7 @@ def run(
 
     \b
       rag run -- python train.py
+      rag run --watch -- python train.py
       rag run -- torchrun --nproc-per-node 4 train.py
       rag run --report why.json -- pytest
 
@@ -107,7 +108,8 @@ def run(
                 everything=everything,
             )
         if not markdown and any(cause.change for cause in outcome.answer.causes):
-            say("\nTo test the change without touching your files: rag fix -- YOUR COMMAND")
+            say("")
+            say("To test the change without touching your files: rag fix -- YOUR COMMAND")
     with harmless():
         kept.write()
     exit_as(outcome.ending.status)

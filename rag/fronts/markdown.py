@@ -24,7 +24,8 @@ from rag.tracebacks import Frame, parse
 
 _MOST_FRAMES = 8
 _CODE = r"`[^`]++`"
-_WORD = re.compile(rf"(?:{_CODE}|\S)++")
+_SHAPE = r"\[\d++(?:, \d++)++\]"
+_WORD = re.compile(rf"(?:{_CODE}|{_SHAPE}|\S)++")
 # What could become a tag, a link, a mention, a formula or emphasis.
 _MARKUP = re.compile(r"[`<>\[\]@#*_\\&|~$]|://|www\.", re.IGNORECASE)
 _URL = re.compile(r"https?://[^\s<>`]+")

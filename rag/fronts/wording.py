@@ -20,7 +20,8 @@ _FOR_FAILURES = Labels(
     "No known cause fits.", "Other possible causes", "Related, but the cause may differ"
 )
 _FOR_QUESTIONS = Labels("No thread clearly answers this.", "Other answers", "Related threads")
-NOTES_HINT = "To see resolved threads too: add --online, or run `rag sync` or `rag build-index`."
+_FOR_NOTES = Labels("No note clearly answers this.", "Other answers", "Related notes")
+NOTES_HINT = "To see solved threads too: add --online, or run `rag sync` or `rag build-index`."
 STATUS_HINT = "The index has no thread of that status. Try --status any."
 _FIRST_RESULTS = 3
 _FORUM = "https://discuss.pytorch.org"
@@ -53,7 +54,9 @@ def is_question(answer: Answer) -> bool:
 
 
 def labels(answer: Answer) -> Labels:
-    return _FOR_QUESTIONS if is_question(answer) else _FOR_FAILURES
+    if not is_question(answer):
+        return _FOR_FAILURES
+    return _FOR_NOTES if answer.results and has_only_notes(answer) else _FOR_QUESTIONS
 
 
 def cause_label(cause: Cause, answer: Answer) -> str:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from markdown_it import MarkdownIt
 
 from rag import Assistant
@@ -30,3 +32,15 @@ def test_what_strangers_wrote_stays_text():
     assert "&lt;script&gt;" in html
     for live in ("<img", "<script", 'href="https://elsewhere', "\x1b"):
         assert live not in html
+
+
+def test_a_shape_stays_in_one_piece():
+    cause = replace(FULL.causes[0], evidence=["its input is float32 [256, 400]"])
+    assert "float32 `[256, 400]`" in answer_markdown(replace(FULL, causes=[cause]), "")
+
+
+def test_notes_are_not_called_threads():
+    block = answer_markdown(
+        Assistant.open().ask("how do I freeze layers of a pretrained model?"), ""
+    )
+    assert "### Related notes" in block and "thread" not in block

@@ -72,7 +72,7 @@ def advise(
         if hint := status_hint(answer, assistant.has_index, settings.status):
             terminal.line(hint, "dim")
         return
-    terminal.line("── rag: fixes for this failure", "bold")
+    terminal.line(f"── rag: {'fixes for' if answer.causes else 'about'} this failure", "bold")
     terminal.answer(answer, everything)
     if settings.online and (hint := forum_hint(answer)):
         terminal.line(hint, "dim")

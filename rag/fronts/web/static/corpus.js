@@ -1,7 +1,7 @@
 // What the server searches, kept current while the page is open.
 import { byId, el, withCopyButtons, words } from "./dom.js";
 
-const NO_INDEX = "To see resolved threads too, run `rag sync`, or index a dump with `rag build-index DIR`";
+const NO_INDEX = "To see solved threads too, run `rag sync`, or index a dump with `rag build-index DIR`";
 const EVERY_MS = 5000;
 
 export async function showCorpus() {
