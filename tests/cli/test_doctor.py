@@ -32,3 +32,7 @@ def test_no_interpreter(tmp_path):
     assert_one_clear_line(rag("doctor", "--python", tmp_path / "absent"), "There is no Python at")
     nothing = {"PATH": str(tmp_path), "VIRTUAL_ENV": "", "CONDA_PREFIX": ""}
     assert_one_clear_line(rag("doctor", env=nothing), "--python")
+
+
+def test_an_install_command_is_printed_once(tmp_path):
+    assert rag("doctor", "--python", Venv(tmp_path).python).stdout.count("pip install") == 1

@@ -83,7 +83,8 @@ def show_cause(screen: Screen, cause: Cause, label: str, most_lines: int | None 
         screen.item(f"{INDENT}Check: ", cause.check, "yellow")
     if cause.change and cause.change.diff:
         show_diff(screen, cause.change.diff)
-    _show_command(screen, cause)
+    if (page and most_lines) or command_line(cause) not in cause.advice.splitlines():
+        _show_command(screen, cause)
     if not is_quoted(cause):
         more = [f"rag show {cause.note}"] if cause.note else []
         if links := [*cause.references[:1], *more]:
