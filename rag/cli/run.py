@@ -82,8 +82,9 @@ def run(
     following = Following(
         settings=settings, python=python, inspect=inspect, watch=watch, stall=stall
     )
+    speaker = Speaker(kept, everything)
     try:
-        outcome = follow(Launch(command), following, Speaker(kept, everything))
+        outcome = follow(Launch(command), following, speaker)
     except CannotStartError as error:
         say(f"rag: {error}")
         forget_last()
@@ -93,6 +94,8 @@ def run(
     with harmless():
         if not (outcome.ending.status or outcome.ending.cut_short or outcome.answer.causes):
             history.keep_as_good()
+            if watch and not speaker.saw_training:
+                say("rag: The watch saw no backward pass or step, so it checked no training.")
         if sys.stderr and markdown and (outcome.crash or outcome.answer.causes):
             from rag.fronts.run.advice import hand_on
 

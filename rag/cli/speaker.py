@@ -20,6 +20,7 @@ class Speaker(JobListener):
     def __init__(self, report: Report, everything: bool) -> None:
         self._report, self._everything = report, everything
         self._said: set[str] = set()
+        self.saw_training = False
 
     def found(self, new: Answer, so_far: Answer) -> None:
         from rag.fronts.run.advice import show_found
@@ -30,6 +31,7 @@ class Speaker(JobListener):
             show_found(new, self._everything)
 
     def recorded(self, record: ProbeRecord) -> None:
+        self.saw_training |= record.get("key") == "progress"
         if (limit := unseen_by_watch(record)) and limit not in self._said:
             self._said.add(limit)
             say(f"rag: {limit}")

@@ -73,7 +73,7 @@ class Corpus:
         rewordings = rewordings_of(notes[0]) if notes else None
         results = self._results(query, max(k, _REREAD), status, rewordings)
         if findings:
-            results = [self._with_cause(each, findings, judge) for each in results]
+            results = self._with_causes(results, findings, judge, k)
         if query.error is None:
             results = _with_shared_apis(query, results, self.index.keywords.rarity)
         results = _outdated_last(results, query, environment)
@@ -96,12 +96,29 @@ class Corpus:
             return None
         return as_thread(shown, [reply(post, clean(post)) for post in thread.posts])
 
+    def _with_causes(
+        self, results: list[Result], findings: Sequence[Finding], judge: Judge, k: int
+    ) -> list[Result]:
+        first, rarity = findings[0], self.index.keywords.rarity
+        results = [
+            _adjusted(each, "cause_words", FITTED.cause * agreement(first, each, rarity))
+            for each in results
+        ]
+        if not any(each.cause.note for each in findings):
+            return results
+        # A diagnosis takes time, so it is spared a thread that it could not lift into view.
+        shown = sorted((each.score for each in results), reverse=True)[:k]
+        least = min(shown, default=0) - 2 * FITTED.same_cause
+        return [
+            self._with_cause(each, findings, judge)
+            if each.kind == "thread" and each.score >= least
+            else each
+            for each in results
+        ]
+
     def _with_cause(self, result: Result, findings: Sequence[Finding], judge: Judge) -> Result:
         """Names the thread's own cause, and raises its score as far as that is the user's first."""
         first, rarity = findings[0], self.index.keywords.rarity
-        result = _adjusted(result, "cause_words", FITTED.cause * agreement(first, result, rarity))
-        if result.kind != "thread" or not any(each.cause.note for each in findings):
-            return result
         own = self._diagnosis(result.id, judge)
         result = replace(result, cause_key=cause_of(result, own, findings, rarity))
         signs = [result.cause_key, *{each.cause.key for each in own}].count(first.cause.key)

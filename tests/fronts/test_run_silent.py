@@ -126,3 +126,9 @@ def test_a_log_forgets_a_silence_once_a_rank_fails():
         "[rank1]: KeyError: 'label'\n"
     )
     assert [(each.rank, each.state) for each in read_ranks(log)] == [(1, "failed: KeyError")]
+
+
+def test_a_watch_that_saw_no_training_says_so():
+    said = [rag("run", *flag, "--", sys.executable, "-c", "").stderr for flag in (["--watch"], [])]
+    assert "checked no training" in said[0]
+    assert said[1] == ""

@@ -190,8 +190,10 @@ def test_a_real_model_writes_sentences_that_survive_the_checks(forum_index):
     assert summary.method == "llm"
 
 
-def test_a_real_server_does_too(forum_index, llm_server):
-    assistant = Assistant.open(forum_index, llm=SMALL_LLM, llm_url=llm_server)
+def test_a_real_server_does_too(forum_index, llm_server, tmp_path):
+    # With no error before it, so small a model only repeats its instructions.
+    (config := tmp_path / "rag.toml").write_text("llm_url_gets_paste = true")
+    assistant = Assistant.open(forum_index, config=config, llm=SMALL_LLM, llm_url=llm_server)
     assert assistant.ask(ASKED, summarize=True).summary.method == "llm"
 
 

@@ -274,11 +274,9 @@ def not_called(step: Step, scene: Scene) -> Blame | None:
         )
         is_fed = is_fed and (is_built or scene.says("__init__"))
         is_named = scene.says(rf"'self'|'type' object|\b{last_name(node)}\b.* is not a")
-        if first.previous or not (
-            is_fed
-            or is_named
-            or (scene.says(r"missing \d required") and isinstance(user, ast.Attribute))
-        ):
+        # What a class method goes on to call may lack an argument too.
+        is_unbound = isinstance(user, ast.Attribute) and scene.says(rf"\b{user.attr}\(\) missing")
+        if first.previous or not (is_fed or is_named or is_unbound):
             return None
         advice = f"Write `{text}()`, with any arguments that it needs, to make an instance."
         return Blame(
