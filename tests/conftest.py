@@ -11,6 +11,10 @@ from support import forum
 from support.indexes import index_of
 from support.llm_server import llm_server  # noqa: F401
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # torch's threads spin while they wait for a core that another worker has.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_home(tmp_path_factory):

@@ -30,7 +30,8 @@ class Ladder:
 
     def next_rung(self) -> int | None:
         if self.high is None:
-            return next((at for at in self.guesses if self.low <= at < len(self.rungs)), None)
+            guesses = (min(at, len(self.rungs) - 1) for at in self.guesses)
+            return next((at for at in guesses if at >= self.low), None)
         if self.low >= self.high:
             return None
         return self.high - 1 if self.high in self.majors else (self.low + self.high) // 2
