@@ -58,7 +58,7 @@ def _flaw(before: Trial, after: Trial) -> str | None:
 
 
 def _checked(first: Trial, after: Trial, goal: Goal) -> list[str]:
-    took = f"{after.seconds:,.0f} s"
+    took = f"{after.seconds:,.1f} s"
     ends = {
         "finished": f"The job ran to its end, in {took}.",
         "stopped": f"The job was stopped after {took}, well past the failure. The rest is untried.",

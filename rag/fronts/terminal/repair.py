@@ -104,7 +104,7 @@ def _result(attempt: Attempt) -> str:
 
 def _nothing_to_mend(first: Trial) -> str:
     steps = f" and {first.training.steps:,} training steps" if first.training.steps else ""
-    took = f"{first.seconds:,.0f} s{steps}"
+    took = f"{first.seconds:,.1f} s{steps}"
     if first.end == "blocked":
         return (
             f"After {took}, the job needed the network or a file that a trial may not write "
