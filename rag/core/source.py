@@ -163,9 +163,9 @@ class Source:
 
     def set_keyword(self, call: ast.Call, name: str, value: str) -> Edit | None:
         """None if a `**` argument may hold it already. The caller rules out a positional one."""
-        if given := _keyword(call, name):
+        if given := keyword_of(call, name):
             return self.replace(given.value, value)
-        if _keyword(call, None):
+        if keyword_of(call, None):
             return None
         arguments = self._arguments(call)
         closing = self.span(call).end - 1
@@ -184,7 +184,7 @@ class Source:
         return self.replace(Span(at, at), f",{space}{name}={value}")
 
     def remove_keyword(self, call: ast.Call, name: str) -> Edit | None:
-        if not (given := _keyword(call, name)):
+        if not (given := keyword_of(call, name)):
             return None
         start, end = self.span(given)
         if comma := _TO_COMMA.match(self.text, end, self.span(call).end):
@@ -196,7 +196,7 @@ class Source:
         return self.replace(Span(start, end), "")
 
     def rename_keyword(self, call: ast.Call, old: str, new: str) -> Edit | None:
-        if not (given := _keyword(call, old)) or _keyword(call, new):
+        if not (given := keyword_of(call, old)) or keyword_of(call, new):
             return None
         start = self.span(given).start
         return self.replace(Span(start, start + len(old)), new)
@@ -256,5 +256,5 @@ def callee(node: ast.AST) -> str | None:
     return None
 
 
-def _keyword(call: ast.Call, name: str | None) -> ast.keyword | None:
+def keyword_of(call: ast.Call, name: str | None) -> ast.keyword | None:
     return next((keyword for keyword in call.keywords if keyword.arg == name), None)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from rag.core.source import Node, Source, callee
+from rag.core.source import Node, Source, callee, keyword_of
 from rag.results import Location
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -187,7 +187,8 @@ def last_name(node: ast.AST) -> str:
 
 
 def keyword(call: ast.Call, name: str) -> ast.expr | None:
-    return next((each.value for each in call.keywords if each.arg == name), None)
+    given = keyword_of(call, name)
+    return given.value if given else None
 
 
 def parameters(function: Function) -> list[str]:

@@ -103,8 +103,7 @@ class VersionSearch:
         found, moved = suspects(failure), what_moved(self._runner.job.command)
         if not (moved or any(not is_heavy(each.distribution) for each in found)):
             return
-        catalog = Catalog(self._sources, self._layering.interpreter.version)
-        planner = Planner(self._layering.packages(at.draft.packages), catalog)
+        planner = Planner(self._layering.packages(at.draft.packages), self._catalog)
         last = failure.paste.error.frames[-3:] if failure.paste.error else ()
         yield from planner.ladders(found, moved, any(frame.is_editable for frame in last))
 
@@ -155,6 +154,10 @@ class VersionSearch:
     @cached_property
     def _layering(self) -> Layering:
         return Layering(self._python, self._runner.project, self._runner.scratch)
+
+    @cached_property
+    def _catalog(self) -> Catalog:
+        return Catalog(self._sources, self._layering.interpreter.version)
 
     @cached_property
     def _sources(self) -> PackageSources:
