@@ -13,6 +13,7 @@ from rag.rules.wordings import Match, Message, match_wording, needed_word
 from rag.tracebacks import Error, Paste
 
 _LONGEST_PLAIN_TEXT = 4000
+_ENDS_IN_A_NAME = lazy(r"'[\w.]+'$")
 _CHAINED = lazy(r"above exception|[Ss]ee (?:root cause|the logs?) above|[Ll]ook up to see")
 
 
@@ -50,7 +51,9 @@ def matching_notes(paste: Paste, team: Sequence[Note] = ()) -> list[NoteMatch]:
 
 
 def _message(error: Error) -> Message:
-    return Message.of(error.type, error.message, may_be_cut=not error.frames)
+    # Its closing quote shows that a last name is whole: 'pkg' is not the start of 'pkg.part'.
+    is_whole = bool(error.frames or _ENDS_IN_A_NAME.search(error.message[-200:]))
+    return Message.of(error.type, error.message, may_be_cut=not is_whole)
 
 
 def _matches(message: Message, team: Sequence[Note]) -> Iterator[NoteMatch]:

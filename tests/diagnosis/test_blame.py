@@ -85,3 +85,12 @@ def test_a_notes_advice_on_code_says_when_none_of_the_code_is_the_users():
 
     assert "in engine, do not edit it" in advice("/v/lib/python3.11/site-packages/engine/main.py")
     assert "do not edit it" not in advice("main.py")
+
+
+def test_a_missing_package_is_not_taken_for_a_missing_part_of_it():
+    def notes(module):
+        answer = Assistant.open().ask(f"ModuleNotFoundError: No module named '{module}'")
+        return {cause.note for cause in answer.causes}
+
+    assert notes("vllm") == {"builtin/missing-package"}
+    assert "builtin/compiled-kernels-missing" in notes("vllm._C")
