@@ -73,19 +73,19 @@ def build_index(
         with progress("Loading the model", 0):
             recipe = _recipe(settings, until, previous)
             local = bulk_embedder(recipe.model, "cpu" if ray else settings.device, settings.backend)
-        intake = Intake()
+        intake, on_ray = Intake(), ray is not None
 
         def update(store: ThreadStore) -> None:
             nonlocal intake
             for path in removed:
                 forget(store, path)
-            intake = ingest(store, named, index_folder=folder, strict=strict, progress=progress)
+            intake = ingest(
+                store, named, index_folder=folder, strict=strict, progress=progress, on_ray=on_ray
+            )
 
         base = Base(folder, previous) if previous else None
         with _here_or_on_ray(local, ray, settings) as embedder:
-            counts = write_generation(
-                folder, base, recipe, embedder, progress, update, on_ray=ray is not None
-            )
+            counts = write_generation(folder, base, recipe, embedder, progress, update, on_ray)
     return BuildReport(intake, counts, recipe, embedder.description)
 
 

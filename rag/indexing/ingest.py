@@ -4,17 +4,18 @@ import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rag.core.progress import Progress
-from rag.core.threads import Thread
 from rag.errors import RagError
+from rag.indexing.reading import PackedThread, ReadItem, age_of, read_sources
 from rag.sources.files import find_files
 from rag.sources.links import parse_link
-from rag.sources.reader import read_source
+from rag.sources.reader import SourceReader
 from rag.sources.skipped import WITHDRAWN, Skipped
-from rag.store.durable import IndexedSource, ThreadStore
+from rag.store.durable import IndexedSource, ThreadStore, unpack
 
 log = logging.getLogger(__name__)
 # A dump with a million broken lines gets a count, not a million warnings.
@@ -35,6 +36,7 @@ def ingest(
     index_folder: Path,
     strict: bool,
     progress: Progress,
+    on_ray: bool = False,
 ) -> Intake:
     """Reads the named sources, which must exist, and those remembered, which may have moved."""
     remembered = {source.path: source for source in store.sources()}
@@ -48,13 +50,15 @@ def ingest(
         if not files[path] and path not in remembered:
             raise RagError(f"No file found at {path}. Check the path or the pattern.")
     run, empty = _Run(store, strict), set()
-    with progress("Reading", size) as advance:
+    readers = (SourceReader(s.path, files[s.path], s.base_url, s.tags) for s in sources.values())
+    with (
+        progress("Reading", size) as advance,
+        closing(read_sources(readers, size, advance, on_ray=on_ray)) as items,
+    ):
         for source in sources.values():
-            found = files[source.path]
-            records = read_source(source.path, found, source.base_url, advance, source.tags)
-            if not run.read(source, records):
+            if not run.read(source, iter(items.__next__, None)):
                 empty.add(source.path)
-            run.intake.files += len(found)
+            run.intake.files += len(files[source.path])
     # A shell's glob names unrelated files too, so one thread among the new sources is enough.
     new = [source.path for source in named if source.path not in remembered]
     if new and empty.issuperset(source.path for source in named):
@@ -103,7 +107,7 @@ class _Run:
         self._sql("CREATE INDEX temp.seen_threads ON seen (thread)")
         self._sql("CREATE TEMP TABLE broken (file TEXT PRIMARY KEY)")
 
-    def read(self, source: IndexedSource, records: Iterable[tuple[Path, Thread | Skipped]]) -> bool:
+    def read(self, source: IndexedSource, records: Iterable[tuple[Path, ReadItem]]) -> bool:
         """Whether the source held a thread."""
         before = self.intake.threads
         # For each file, None if it holds a thread, or else its first harmless skip.
@@ -117,7 +121,9 @@ class _Run:
             outcomes[file] = None
             is_note = record.kind == "note"
             thread_id = self._note_id(record, file) if is_note else self._thread_id(record)
-            thread = replace(record, id=thread_id)
+            thread = record
+            if thread_id != record.id:
+                thread = PackedThread.of(replace(unpack(record.packed), id=thread_id))
             self.intake.threads += 1
             self._keep_if_newest(thread, source, file)
             self._sql("INSERT INTO seen VALUES (?, ?, ?)", (thread.id, source.path, file))
@@ -145,25 +151,26 @@ class _Run:
     def first_skip(self, files: Iterable[Path]) -> str | None:
         return next(filter(None, map(self._first_skips.get, files)), None)
 
-    def _thread_id(self, thread: Thread) -> str:
+    def _thread_id(self, thread: PackedThread) -> str:
         """Two forums on one host may each have a topic 12. The later one goes by its address.
 
         The first keeps its id, so that an id always means the same thread.
         """
-        link = parse_link(thread.url or "")
-        if link is None or link.shared_id != thread.id:
+        if thread.address is None:
             return thread.id
-        if self._store.get(link.key):
-            return link.key
-        if (held := self._store.get(thread.id)) is None:
+        if self._store.get_packed(thread.address):
+            return thread.address
+        stored = self._store.get_packed(thread.id)
+        if stored is None or stored == thread.packed:
             return thread.id
+        held, new = unpack(stored), unpack(thread.packed)
         owner = parse_link(held.url or "")
         # With the same title and date, it is the same thread, and its forum has moved.
-        has_moved = (held.title, held.created_at) == (thread.title, thread.created_at)
-        is_taken = owner and owner.key != link.key and not has_moved
-        return link.key if is_taken else thread.id
+        has_moved = (held.title, held.created_at) == (new.title, new.created_at)
+        is_taken = owner and owner.key != thread.address and not has_moved
+        return thread.address if is_taken else thread.id
 
-    def _note_id(self, note: Thread, file: str) -> str:
+    def _note_id(self, note: PackedThread, file: str) -> str:
         """Two folders may each have a `nccl.md`. The later one takes its folder's name too."""
         name = note.id.removeprefix("note/")
         folders = list(Path(file).parts[1 : -len(name.split("/"))])
@@ -178,22 +185,22 @@ class _Run:
             name = f"{folders.pop()}/{name}"
         return f"note/{name}"
 
-    def _keep_if_newest(self, thread: Thread, source: IndexedSource, file: str) -> None:
+    def _keep_if_newest(self, thread: PackedThread, source: IndexedSource, file: str) -> None:
         earlier = self._sql("SELECT age FROM newest WHERE thread = ?", (thread.id,)).fetchone()
         if earlier:
             self.intake.skipped["older copy of a thread"] += 1
-            if _age(thread) < earlier[0]:
+            if thread.age < earlier[0]:
                 return
-        stored = self._store.get(thread.id)
-        # A note's date is its author's choice, and says nothing about which copy is newer.
-        is_older = stored and thread.kind != "note" and _age(thread) < _age(stored)
-        if stored and is_older and self._has_other_origin(thread, source, file):
-            thread = stored
-        self._sql("REPLACE INTO newest VALUES (?, ?)", (thread.id, _age(thread)))
-        if thread != stored:
-            self._store.put(thread)
+        age, stored = thread.age, self._store.get_packed(thread.id)
+        if stored != thread.packed:
+            # A note's date is its author's choice, and says nothing about which copy is newer.
+            if stored and thread.kind != "note" and self._has_other_origin(thread, source, file):
+                age = max(age, age_of(unpack(stored)))
+            if age == thread.age:
+                self._store.put_packed(thread.id, thread.kind, thread.packed)
+        self._sql("REPLACE INTO newest VALUES (?, ?)", (thread.id, age))
 
-    def _has_other_origin(self, thread: Thread, source: IndexedSource, file: str) -> bool:
+    def _has_other_origin(self, thread: PackedThread, source: IndexedSource, file: str) -> bool:
         """If no other file had the thread, an older-looking copy means that a post was deleted."""
         query = "SELECT 1 FROM origins WHERE thread = ? AND (source != ? OR file != ?)"
         return bool(self._sql(query, (thread.id, source.path, file)).fetchone())
@@ -232,8 +239,3 @@ def _line(skipped: Skipped, file: str) -> str:
 
 def _dangling_link(file: Path) -> Path | None:
     return next((at for at in (file, *file.parents) if at.is_symlink() and not at.exists()), None)
-
-
-def _age(thread: Thread) -> str:
-    """Sorts copies of one thread, oldest first."""
-    return f"{thread.updated_at or '':20}{len(thread.posts):09d}"

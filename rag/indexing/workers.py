@@ -1,4 +1,4 @@
-"""The pool of processes that a build parses in, unless it runs on a Ray cluster.
+"""The workers that a build reads and parses in: a pool of processes, or a Ray cluster.
 
 `multiprocessing` would not do. Forking is unsafe beside the model's threads, spawning runs the
 caller's script again, and its pools outlive a build that is killed. These workers read jobs from a
@@ -9,7 +9,8 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -17,8 +18,11 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
+Batch = TypeVar("Batch")
 Job = TypeVar("Job")
 JobResult = TypeVar("JobResult")
+# Each local worker takes memory. On a cluster, the build keeps up with about this many.
+_MOST_HERE, _MOST_ON_RAY = 8, 32
 # Ctrl-C is for the build, which then ends its workers. They import from where it does.
 _START = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
@@ -31,6 +35,48 @@ class Workers(Generic[Job, JobResult]):
     count: int
     # Starts a job, and returns a function that awaits its result.
     submit: Callable[[Job], Callable[[], JobResult]]
+
+
+def spread(
+    batches: Iterable[Batch],
+    job_of: Callable[[Batch], Job],
+    function: Callable[[Job], JobResult],
+    workers_wanted: Callable[[Batch], int],
+    *,
+    ray_name: str | None,
+) -> Generator[tuple[Batch, JobResult | None], None, None]:
+    """Each batch, in order, with its job's result. Closing this ends the workers.
+
+    They start once two or more are wanted. Until then, and for an empty job, the result is None.
+    With a `ray_name`, the jobs are Ray tasks of that name.
+    """
+    # Imported here, so that a worker does not pay for it.
+    from rag.embedding.base import cpu_count
+    from rag.embedding.cluster import cluster_task
+
+    most = _MOST_ON_RAY if ray_name else min(_MOST_HERE, cpu_count())
+    workers: Workers[Job, JobResult] | None = None
+    waiting: deque[tuple[Batch, Callable[[], JobResult] | None]] = deque()
+
+    def oldest() -> tuple[Batch, JobResult | None]:
+        batch, result = waiting.popleft()
+        return batch, result() if result else None
+
+    with ExitStack() as stack:
+        for batch in batches:
+            if not workers and (count := min(most, workers_wanted(batch))) > 1:
+                workers = (
+                    Workers(count, cluster_task(function, ray_name))
+                    if ray_name
+                    else stack.enter_context(local_workers(function, count))
+                )
+            started = workers.submit(job) if workers and (job := job_of(batch)) else None
+            waiting.append((batch, started))
+            # Two batches each, so that no worker idles, and no more, so that memory stays level.
+            if len(waiting) > (2 * workers.count if workers else 0):
+                yield oldest()
+        while waiting:
+            yield oldest()
 
 
 @contextmanager

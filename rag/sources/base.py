@@ -31,12 +31,17 @@ class FileSet(NamedTuple):
     """The files of one path or glob that a build was given."""
 
     root: Path
+    # Empty for a detached reader.
     files: Sequence[Path]
     base_url: str | None
     # Whether a file starts like the JSON of some source.
     is_json_dump: Callable[[Path], bool]
     # Of a Stack Exchange dump, only the questions with one of these are wanted.
     tags: Sequence[str] = ()
+
+
+class FilesNeededError(Exception):
+    """A detached reader met a record that it cannot read without the files."""
 
 
 class Reader:
@@ -60,6 +65,10 @@ class Reader:
     def read_record(self, record: "Json", path: Path) -> "Thread | None":
         """Raises Unreadable to skip the record. None is for bookkeeping, which is not counted."""
         raise NotImplementedError
+
+    def detached(self, folder: Path) -> "Reader":
+        """A copy that reads this folder's records on any machine, and so may open no file."""
+        return type(self)(self.files._replace(files=()))
 
 
 class SourceType:

@@ -3,7 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Callable, Generator, Iterator
-from io import BufferedIOBase, BufferedReader, IncrementalNewlineDecoder
+from io import BufferedIOBase, BufferedReader, BytesIO, IncrementalNewlineDecoder
 from pathlib import Path
 
 from rag.core.text import decode
@@ -17,12 +17,15 @@ EXPANSION_ALLOWANCE = 8 << 20
 
 
 def read_text(
-    path: Path, on_offset: Callable[[int], None] | None = None
+    path: Path, on_offset: Callable[[int], None] | None = None, content: bytes | None = None
 ) -> Generator[str, None, None]:
-    """Pieces of the text, with \\n line ends. Raises Unreadable after the last readable piece."""
+    """Pieces of the text, with \\n line ends. Raises Unreadable after the last readable piece.
+
+    Given the file's `content`, it leaves the disk alone.
+    """
     newlines = IncrementalNewlineDecoder(None, translate=True)
     try:
-        with path.open("rb") as file:
+        with _open(path, content) as file:
             yield from map(newlines.decode, decode(_read_bytes(file, on_offset)))
     except EOFError:
         raise cut_off() from None
@@ -32,6 +35,10 @@ def read_text(
     except OSError as error:
         detail = f"{first_line(error)}. Check that the file exists and that you may read it."
         raise Unreadable("unreadable file", detail, broken=True) from None
+
+
+def _open(path: Path, content: bytes | None) -> BufferedReader:
+    return path.open("rb") if content is None else BufferedReader(BytesIO(content))
 
 
 def _read_bytes(file: BufferedReader, on_offset: Callable[[int], None] | None) -> Iterator[bytes]:

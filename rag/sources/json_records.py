@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ijson
 
@@ -30,11 +30,27 @@ _NOT_A_NUMBER = re.compile(r'":(?<=\w":) ?(?:NaN|-?Infinity)')
 _LONG_INTEGER = re.compile(r'":(?<=\w":) ?(-?[0-9]{19,}+)(?![.eE])')
 
 
-def read_records(
-    path: Path, on_offset: Callable[[int], None] | None = None
-) -> Iterator[PlacedValue]:
+class JsonLine(NamedTuple):
+    """A record that is cut from its file, but not decoded yet."""
+
+    text: str
+
+
+def read_records(path: Path) -> Iterator[PlacedValue]:
     """Every record of a file. A fault that ends the reading is the last record."""
-    pieces = read_text(path, on_offset)
+    return decoded(split_records(path))
+
+
+def decoded(records: Iterable[PlacedValue]) -> Iterator[PlacedValue]:
+    for position, value in records:
+        yield position, _parse_line(value.text) if isinstance(value, JsonLine) else value
+
+
+def split_records(
+    path: Path, on_offset: Callable[[int], None] | None = None, content: bytes | None = None
+) -> Iterator[PlacedValue]:
+    """Decodes only what it must in order to find where each record ends."""
+    pieces = read_text(path, on_offset, content)
     try:
         head = next(pieces, "")
         split = _splitter(path, head.lstrip())
@@ -92,7 +108,7 @@ def _line_records(pieces: Iterable[str]) -> Iterator[PlacedValue]:
                 if size + len(end) > MAX_RECORD_CHARS:
                     yield f"line {number}", _too_large()
                 elif (line := "".join([*unfinished, end])).strip():
-                    yield f"line {number}", _parse_line(line)
+                    yield f"line {number}", JsonLine(line)
                 number, size, unfinished = number + 1, 0, []
             size += len(start)
             if size <= MAX_RECORD_CHARS:

@@ -1,6 +1,7 @@
 """What a reader leaves out, and why."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 OTHER_FILE = "not a thread file"
@@ -28,6 +29,9 @@ class Unreadable(Exception):
         self.reason = reason
         self.detail = detail
         self.broken = broken
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return partial(Unreadable, broken=self.broken), (self.reason, self.detail)
 
     def at(self, path: Path, position: str | None = None) -> Skipped:
         return Skipped(path, position, self.reason, self.detail, self.broken)

@@ -41,6 +41,14 @@ def from_record(record: bytes) -> Thread:
     return Thread(**_with_tuples(stored | {"posts": posts}))
 
 
+def pack(thread: Thread) -> bytes:
+    return zlib.compress(to_record(thread))
+
+
+def unpack(packed: bytes) -> Thread:
+    return from_record(zlib.decompress(packed))
+
+
 class ThreadStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
@@ -64,14 +72,19 @@ class ThreadStore:
         return map(_unpacked, self.connection.execute(query))
 
     def get(self, thread_id: str) -> Thread | None:
+        packed = self.get_packed(thread_id)
+        return unpack(packed) if packed else None
+
+    def get_packed(self, thread_id: str) -> bytes | None:
         query = "SELECT thread FROM threads WHERE id = ?"
-        return next(map(_unpacked, self.connection.execute(query, (thread_id,))), None)
+        row = self.connection.execute(query, (thread_id,)).fetchone()
+        return row[0] if row else None
 
     def put(self, thread: Thread) -> None:
-        packed = zlib.compress(to_record(thread))
-        self.connection.execute(
-            "REPLACE INTO threads VALUES (?, ?, ?)", (thread.id, thread.kind, packed)
-        )
+        self.put_packed(thread.id, thread.kind, pack(thread))
+
+    def put_packed(self, thread_id: str, kind: str, packed: bytes) -> None:
+        self.connection.execute("REPLACE INTO threads VALUES (?, ?, ?)", (thread_id, kind, packed))
 
     def sources(self) -> list[IndexedSource]:
         sql = self.connection.execute
@@ -108,7 +121,7 @@ def _fields(record: Thread | Post) -> dict[str, Any]:
 
 
 def _unpacked(row: tuple[bytes]) -> Thread:
-    return from_record(zlib.decompress(row[0]))
+    return unpack(row[0])
 
 
 def _with_tuples(stored: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from contextlib import closing
 import psutil
 import pytest
 
-from rag.indexing import analysers
+from rag.embedding import base
+from rag.indexing import analysers, workers
 from rag.indexing.workers import local_workers
 from rag.store.manifest import read_manifest
 from support import forum
@@ -24,11 +25,13 @@ SCRIPT = """
 import multiprocessing, sys
 from pathlib import Path
 from rag.core.settings import Settings
-from rag.indexing import analysers
+from rag.embedding import base
+from rag.indexing import analysers, reading
 from rag.indexing.build import build_index
 
 multiprocessing.set_start_method("spawn")
-analysers._BATCH, analysers._THREADS_A_WORKER, analysers.cpu_count = 4, 8, lambda: 2
+analysers._BATCH, analysers._THREADS_A_WORKER, base.cpu_count = 4, 8, lambda: 2
+reading._BYTES_A_WORKER, reading.pack = 1, None  # So no thread can be read here.
 here, analyse = [], analysers.analyse
 analysers.analyse = lambda *arguments: here.append(1) or analyse(*arguments)
 index, dump, *ray = sys.argv[1:]
@@ -49,8 +52,8 @@ def topics(count=40, edition=0):
     return [*forum.topics(), *(topic(n, f"Question {n}, {edition}") for n in range(10, 10 + count))]
 
 
-def entries(index):
-    path = index / read_manifest(index).generation / "entries.sqlite"
+def rows(index, name):
+    path = index / read_manifest(index).generation / name
     with closing(sqlite3.connect(path)) as connection:
         return list(connection.iterdump())
 
@@ -64,7 +67,8 @@ def assert_script_builds_the_same(tmp_path, *arguments, environment=None):
         command, capture_output=True, text=True, env=os.environ | (environment or {})
     )
     assert finished.stdout == "4 here\n", finished.stderr
-    assert entries(tmp_path / "spread") == entries(alone)
+    for name in ("threads.sqlite", "entries.sqlite"):
+        assert rows(tmp_path / "spread", name) == rows(alone, name)
 
 
 def test_workers_of_an_unguarded_script_make_the_same_entries(tmp_path):
@@ -79,9 +83,9 @@ def test_a_cluster_makes_the_same_entries(tmp_path):
 
 def test_workers_start_only_for_enough_new_threads(tmp_path, monkeypatch):
     started = []
-    monkeypatch.setattr(analysers, "cpu_count", lambda: 2)
+    monkeypatch.setattr(base, "cpu_count", lambda: 2)
     monkeypatch.setattr(
-        analysers, "local_workers", lambda *given: started.append(1) or local_workers(*given)
+        workers, "local_workers", lambda *given: started.append(1) or local_workers(*given)
     )
     index = index_of(tmp_path, topics(200))
     assert not started

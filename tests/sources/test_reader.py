@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rag.sources import file_text, json_records
+from rag.sources import file_text, json_records, reader
 from rag.sources.cleaning import clean
 from rag.sources.files import find_files
 from rag.sources.reader import read_source
@@ -165,7 +165,8 @@ def test_a_file_that_vanished_is_damage(tmp_path):
     assert (skipped.reason, skipped.broken) == ("unreadable file", True)
 
 
-def test_progress_adds_up_to_the_size_on_disk(tmp_path):
+def test_progress_adds_up_to_the_size_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "WHOLE_FILE_BYTES", 1000)
     write_dump(tmp_path / "a.json", [topic(n + 1, posts=["x" * 9000]) for n in range(99)])
     write_dump(tmp_path / "b.jsonl.gz", [topic(host=None)])
     saved(tmp_path / "README.md", "About")

@@ -9,6 +9,7 @@ from urllib.parse import SplitResult
 
 from rag.errors import RagError
 from rag.sources import fields
+from rag.sources.base import FilesNeededError
 from rag.sources.discourse.links import match_topic
 from rag.sources.discourse.topic import is_topic, posts_of
 from rag.sources.fields import Json
@@ -98,12 +99,14 @@ class Addresses:
         self._last_file: tuple[Path, _Evidence] | None = None
 
     def of(self, path: Path, topic: Json) -> str:
-        if marked := self._marked(path.parent):
+        if self._files and (marked := self.marked(path.parent)):
             return marked
         own = _evidence_in_topic(topic)
         hosts = own.avatar_hosts or own.hosts()
         if own.avatar_hosts and own.folders and (address := _sole_address(own, hosts)):
             return address
+        if not self._files:
+            raise FilesNeededError
         around = self._evidence_in_file(path)
         if around.topics <= MAX_TOPICS_TO_BORROW and (hosts or not around.hosts()):
             around = self._evidence_in_folder(path.parent)
@@ -124,11 +127,11 @@ class Addresses:
             "Give its address with --base-url, such as --base-url https://discuss.pytorch.org."
         )
 
-    def _marked(self, folder: Path) -> str | None:
+    def marked(self, folder: Path) -> str | None:
         if folder not in self._markers:
             address = _marked_address(folder)
             if not address and self._root.absolute() in folder.absolute().parents:
-                address = self._marked(folder.parent)
+                address = self.marked(folder.parent)
             self._markers[folder] = address
         return self._markers[folder]
 

@@ -35,6 +35,11 @@ class TopicReader(Reader):
             raise fault
         return read_topic(record, lambda topic: self._base_url or self._addresses.of(path, topic))
 
+    def detached(self, folder: Path) -> Reader:
+        copy = TopicReader(self.files._replace(files=()))
+        copy._base_url = self._base_url or self._addresses.marked(folder)
+        return copy
+
 
 def _other_reply(record: Json) -> Unreadable | None:
     is_list_entry = {"slug", "posts_count"} <= record.keys() and "posts" not in record

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rag.core.threads import Thread
 from rag.errors import RagError
-from rag.sources.base import FileSet, Reader
+from rag.sources.base import FileSet, FilesNeededError, Reader
 from rag.sources.fields import Json
 from rag.sources.github.issue import is_issue, named_repository, read_issue
 from rag.sources.github.links import Repository, repository_at
@@ -40,6 +40,8 @@ class IssueReader(Reader):
             raise RagError(
                 f"{path} holds issues, but {given} is not a repository. Pass {_EXAMPLE}."
             )
+        if not self.files.files:
+            raise FilesNeededError
         if path not in self._repositories:
             self._repositories[path] = _only_repository(path)
         return self._repositories[path]
