@@ -64,13 +64,13 @@ def test_the_readme_links_to_every_page():
     assert [page.name for page in MANUAL[1:] if page not in linked] == []
 
 
-@pytest.mark.parametrize("name", sorted(app.commands))
+@pytest.mark.parametrize("name", app.list_commands(click.Context(app)))
 def test_every_command_and_flag_is_in_the_manual(name):
     manual = "\n".join(page.read_text(encoding="utf-8") for page in MANUAL)
     shown = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", manual))
     flags = {
         flag
-        for option in app.commands[name].params
+        for option in app.get_command(click.Context(app), name).params
         if isinstance(option, click.Option) and not option.hidden
         for flag in [*option.opts, *option.secondary_opts]
     }

@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 
+from rag.core.patterns import lazy
 from rag.core.threads import Thread
 from rag.tracebacks import parse
 
 # A heading, or a fenced block, in which `#` starts a comment instead.
-_HEADING = re.compile(r"^(?:(```|~~~).*?^\1|(#{1,4}) +([^\n]+))", re.MULTILINE | re.DOTALL)
+_HEADING = lazy(r"^(?:(```|~~~).*?^\1|(#{1,4}) +([^\n]+))", re.MULTILINE | re.DOTALL)
 # These head the parts of one answer.
-_PART = re.compile(
+_PART = lazy(
     r"(?:the )?(?:symptoms?|error|problem|(?:root )?cause|why|fix|solution|workaround|see also)\W*",
     re.IGNORECASE,
 )

@@ -14,6 +14,8 @@ import click
 
 from rag.cli.app import app
 from rag.cli.output import FAILURE, Notices, say
+from rag.core import cache, patterns
+from rag.core.settings import home
 from rag.errors import RagError, first_line
 
 _INTERRUPTED, _READER_LEFT = 130, 141
@@ -35,7 +37,9 @@ def main() -> NoReturn:
     finished: list[int] = []
     # Registered before any command's handlers, so it runs after them.
     atexit.register(_skip_teardown, finished)
+    cache.keep_under(home)
     finished.append(_run())
+    patterns.keep_compiled()
     sys.exit(finished[0])
 
 

@@ -1,5 +1,6 @@
 """rag ask"""
 
+import os
 from functools import partial
 from json import load
 from pathlib import Path
@@ -59,6 +60,8 @@ def ask(
     settings = load_settings(index, config).overridden(**flags)
     forget_last()
     paste = read_pasted(text, files)
+    # NumPy would start a thread for each core, and they spin while the model loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from rag.assistant import open_assistant
     from rag.fronts.terminal import Terminal
     from rag.rules.team.remembering import keep_last

@@ -2,19 +2,18 @@
 
 import ast
 import builtins
-import difflib
 import os
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from rag.core.guards import risks_of_edit
+from rag.core.patterns import lazy
 from rag.core.source import Source
 from rag.results import Change, Edit
 
 # As `patch` reads a file: only a line feed ends a line.
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LINE = lazy(r"[^\n]*\n|[^\n]+")
 CONFIGS = (".yaml", ".yml", ".json")
 _INSTALLED = {"site-packages", "dist-packages"}
 
@@ -64,6 +63,8 @@ def _is_sound(before: Source, after: Source) -> bool:
 
 
 def _diff(before: Source, after: Source) -> Iterator[str]:
+    import difflib
+
     name = _name(before.file)
     # A tab tells `patch` where a name with spaces ends.
     name += "\t" if " " in name else ""

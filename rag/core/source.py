@@ -9,14 +9,15 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from rag.core.patterns import lazy
 from rag.results import Edit
 
 _BOM = "\ufeff"
 # Not `str.splitlines`: to Python, a form feed ends no line.
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_TO_COLON = re.compile(r"(?:#[^\r\n]*+|[^:])*+:")
+_LINE = lazy(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_TO_COLON = lazy(r"(?:#[^\r\n]*+|[^:])*+:")
 # The brackets and the comma that may follow an argument.
-_TO_COMMA = re.compile(r"(?:#[^\r\n]*+|[\s)])*+,[ \t]*")
+_TO_COMMA = lazy(r"(?:#[^\r\n]*+|[\s)])*+,[ \t]*")
 _BLOCKS = (ast.stmt, ast.excepthandler, ast.match_case)
 _BODIES = ("body", "handlers", "orelse", "finalbody", "cases")
 _LOOSE = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Lambda, ast.Await)

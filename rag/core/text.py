@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from rag.core.patterns import lazy
 from rag.errors import RagError
 
 # Every block given to `decode` but the last should be at least this long.
 HEAD_BYTES = 4096
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = lazy("[\ud800-\udfff]")
 # Control characters but tab and newline, and the marks that reorder text.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNSAFE = lazy("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # In pairs, so that UTF-16 stays aligned.
 _LEADING_NULS = re.compile(rb"(?:\0\0)*+")
 # Without these, the detector would take a short text, or one with a hole of NULs, for UTF-16.

@@ -14,12 +14,9 @@ from tokenizers import Tokenizer
 from rag.embedding import hub
 from rag.embedding.base import Embedder, Vectors, cpu_count, normalised
 from rag.embedding.models import DEFAULT_MODEL, supplied_folder
+from rag.embedding.onnx_session import start_session
 from rag.embedding.spec import ModelSpec, OnnxExport, TextRole
 from rag.errors import RagError, first_line
-
-# onnxruntime reads this at import. No usage report may leave the machine.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-import onnxruntime
 
 # Small batches keep the activations in the CPU's cache.
 _BATCH_TOKENS = 256
@@ -42,15 +39,14 @@ class OnnxEmbedder(Embedder):
         if export != DEFAULT_MODEL.onnx:
             for name in _external_weights(graph):
                 _file(export, (PurePosixPath(export.file).parent / name).as_posix())
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1 if workers else _query_threads()
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        options.log_severity_level = 3
-        onnxruntime.disable_telemetry_events()
-        # The runtime optimises the graph without the GIL, so the caller can go on meanwhile.
+        # The runtime loads the graph without the GIL, so the caller can go on meanwhile.
         loader = ThreadPoolExecutor(1)
         self._loading = loader.submit(
-            onnxruntime.InferenceSession, str(graph), options, providers=["CPUExecutionProvider"]
+            start_session,
+            graph,
+            1 if workers else _query_threads(),
+            # Another model's copy could be gigabytes.
+            keep_optimised=export == DEFAULT_MODEL.onnx,
         )
         loader.shutdown(wait=False)
         self._folder = vocabulary.parent

@@ -7,7 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_METADATA = re.compile(r"(\w[\w.]*)-(\d[\w.+!]*)(?:-py[\d.]+)?\.(?:dist|egg)-info")
+from rag.core.patterns import lazy
+
+_METADATA = lazy(r"(\w[\w.]*)-(\d[\w.+!]*)(?:-py[\d.]+)?\.(?:dist|egg)-info")
 _SITES = ("lib*/python*/site-packages", "Lib/site-packages", "local/lib/python*/dist-packages")
 
 

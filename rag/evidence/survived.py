@@ -12,22 +12,23 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from rag.core.patterns import lazy
 from rag.evidence.source_files import Access
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_COLOUR = lazy(r"\x1b\[[\d;]*m")
 _HEADER = "Traceback (most recent call last):\n"
 # Each line may start with a rank's label.
-_TRACEBACK = re.compile(
+_TRACEBACK = lazy(
     r"^(?P<label>[^\n]{0,40}?)Traceback \(most recent call last\):\n"
     r'(?P=label)  File "(?P<file>[^"\n]+)", line (?P<line>\d+).*\n'
     r"(?:(?P=label) .*\n)*+(?P=label)(?P<type>[\w.]+).*\n?",
     re.MULTILINE,
 )
-_CHAINED = re.compile(r"During handling of the above|The above exception was")
+_CHAINED = lazy(r"During handling of the above|The above exception was")
 # A later error that comes of what the failed lines left undone.
-_AFTERMATH = re.compile(r"\b(?:NameError|UnboundLocalError): |'NoneType' object")
-_LIBRARY = re.compile(r"(?i)[/\\](?:site-packages|dist-packages|lib[/\\]python[\d.]+t?)[/\\]")
-_ENDS = re.compile(r"(?i)(?:^|_)(?:exit|abort|quit|die|fail|kill|killpg|terminate)(?:_|$)")
+_AFTERMATH = lazy(r"\b(?:NameError|UnboundLocalError): |'NoneType' object")
+_LIBRARY = lazy(r"(?i)[/\\](?:site-packages|dist-packages|lib[/\\]python[\d.]+t?)[/\\]")
+_ENDS = lazy(r"(?i)(?:^|_)(?:exit|abort|quit|die|fail|kill|killpg|terminate)(?:_|$)")
 _STORES = {"append", "add", "put", "put_nowait", "set", "send", "set_exception"}
 _MAX_SOURCE_BYTES = 1 << 20
 

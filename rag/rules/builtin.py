@@ -2,18 +2,20 @@
 
 import json
 import os
-import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from rag.core.cache import Value, cached, stamps
+from rag.core.patterns import lazy
 from rag.rules.notes import Note, read_note
 
-# ruff: noqa: PTH123 (Every question reads every note, and `Path` would double the time.)
+# ruff: noqa: PTH123 (Every note is read at once, and `Path` would double the time.)
 _FOLDER = str(Path(__file__).parents[1] / "notes")
 # Our front matter is one plain or JSON-quoted value a line, so starting needs no YAML parser.
-_FIELD = re.compile(r"\n(\w+): (.+)")
-_WORDING = re.compile(r'\n  - (".*")')
+_FIELD = lazy(r"\n(\w+): (.+)")
+_WORDING = lazy(r'\n  - (".*")')
 
 
 class Listing(NamedTuple):
@@ -40,7 +42,13 @@ def note_files() -> list[Path]:
 
 @cache
 def listings() -> dict[str, Listing]:
-    return {each.id: each for each in map(_listing, _files())}
+    rows = from_notes("notes", lambda: [tuple(_listing(file)) for file in _files()], __file__)
+    return {each.id: each for each in map(Listing._make, rows)}
+
+
+def from_notes(name: str, make: Callable[[], Value], *modules: str) -> Value:
+    """Made again only when a note changes, or one of the modules that make it."""
+    return cached(name, (_stamps(), stamps(modules)), make)
 
 
 @cache
@@ -48,6 +56,11 @@ def builtin_note(note_id: str) -> Note:
     listed = listings()[note_id]
     fields = {"title": listed.title, "errors": listed.errors, "generic": listed.generic}
     return read_note(note_id, fields, listed.body)
+
+
+@cache
+def _stamps() -> list[tuple[str, int, int]]:
+    return stamps(_files())
 
 
 def _files() -> list[str]:

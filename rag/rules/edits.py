@@ -6,18 +6,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rag.core.changes import change_of, undefined
+from rag.core.patterns import lazy
 from rag.core.source import Source, Span, callee
 from rag.results import Change, Edit, Location
 from rag.rules.expressions import Facts, evaluate
 from rag.rules.templates import PLACEHOLDER, fill_line
 
 # None of these is Python, so none can be meant as a replacement.
-_KEYWORD = re.compile(r"set (?P<name>\w+)=(?P<value>.+)|unset (?P<unset>\w+)")
-_STATEMENT = re.compile(r"(?P<how>before|after|within|rest within) (?P<code>.+)")
-_ARGUMENT = re.compile(r"(?P<source>source of )?(?P<which>input|target) argument")
-_CONDITION = re.compile(r"(?:\{\{if (.+?)\}\} )?(.*)")
+_KEYWORD = lazy(r"set (?P<name>\w+)=(?P<value>.+)|unset (?P<unset>\w+)")
+_STATEMENT = lazy(r"(?P<how>before|after|within|rest within) (?P<code>.+)")
+_ARGUMENT = lazy(r"(?P<source>source of )?(?P<which>input|target) argument")
+_CONDITION = lazy(r"(?:\{\{if (.+?)\}\} )?(.*)")
 # A value may come from a paste, so it must not be able to close a string or to call anything.
-_INERT = re.compile(r"[\w .,/+\[\]-]+")
+_INERT = lazy(r"[\w .,/+\[\]-]+")
 
 
 class Wrapping(NamedTuple):

@@ -11,15 +11,16 @@ from typing import Any, TypeVar
 
 from packaging.version import Version
 
+from rag.core.patterns import lazy
 from rag.rules import checkpoints
 from rag.rules.packages import package_for
 
 T = TypeVar("T")
 
-_SHAPE = re.compile(r"(?:torch\.Size\()?[\[({] ?((?:-?\d{1,18}L?(?: ?[,x] ?)?)*+) ?[\])}]\)?")
+_SHAPE = lazy(r"(?:torch\.Size\()?[\[({] ?((?:-?\d{1,18}L?(?: ?[,x] ?)?)*+) ?[\])}]\)?")
 # The notes have more patterns than the re module keeps compiled.
 _by_line = lru_cache(4096)(partial(re.compile, flags=re.MULTILINE))
-_BYTES = re.compile(r"([\d.]+) ?([KMGT]?)i?B(?:ytes)?", re.IGNORECASE)
+_BYTES = lazy(r"([\d.]+) ?([KMGT]?)i?B(?:ytes)?", re.IGNORECASE)
 
 
 def typed(text: str) -> int | float | list[int] | str:

@@ -1,10 +1,10 @@
 """`install` and `uninstall` in a note. docs/notes.md describes them."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from rag.core.patterns import lazy
 from rag.environment.commands import Plan
 from rag.environment.stack import package_name
 from rag.rules.expressions import Written
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from rag.environment.setup import Setup
 
 _BOUND = r"(?:[<>]=?|[=!~]=)\d{1,9}(?:\.\d{1,9}){0,3}(?:\.\*|\.post\d{1,3})?"
-_COMPUTED = re.compile(rf"(?a)([\w.-]+?)(?:{_BOUND}(?:,{_BOUND})*)?")
-_BUILD = re.compile(r"(?a)--build=(cuda|cpu|xpu|cu\d{2,3}|rocm\d\.\d)")
-_LINKS = re.compile(r"(?a)[\w.+/-]+")
+_COMPUTED = lazy(rf"(?a)([\w.-]+?)(?:{_BOUND}(?:,{_BOUND})*)?")
+_BUILD = lazy(r"(?a)--build=(cuda|cpu|xpu|cu\d{2,3}|rocm\d\.\d)")
+_LINKS = lazy(r"(?a)[\w.+/-]+")
 _SWITCHES = {"--upgrade": "upgrade", "--reinstall": "reinstall", "--from-source": "from_source"}
 
 

@@ -2,21 +2,23 @@
 
 import re
 
-CAUSE_FENCE = "```cause"
-RULES = re.compile(r"^```cause\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+from rag.core.patterns import lazy
 
-_OPENING = re.compile(r"^[^\S\n]*(`{3,}|~{3,})[^\S\n]*causes?:?[^\S\n]*$", re.I | re.MULTILINE)
-_FENCED = re.compile(
+CAUSE_FENCE = "```cause"
+RULES = lazy(r"^```cause\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+_OPENING = lazy(r"^[^\S\n]*(`{3,}|~{3,})[^\S\n]*causes?:?[^\S\n]*$", re.I | re.MULTILINE)
+_FENCED = lazy(
     r"^(?P<indent>[^\S\n]*)(?P<mark>`{3,}+|~{3,}+)(?P<language>[^`\n]*)\n"
     # A fence that was left open must not swallow the next cause.
     r"(?P<code>(?:(?!```cause\n)[^\n]*+\n)*?)[^\S\n]*(?P=mark)[`~]*[^\S\n]*$",
     re.MULTILINE,
 )
 # `## Heading`, perhaps with closing hashes, or a line over a row of dashes.
-_HEADING = re.compile(
+_HEADING = lazy(
     r"^[^\S\n]*(#{2,6})[^\S\n]*(\S.*?)(?:[^\S\n]+#+)?[^\S\n]*$|^(\w.*)\n-{3,}[^\S\n]*$", re.M
 )
-_OWN_RULE = re.compile(r"^\s*(?:(?:proved|likely|unlikely)\s+if|weight)\s*:", re.I | re.MULTILINE)
+_OWN_RULE = lazy(r"^\s*(?:(?:proved|likely|unlikely)\s+if|weight)\s*:", re.I | re.MULTILINE)
 
 
 def split_causes(body: str) -> tuple[str, list[tuple[str, str]]]:

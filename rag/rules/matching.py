@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from rag.core.patterns import lazy
-from rag.rules.builtin import builtin_note, listings
+from rag.rules import wordings
+from rag.rules.builtin import builtin_note, from_notes, listings
 from rag.rules.notes import Note
 from rag.rules.team.agreement import match_team_note
 from rag.rules.wordings import Match, Message, match_wording, needed_word
@@ -74,13 +75,17 @@ def _matches(message: Message, team: Sequence[Note]) -> Iterator[NoteMatch]:
 @cache
 def notes_by_word() -> dict[str, list[tuple[int, str]]]:
     """The built-in notes with their positions, under a word that a message must have to match."""
+    return from_notes("notes-by-word", _filed, __file__, wordings.__file__)
+
+
+def _filed() -> dict[str, list[tuple[int, str]]]:
     filed = defaultdict(list)
     for at, listed in enumerate(listings().values()):
         for wording in listed.errors:
             filed[needed_word(wording)].append((at, listed.id))
-    return filed
+    return dict(filed)
 
 
-def _best(wordings: Iterable[str], message: Message) -> Match | None:
-    matches = filter(None, (match_wording(wording, message) for wording in wordings))
+def _best(listed: Iterable[str], message: Message) -> Match | None:
+    matches = filter(None, (match_wording(wording, message) for wording in listed))
     return max(matches, key=lambda each: each.length, default=None)

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from rag.core.patterns import lazy
 from rag.errors import RagError
 from rag.rules.expressions import Facts, did_you_mean, parse_expression
 from rag.rules.layout import CAUSE_FENCE, RULES, split_causes
 from rag.rules.templates import expressions_in, fill_text
 
-_RULE = re.compile(r"(?:[-*]\s+)?([A-Za-z]+)(?:[\s_-]+(\w+))?\s*:\s*(.*)")
-_EXAMPLES = re.compile(r"^(?:Fails|Example):\n+```", re.MULTILINE)
-_WORD = re.compile(r"\w+")
+_RULE = lazy(r"(?:[-*]\s+)?([A-Za-z]+)(?:[\s_-]+(\w+))?\s*:\s*(.*)")
+_EXAMPLES = lazy(r"^(?:Fails|Example):\n+```", re.MULTILINE)
+_WORD = lazy(r"\w+")
 _CONDITIONS = ("only if", "not if", "proved if", "likely if", "unlikely if")
 _TEXTS = ("title", "show", "check", "edit", "see", "words")
 _KEYS = (*_CONDITIONS, *_TEXTS, "say", "at", "weight", "let NAME")

@@ -5,32 +5,33 @@ from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from rag.core.patterns import lazy
 from rag.environment.commands import Plan, inline
 from rag.rules.expressions import Facts, evaluate
 from rag.rules.grammar import VALUE, agreeing
 from rag.rules.installs import install_functions
 
-PLACEHOLDER = re.compile(r"\{\{(.+?)\}\}(?!\})")
+PLACEHOLDER = lazy(r"\{\{(.+?)\}\}(?!\})")
 _MISSING = "\0"
-_CONDITION = re.compile(r"\s*if\b(.*)")
+_CONDITION = lazy(r"\s*if\b(.*)")
 # These stand for a sentence's `{{if ...}}`, by whether it is known to hold.
 _UNMET, _MET = "\2", "\3"
 # It may be wrapped over lines. A code block goes with the sentence that leads in to it.
-_UNMET_SENTENCE = re.compile(
+_UNMET_SENTENCE = lazy(
     r"\x02(?:`[^`\n]*`|[^\n]|\n(?!\n|```| *(?:[-*]|\d+\.) ))*?"
     r"(?:[.!?](?: +|$)|:\s*^```(?s:.*?)^```$|$(?=\n(?:\n|```| *(?:[-*]|\d+\.) |\Z)|\Z))",
     re.MULTILINE,
 )
-_FENCED = re.compile(r"(^```.*?^```$)", re.MULTILINE | re.DOTALL)
+_FENCED = lazy(r"(^```.*?^```$)", re.MULTILINE | re.DOTALL)
 # Up to a full stop that is outside inline code.
-_SENTENCE = re.compile(r"(?:`[^`\n]*`|[^\n])+?(?:[.!?] +|$)", re.MULTILINE)
+_SENTENCE = lazy(r"(?:`[^`\n]*`|[^\n])+?(?:[.!?] +|$)", re.MULTILINE)
 # What can neither start another command in a shell nor make a link in Markdown.
-_INERT = re.compile(r"(?!.*(?:\]\(|://))[\w .,:/@=+*\[\]()…-]+")
+_INERT = lazy(r"(?!.*(?:\]\(|://))[\w .,:/@=+*\[\]()…-]+")
 _LONGEST_VALUE = 100
 _MOST_ITEMS = 3
 # A command can be given even where there are no facts.
 _COMMANDS = {f"{name}()": function for name, function in install_functions().items()}
-_CONFLICT = re.compile("\1(\\d+)\1")
+_CONFLICT = lazy("\1(\\d+)\1")
 
 
 def fill_line(template: str, facts: Facts) -> str | None:

@@ -5,18 +5,19 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from rag.core import redaction
+from rag.core.patterns import lazy
 from rag.rules.functions import typed
 from rag.rules.templates import PLACEHOLDER
 from rag.tracebacks import mask
 from rag.tracebacks.signatures import signature_of
 
 # After a module's name, any class counts, as in `torch._inductor.exc.TritonMissing`.
-_TYPE = re.compile(
+_TYPE = lazy(
     r"(?:\w+\.)*(\w*(?:Error|Exception|Warning|Interrupt|Iteration|Unsupported)"
     r"|(?<=\.)[A-Z][a-z]\w*(?=: ))(?:: |$)"
 )
-_WORD = re.compile(r"[a-z]{3,}")
-_QUOTES = re.compile("['\"`“”„‘’]")
+_WORD = lazy(r"[a-z]{3,}")
+_QUOTES = lazy("['\"`“”„‘’]")
 # A blank at the very end takes one shape or one word.
 _LAST_BLANK = r"(?:torch\.Size)?[\[(][^\])]{0,200}[\])]{1,2}|\S{0,200}[^\s.,:;)]"
 # With fewer words than this, the exception's type is part of what identifies a message.

@@ -1,12 +1,11 @@
 """The index folder: one builder at a time, and a new generation that appears all at once."""
 
 import os
-import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rag.core.patterns import lazy
 from rag.core.text import require_utf_8
 from rag.errors import RagError
 from rag.store.manifest import FORMAT, MANIFEST, DamagedIndexError, Manifest, read_manifest
@@ -14,7 +13,7 @@ from rag.store.manifest import FORMAT, MANIFEST, DamagedIndexError, Manifest, re
 # Written first, so that a folder whose first build was killed is still known to be ours.
 MARKER = ".rag-index"
 _LOCK = ".rag-build.lock"
-_GENERATION = re.compile(r"generation-(\d{6,})")
+_GENERATION = lazy(r"generation-(\d{6,})")
 _SYSTEM_FILES = {".DS_Store", "Thumbs.db", "lost+found", ".gitkeep", ".gitignore"}
 
 
@@ -94,7 +93,7 @@ def publish(folder: Path, manifest: Manifest) -> None:
     for old in _generations(folder):
         if old != generation:
             # Open readers keep their files. Windows refuses instead; the next build tries again.
-            shutil.rmtree(old, ignore_errors=True)
+            _remove(old)
 
 
 def _is_our_manifest(path: Path, in_our_folder: bool) -> bool:
@@ -114,7 +113,13 @@ def _remove_if_unfinished(folder: Path, generation: Path) -> None:
         if read_manifest(folder).generation == generation.name:
             return
     if not (generation / MANIFEST).exists():
-        shutil.rmtree(generation, ignore_errors=True)
+        _remove(generation)
+
+
+def _remove(generation: Path) -> None:
+    import shutil
+
+    shutil.rmtree(generation, ignore_errors=True)
 
 
 def _sync(path: Path) -> None:

@@ -150,6 +150,25 @@ def test_asking_uses_no_network_and_no_heavy_library(forum_index):
     assert not loaded & {"httpx2", "huggingface_hub.hf_api", "jinja2"}
 
 
+def test_the_answer_is_the_same_from_a_new_a_kept_and_a_damaged_cache(forum_index, tmp_path):
+    def asked():
+        paste = forum.traceback(forum.SHAPES) + "\nmy secret project"
+        finished = rag("ask", "--json", "--index", forum_index, paste, env=home)
+        return finished.returncode, finished.stdout, finished.stderr
+
+    home = {"RAG_HOME": str(tmp_path)}
+    first = asked()
+    files = {path: path.stat() for path in (tmp_path / "cache").iterdir()}
+    assert {path.name.split("-")[0] for path in files} == {"model", "notes", "patterns"}
+    assert not any(b"secret project" in path.read_bytes() for path in files)
+    assert asked() == first
+    assert all(path.stat().st_mtime_ns == was.st_mtime_ns for path, was in files.items())
+    for path, was in files.items():
+        path.write_bytes(path.read_bytes()[: was.st_size // 2])
+    assert asked() == first
+    assert all(path.stat().st_size > was.st_size * 0.9 for path, was in files.items())
+
+
 def test_escapes_and_markup_in_posts_and_pastes_stay_text(tmp_path):
     hostile = "[bold red]x[/] :smile: \x1b]0;title\x07\x1b[2J \x9b31m \u202e"
     posts = [paragraph("ValueError: odd widget count"), paragraph(hostile) + code(hostile)]

@@ -9,7 +9,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 from rag.embedding import hub
 from rag.embedding.models import DEFAULT_MODEL
-from rag.embedding.onnx import onnxruntime
+from rag.embedding.onnx_session import onnxruntime
 from support import forum
 from support.commands import assert_one_clear_line, rag
 from support.discourse import write_dump

@@ -1,7 +1,6 @@
 """One line for each mistake in a team's note, and only once however long a server runs."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -9,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rag.core.patterns import lazy
 from rag.core.text import decode, printable
 from rag.rules.expressions import did_you_mean
 from rag.rules.layout import CAUSE_FENCE
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _MOST_WARNINGS = 10
-_FRONT_MATTER = re.compile(r"\s*---\s*\n(?:[\w-]+:.*\n|[ \t-].*\n)*(?:title|errors?):")
+_FRONT_MATTER = lazy(r"\s*---\s*\n(?:[\w-]+:.*\n|[ \t-].*\n)*(?:title|errors?):")
 
 
 @lru_cache(maxsize=8192)

@@ -1,0 +1,42 @@
+"""Starts ONNX Runtime on a graph. Optimising it is most of that, so the result can be kept."""
+
+import os
+import platform
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rag.core.cache import cache_file, replacing, stamps
+
+# onnxruntime reads this at import. No usage report may leave the machine.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+_LEVELS = onnxruntime.GraphOptimizationLevel
+
+
+def start_session(graph: Path, threads: int, *, keep_optimised: bool) -> Any:
+    made_from = repr((stamps([graph]), onnxruntime.__version__, platform.machine()))
+    kept = cache_file(f"model-{zlib.crc32(made_from.encode()):08x}.ort")
+    if kept and keep_optimised:
+        # The runtime raises bare exceptions. If the model is at fault, the last try says so.
+        with suppress(Exception):
+            return _session(kept, threads, _LEVELS.ORT_DISABLE_ALL)
+        with suppress(Exception), replacing(kept) as draft:
+            for old in set(kept.parent.glob("*model-*.ort")) - {draft}:
+                old.unlink()
+            # The level above would tie the file to this CPU, and a cluster's nodes share a home.
+            return _session(graph, threads, _LEVELS.ORT_ENABLE_EXTENDED, save_to=draft)
+    return _session(graph, threads, _LEVELS.ORT_ENABLE_ALL)
+
+
+def _session(graph: Path, threads: int, level: Any, save_to: Path | None = None) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.graph_optimization_level = level
+    options.optimized_model_filepath = str(save_to or "")
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.log_severity_level = 4
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])
