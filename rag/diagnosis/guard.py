@@ -56,7 +56,7 @@ def guard_or_message(failure: Failure) -> list[Finding]:
             for name, value in shown.items()
             if value["kind"] != "str"
         ],
-        check=None if is_sure else "Print what you pass, just before the call.",
+        check=None if is_sure else "Print what you pass: it should meet that requirement.",
         location=passed[0].location,
         change=stated_change(failure),
     )

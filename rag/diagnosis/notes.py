@@ -57,7 +57,10 @@ def _for_its_owner(finding: Finding, note: Note, failure: Failure) -> Finding:
         return finding
     packages = [(frame.module or "").partition(".")[0] for frame in error.frames]
     owners = [name for name in packages if name not in ("", "torch", *sys.stdlib_module_names)]
-    is_slip = any(each.examples and note.key_of(each) == cause.key for each in note.causes)
+    is_slip = any(
+        each.examples.startswith("Fails:") and note.key_of(each) == cause.key
+        for each in note.causes
+    )
     is_import = error.type in ("ImportError", "ModuleNotFoundError")
     if not (owners and is_slip) or is_import or owners[-1] in cause.advice:
         return finding

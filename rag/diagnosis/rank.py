@@ -7,7 +7,7 @@ from rag.core.findings import Basis, Finding
 from rag.results import Cause, Origin
 
 MOST_CAUSES = 3
-_GENERAL_CHECK = "Make this change and run again."
+_GENERAL_CHECK = "Make this change and run again: if nothing changes, undo it."
 
 _SURE, _OPEN = True, False
 # Best first. A sure finding has high confidence, and an open one has low.

@@ -72,6 +72,13 @@ def test_each_cause_stands_on_its_own(note_id):
         assert not re.search(r"(?:install|uv add) [^`\n]*(?<![=<>])\{\{", cause.advice)
 
 
+def test_each_check_says_what_its_result_means():
+    """As "Print X: this cause fits if Y", "Print X: it should be Y" or "This cause fits if Y"."""
+    parts = [each for note in map(builtin_note, listings()) for each in (note, *note.causes)]
+    checks = [re.sub("`.*?`", "", text) for each in parts for text in each.rules.texts["check"]]
+    assert [each for each in checks if not re.search(r"cause fits if |: |\. If ", each)] == []
+
+
 @each_note
 @pytest.mark.filterwarnings("error")
 def test_the_checker_finds_no_mistake(note_id):

@@ -68,7 +68,7 @@ def version_check(library: str, change: ApiChange) -> str:
     side = (
         f"older than {change.release}" if change.kind == "added" else f"{change.release} or newer"
     )
-    return f"`python -m pip show {LIBRARIES[library]}` gives a version that is {side}."
+    return f"Run `python -m pip show {LIBRARIES[library]}`: this cause fits if it is {side}."
 
 
 def pin_before(library: str, change: ApiChange, context: Context) -> Plan:

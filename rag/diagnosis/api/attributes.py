@@ -84,7 +84,7 @@ def _saved_by_older_release(missing: Missing, history: History) -> Cause | None:
             "the saved `state_dict()` or settings into it."
         ),
         confidence="low",
-        check="The object comes from `torch.load` or `pickle`, and a newly built one works.",
+        check="This cause fits if the object was loaded from a file, and a newly built one works.",
     )
 
 
@@ -128,7 +128,7 @@ def _misspelt_attribute(missing: Missing, context: Context) -> Cause | None:
                 advice=advice,
                 change=name_change(context, advice),
                 confidence="low",
-                check=f"`print(type(...))` on the object shows that you meant a `{owner}` there.",
+                check=f"This cause fits if you meant to have a `{owner}` there.",
                 location=context.caller.location,
             )
     return None

@@ -112,7 +112,7 @@ def _seam(asker: Provider, other: Provider, fact: str, failure: Failure, seen: l
         advice=" ".join(advice.split()),
         confidence="high" if unmet else "low",
         evidence=[f"{asker} {fact}", f"it asks for {name}{asked}", *seen] if unmet else seen,
-        check=None if unmet else f"Compare the release dates of {asker} and {other}.",
+        check=None if unmet else f"This cause fits if {asker} and {other} came out far apart.",
     )
 
 
@@ -129,7 +129,7 @@ def inside(
         ),
         confidence="low",
         evidence=evidence or [],
-        check="It fails the same way in a new environment.",
+        check="This cause fits if it fails the same way in a new environment.",
     )
 
 
@@ -157,5 +157,5 @@ def _remote_code(fact: str) -> Cause:
             "revision of the model."
         ),
         confidence="low",
-        check="Compare `transformers_version` in the model's `config.json` with yours.",
+        check="This cause fits if its `config.json` has another `transformers_version` than yours.",
     )

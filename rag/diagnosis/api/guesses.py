@@ -74,7 +74,8 @@ def _attribute(context: Context) -> Cause | None:
             "code that calls it. Install a build that fits both your torch and that code."
         )
         title = f"No compiled extension has registered the operator `{name}`"
-        return _guess(title, advice, "Look for an earlier warning about its import.", context)
+        check = "This cause fits if the log has an earlier warning about its import."
+        return _guess(title, advice, check, context)
     is_users = context.seen.get("is_user") or context.defines(owner)
     if owner.endswith("Config") and not is_users:
         advice = (
@@ -83,7 +84,8 @@ def _attribute(context: Context) -> Cause | None:
             "loads, and that the code is recent enough for it: fields get renamed between releases."
         )
         title = f"The code expects another model's config, or another version of `{owner}`"
-        return _guess(title, advice, "Compare the config's `model_type` with the code's.", context)
+        check = "Compare the config's `model_type` with the code's: they should be the same."
+        return _guess(title, advice, check, context)
     if context.caller.package:
         return _unexpected_object(context, bool(is_users))
     # Only a method call shows that the object is the right one, and not if a tensor has the name.
@@ -110,7 +112,8 @@ def _unexpected_object(context: Context, is_users: bool) -> Cause:
             f"{report(asker, failure)}"
         )
     title = f"{asker} needs `{name}`, which the `{owner}`{whose} does not have"
-    return _guess(title, advice, "Print the types of what you pass to it.", context)
+    check = "Print the types of what you pass to it: they should be those that it documents."
+    return _guess(title, advice, check, context)
 
 
 def _never_there(context: Context) -> Cause:
@@ -162,7 +165,8 @@ def _other_python(context: Context) -> Cause:
         advice = f"Look it up in Python's documentation of `{owner}`: it was removed, or is newer."
     if asker:
         advice += f" The line is in {asker}, so install a release of that which suits your Python."
-    return _guess(title, advice, "Run `python --version`.", context)
+    check = "Run `python --version`: that version's documentation should list the name."
+    return _guess(title, advice, check, context)
 
 
 def _parameter_key(context: Context) -> Cause:
@@ -172,7 +176,8 @@ def _parameter_key(context: Context) -> Cause:
         "that loads it, and that no wrapper has added a prefix to its names."
     )
     title = "The checkpoint and the model name their weights differently"
-    return _guess(title, advice, "Print the keys of both, and compare them.", context)
+    check = "Print the keys of both: this cause fits if the same weight has two names."
+    return _guess(title, advice, check, context)
 
 
 def _wrong_type(context: Context) -> Cause | None:
@@ -195,7 +200,8 @@ def _wrong_type(context: Context) -> Cause | None:
         )
     else:
         return None
-    return _guess(title, advice, "Print the value where it is made.", context)
+    check = "Print the value where it is made: if it is right there, a later line replaces it."
+    return _guess(title, advice, check, context)
 
 
 def _guess(

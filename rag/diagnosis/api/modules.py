@@ -32,7 +32,7 @@ def module_nearby(context: Context) -> Cause | None:
                     advice=f"Activate `{environment}`, or run the program with its Python.",
                     confidence="low",
                     evidence=[f"{file} exists"],
-                    check="Print `sys.executable` where the import fails.",
+                    check="Print `sys.executable` in the job: it should be in that environment.",
                 )
         for file in _found(context, folder, ["", "*/"]):
             root = file.parents[file.stem == "__init__"]
@@ -45,7 +45,7 @@ def module_nearby(context: Context) -> Cause | None:
                 ),
                 confidence="low",
                 evidence=[f"{file} exists"],
-                check="Print `sys.path` where the import fails.",
+                check="Print `sys.path` in the job: this cause fits if it lacks that folder.",
                 location=context.caller.location,
             )
     return None
@@ -88,7 +88,7 @@ def module_guess(context: Context) -> Cause:
         key="rule/missing-module",
         advice=advice,
         confidence="low",
-        check="Print `sys.executable` and `sys.path` where the import fails.",
+        check="Print `sys.executable` in the job: it should be the Python that you install into.",
         location=context.caller.location,
     )
 
@@ -108,7 +108,7 @@ def called_module(context: Context) -> Cause | None:
                 "place of `import tqdm`, and mind its capitals."
             ),
             confidence="low",
-            check="Print what the last line calls.",
+            check="Print what the last line calls: this cause fits if it is a module.",
             location=context.own_line,
         )
     calls = (n for n in ast.walk(source.tree) if isinstance(n, ast.Call)) if source else ()

@@ -184,7 +184,7 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
                 "load it."
             ),
             confidence="low",
-            check=f'`python -c "import {path}"` succeeds.',
+            check=f'This cause fits if `python -c "import {path}"` succeeds.',
             location=context.caller.location,
         )
     restart = (

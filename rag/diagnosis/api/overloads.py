@@ -8,7 +8,7 @@ from rag.diagnosis.api.spelling import likely_rename
 from rag.results import Cause
 
 _MOST_FORMS = 4
-_CHECK = "Print the type of each argument before the call."
+_CHECK = "Print the type of each argument before the call: one is not of a type that it takes."
 
 
 def overload_cause(context: Context) -> Cause | None:

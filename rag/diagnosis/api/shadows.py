@@ -156,7 +156,7 @@ def hidden_project(library: str, missing: Missing, evidence: str | None) -> Caus
         ),
         confidence="high" if evidence else "low",
         evidence=[evidence] if evidence else [],
-        check=None if evidence else f"Your project has a folder named `{library}`.",
+        check=None if evidence else f"This cause fits if your project has a folder `{library}`.",
     )
 
 

@@ -55,7 +55,7 @@ def gpu_misfit(
         evidence.append(f"its kernels are for {', '.join(kernels)}")
         # The table is of PyTorch's Linux wheels, and other builds may keep older GPUs.
         if not (too_new or compiled_for or (cuda and series(cuda) >= (13, 0))):
-            check = f"See whether `torch.cuda.get_arch_list()` lists {gpu.capability} or older."
+            check = f"If `torch.cuda.get_arch_list()` has {gpu.capability} or older, it is fine."
     elif cuda and not driver_works and not facts.runs_on(cuda, gpu.driver):
         least = facts.least_driver(cuda)
         title = f"NVIDIA driver {gpu.driver} is too old for CUDA {cuda}, which torch is built with"

@@ -27,6 +27,7 @@ from rag.results import Cause, Location
 _KINDS = (names, mix_ups, settings, wrong_types, containers, hooks, tensors, files)
 _TRAPS = [trap for kind in _KINDS for trap in kind.TRAPS]
 _MOST_CAUSES = 2
+_FITS = "this cause fits if it is already wrong there"
 _MOST_PLACES = 4
 
 
@@ -104,7 +105,7 @@ def _cause(scene: Scene, blame: Blame, step: Step, is_sure: bool) -> Cause:
         confidence="high" if is_sure else "low",
         key=f"origin/{blame.key}",
         evidence=[f"The value's way to the failure: {' -> '.join(way)}."] if way[1:] else [],
-        check=None if is_sure else f"Print the value just after {_label(at)}.",
+        check=None if is_sure else f"Print the value just after {_label(at)}: {_FITS}.",
         location=at,
         change=change_of(scene.editable, blame.edits) if blame.edits else None,
     )

@@ -20,7 +20,7 @@ from rag.results import Cause, Change, Edit
 SAME_CALLS = "Every rank must make the same collective calls in the same order."
 _AGREE = "put the condition in a tensor, and `all_reduce` it on every rank before the `if`"
 _IN_STEP = ("backward", "forward", GPU_CALL)
-_COUNT = "Print on each rank how often it takes this branch, and how many steps it has made."
+_COUNT = "Print on each rank how often it takes this branch: this cause fits if the counts differ."
 
 
 def out_of_step(scene: StallScene, waiting: list[Waiter]) -> Iterator[Cause]:
@@ -66,7 +66,7 @@ def _uneven(
         *evidence,
         is_sure=is_sure,
         change=_cut_to_shortest(scene, loop, behind),
-        check="Print on each rank how many batches it gets.",
+        check="Print on each rank how many batches it gets: this cause fits if they differ.",
     )
 
 
