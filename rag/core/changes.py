@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rag.core.guards import risks_of_edit
 from rag.core.patterns import lazy
-from rag.core.source import Source
+from rag.core.source import Source, variables_in
 from rag.results import Change, Edit
 
 # As `patch` reads a file: only a line feed ends a line.
@@ -44,8 +44,7 @@ def diff_between(before: Source, after: Source) -> str:
 
 def undefined(source: Source) -> set[str]:
     """The names that it reads and does not define. A cell may have them from another."""
-    names = (node for node in ast.walk(source.tree) if isinstance(node, ast.Name))
-    return {name.id for name in names} - source.names - set(dir(builtins))
+    return variables_in(source.tree) - source.names - set(dir(builtins))
 
 
 def _is_sound(before: Source, after: Source) -> bool:

@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from rag.core.patterns import lazy
-from rag.results import Edit
+from rag.results import Edit, Location
 
 _BOM = "\ufeff"
 # Not `str.splitlines`: to Python, a form feed ends no line.
@@ -82,6 +82,14 @@ class Source:
         """Without its line end. Empty if there is no such line."""
         return "".join(self.lines[number - 1 : number]).rstrip("\r\n")
 
+    def location(self, line: int) -> Location:
+        return Location(self.file, line, self.line(line).strip())
+
+    def statements_at(self, line: int) -> list[ast.stmt]:
+        """Those that hold the line, outermost first."""
+        every = (each for each in self.statements() if isinstance(each, ast.stmt))
+        return [each for each in every if each.lineno <= line <= (each.end_lineno or 0)]
+
     def offset(self, line: int, column: int = 0) -> int:
         return self._starts[line - 1] + column
 
@@ -136,6 +144,11 @@ class Source:
         if self.lines and self.lines[0].endswith("\r\n"):
             text = re.sub(r"\r?\n", "\r\n", text)
         return Edit(self.file, *self.position(start), *self.position(end), text)
+
+    def cut(self, statements: Sequence[ast.stmt], instead: str = "") -> Edit:
+        """The whole lines of statements that follow each other."""
+        first, last = statements[0].lineno, statements[-1].end_lineno or 0
+        return self.replace(Span(self.offset(first), self.offset(last + 1)), instead)
 
     def wrap(self, node: Node, form: str) -> Edit:
         """Puts its code into `form`, at each `{}`, in brackets where an operator would split it."""
@@ -259,3 +272,26 @@ def callee(node: ast.AST) -> str | None:
 
 def keyword_of(call: ast.Call, name: str | None) -> ast.keyword | None:
     return next((keyword for keyword in call.keywords if keyword.arg == name), None)
+
+
+def calls_in(node: ast.AST, *names: str) -> list[ast.Call]:
+    """The calls of these functions, or all calls. The outermost come first."""
+    calls = (each for each in ast.walk(node) if isinstance(each, ast.Call))
+    return [each for each in calls if not names or callee(each) in names]
+
+
+def variables_in(*nodes: ast.AST) -> set[str]:
+    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
+def names_in(*nodes: ast.AST) -> set[str]:
+    """Variables and attributes alike."""
+    parts = (part for node in nodes for part in ast.walk(node))
+    named = (part for part in parts if isinstance(part, ast.Name | ast.Attribute))
+    return {part.id if isinstance(part, ast.Name) else part.attr for part in named}
+
+
+def parameters(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[str]:
+    """Those that a caller can give by position."""
+    names = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
+    return names[1:] if names[:1] in (["self"], ["cls"]) else names

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from rag.core.changes import change_of
-from rag.core.source import Source, Span, callee
+from rag.core.source import Source, Span, callee, calls_in, keyword_of
 from rag.evidence.failure import Failure
 from rag.results import Change, Location
 
@@ -36,22 +36,22 @@ def passed_by_keyword(failure: Failure, names: Collection[str]) -> list[Passed]:
     statement = Source("", here.get("statement", ""))
     in_call = [Passed(*each, failing_place(failure)) for each in _keywords(statement, names)]
     elsewhere = [
-        Passed(function, name, node, place_in(source, node))
+        Passed(function, name, node, source.location(node.lineno))
         for source in failure.sources.values()
         for function, name, node in _keywords(source, names)
     ]
     return elsewhere if len(elsewhere) == 1 else in_call
 
 
-def call_named_in(failure: Failure, text: str) -> tuple[Source, ast.Call] | None:
+def call_named_in(failure: Failure, text: str) -> Location | None:
     """The user's one call of a function that both the text and the library's frames name."""
     inside = (each for each in failure.facts["calls"] if not each.startswith("user."))
     names = set(re.findall(r"\w{4,}", text)) & {name for e in inside for name in e.split(".")[1:]}
     found = [
-        (source, node)
+        source.location(call.lineno)
         for source in failure.sources.values()
-        for node in ast.walk(source.tree)
-        if isinstance(node, ast.Call) and callee(node) in names
+        for call in calls_in(source.tree)
+        if callee(call) in names
     ]
     return found[0] if len(found) == 1 else None
 
@@ -59,10 +59,10 @@ def call_named_in(failure: Failure, text: str) -> tuple[Source, ast.Call] | None
 def with_keyword(failure: Failure, name: str, value: str) -> Change | None:
     """Sets it where the user passes it, or else in the failing call, if that takes it."""
     places = [
-        (source, node)
+        (source, call)
         for source in failure.sources.values()
-        for node in ast.walk(source.tree)
-        if isinstance(node, ast.Call) and any(each.arg == name for each in node.keywords)
+        for call in calls_in(source.tree)
+        if keyword_of(call, name)
     ]
     here = failure.facts.get("here", {})
     below = takewhile(lambda f: not f["is_user"], reversed(failure.facts.get("frames", ())))
@@ -70,10 +70,8 @@ def with_keyword(failure: Failure, name: str, value: str) -> Change | None:
     if name in taken and "span" in here:
         source = failure.sources[here["file"]]
         *_, call = source.around(Span(*here["span"]))
-        is_free = isinstance(call, ast.Call) and len(call.args) < taken.index(name) + (
-            "self" not in taken
-        )
-        places = [(source, call)] if isinstance(call, ast.Call) and is_free else []
+        position = taken.index(name) - ("self" in taken)
+        places = [(source, call)] if isinstance(call, ast.Call) and not call.args[position:] else []
     if len(places) != 1:
         return None
     source, call = places[0]
@@ -90,8 +88,7 @@ def failing_callee(failure: Failure) -> str:
     here = failure.facts.get("here", {})
     if failure.facts.get("raised_in", "user") == "user":
         return ""
-    tree = Source("", here.get("marked") or here.get("statement", "")).tree
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    calls = calls_in(Source("", here.get("marked") or here.get("statement", "")).tree)
     is_certain = len(calls) == 1 or (calls and here.get("marked"))
     return callee_name(calls[0]) if is_certain else ""
 
@@ -105,13 +102,8 @@ def callee_name(call: ast.Call) -> str:
     return "the call"
 
 
-def place_in(source: Source, node: ast.expr) -> Location:
-    return Location(source.file, node.lineno, source.line(node.lineno).strip())
-
-
 def _keywords(source: Source, names: Collection[str]) -> Iterator[tuple[str, str, ast.expr]]:
-    for call in ast.walk(source.tree):
-        if isinstance(call, ast.Call):
-            for each in call.keywords:
-                if each.arg and each.arg in names:
-                    yield callee_name(call), each.arg, each.value
+    for call in calls_in(source.tree):
+        for each in call.keywords:
+            if each.arg and each.arg in names:
+                yield callee_name(call), each.arg, each.value

@@ -10,7 +10,8 @@ _CELL = lazy(r"In ?\[|ipython-input|ipykernel_")
 
 
 def cell_causes(failure: Failure) -> list[Finding]:
-    if found := failure.cell_order.get("failed"):
+    order = failure.inspection.get("cell_order", {})
+    if found := order.get("failed"):
         cause = Cause(
             title=f"The cell that sets `{found['name']}` failed before it got there",
             advice=f"Mend the {found['error']} in `In[{found['cell']}]` and run that cell again. "
@@ -19,7 +20,7 @@ def cell_causes(failure: Failure) -> list[Finding]:
             key="rule/cell-failed",
             location=Location(found["file"], found["line"], found["code"]),
         )
-    elif found := failure.cell_order.get("not_run"):
+    elif found := order.get("not_run"):
         cause = Cause(
             title=f"The cell that sets `{found['name']}` has not run in this kernel",
             advice=f"Run code cell {found['position']}, counted from the top, and then this one. "
@@ -27,7 +28,7 @@ def cell_causes(failure: Failure) -> list[Finding]:
             confidence="high",
             key="rule/cell-not-run",
         )
-    elif found := failure.cell_order.get("outdated"):
+    elif found := order.get("outdated"):
         name = f"`{found['name']}`" if found["name"] else "the object"
         cause = Cause(
             title=f"An earlier version of `{found['class']}` made {name}",

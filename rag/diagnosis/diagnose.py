@@ -27,7 +27,7 @@ Diagnoser = Callable[[Failure], Iterable[Finding]]
 
 
 def _watched_causes(failure: Failure) -> Iterable[Finding]:
-    if not failure.watched:
+    if not failure.inspection.get("watched"):
         return []
     from rag.diagnosis.watched import watched_causes
 

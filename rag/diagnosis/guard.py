@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rag.core.findings import Basis, Finding
-from rag.diagnosis.arguments import Passed, callee_name, passed_by_keyword, place_in
+from rag.diagnosis.arguments import Passed, callee_name, passed_by_keyword
 from rag.diagnosis.stated import nearest_multiples, quoted_remedy, stated_change, stated_remedy
 from rag.evidence.failure import Failure
 from rag.evidence.phrases import phrase
@@ -70,7 +70,7 @@ def _live_arguments(failure: Failure, guard: Mapping[str, Any]) -> Iterator[Pass
             calls = [each for each in around if isinstance(each, ast.Call)]
             if calls and isinstance(node, ast.expr):
                 name = callee_name(calls[-1])
-                yield Passed(name, argument["parameter"], node, place_in(source, node))
+                yield Passed(name, argument["parameter"], node, source.location(node.lineno))
 
 
 def _named_arguments(failure: Failure, guard: Mapping[str, Any]) -> list[Passed]:

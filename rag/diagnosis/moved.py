@@ -68,6 +68,6 @@ def _involved(failure: Failure) -> list[Move]:
     words = [each for each in re.findall(r"[\w-]+", error.message) if each in MODULES]
     is_import = (error.type or "").endswith(("ImportError", "ModuleNotFoundError"))
     named = [*(quoted if is_import or "module" in error.message else ()), *words]
-    on_stack = [(frame.module or "").partition(".")[0] for frame in reversed(error.frames)]
+    on_stack = [frame.package for frame in reversed(error.frames)]
     modules = dict.fromkeys(each.replace("-", "_") for each in (*named, *on_stack))
     return [by_module[each] for each in modules if each in by_module]

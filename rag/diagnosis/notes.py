@@ -55,7 +55,7 @@ def _for_its_owner(finding: Finding, note: Note, failure: Failure) -> Finding:
     error, cause = failure.paste.error, finding.cause
     if not error or any(frame.is_editable for frame in error.frames) or failure.sources:
         return finding
-    packages = [(frame.module or "").partition(".")[0] for frame in error.frames]
+    packages = [frame.package for frame in error.frames]
     owners = [name for name in packages if name not in ("", "torch", *sys.stdlib_module_names)]
     is_slip = any(
         each.examples.startswith("Fails:") and note.key_of(each) == cause.key

@@ -12,7 +12,6 @@ from rag.diagnosis.arguments import (
     failing_callee,
     failing_place,
     passed_by_keyword,
-    place_in,
     with_keyword,
 )
 from rag.environment.stack import MODULES
@@ -92,12 +91,11 @@ def stated_remedy(failure: Failure) -> list[Finding]:
         said = " ".join(remedies)
         title = _instruction(remedies[0])
         passed = passed_by_keyword(failure, _settings(remedies[0]))
-        named = call_named_in(failure, remedies[0])
         cause = _cause(
             "The message's own remedy has a risk" if risks(said) else title,
             quoted_remedy(failure),
             "rule/stated-remedy",
-            passed[0].location if passed else place_in(*named) if named else None,
+            passed[0].location if passed else call_named_in(failure, remedies[0]),
         )
         if change := stated_change(failure):
             cause = replace(cause, change=change, location=cause.location or failing_place(failure))

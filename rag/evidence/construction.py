@@ -3,10 +3,11 @@
 import ast
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rag.core.source import Source, callee
+from rag.core.source import Source, callee, calls_in
 from rag.evidence.source_files import Access, read_source
 
 _MAX_STEPS = 12
@@ -56,7 +57,7 @@ class ConstructionSites:
         if not found:
             return None
         source, node = found[0]
-        site = {"file": source.file, "line": node.lineno, "code": source.line(node.lineno).strip()}
+        site = asdict(source.location(node.lineno))
         is_exact = callee(node) == kind and _builds_one(source, node)
         return site | {"span": list(source.span(node))} if is_exact else site
 
@@ -66,7 +67,7 @@ class ConstructionSites:
         """The only call of its class, for one that is built as an argument: `train(Net())`."""
         files = dict.fromkeys(origin["file"] for origin in origins)
         sources = filter(None, map(self._source, files))
-        calls = [(source, call) for source in sources for call in _calls(source.tree, kind)]
+        calls = [(source, call) for source in sources for call in calls_in(source.tree, kind)]
         return [*calls] if len(calls) == 1 else []
 
     def _inline(self, kind: str) -> list[tuple[Source, ast.expr]]:
@@ -125,9 +126,9 @@ class ConstructionSites:
                 node, scope = returned, helper
             else:
                 break
-        calls = _calls(node, kind)
+        calls = calls_in(node, kind)
         if not calls and (callee(node) == "Sequential" or isinstance(node, ast.List)):
-            calls = _calls(scope, kind)  # Its layers are gathered in a loop.
+            calls = calls_in(scope, kind)  # Its layers are gathered in a loop.
         if len(calls) == 1:
             return calls[0]
         return node if isinstance(node, ast.Call) else start
@@ -182,10 +183,6 @@ def _names(node: ast.expr) -> _Names:
         case ast.Subscript(value=owner, slice=ast.Constant(value=key)) if above := _names(owner):
             return (*above, str(key))
     return ()
-
-
-def _calls(node: ast.AST, kind: str) -> list[ast.Call]:
-    return [n for n in ast.walk(node) if isinstance(n, ast.Call) and callee(n) == kind]
 
 
 def _member(node: ast.expr, key: str) -> ast.expr | None:

@@ -44,13 +44,13 @@ def gather_facts(paste: Paste, program: Program, environment: Environment | None
         "code": program.text,
         "calls": [f"{frame.module or 'user'}.{frame.function or ''}" for frame in frames],
         "frame_lines": [frame.code for frame in frames if frame.code],
-        "libraries": list(dict.fromkeys(f.module.partition(".")[0] for f in frames if f.module)),
+        "libraries": list(dict.fromkeys(frame.package for frame in frames if frame.package)),
         "notebook": re.search(_NOTEBOOK, paste.text) is not None,
         "stack": program.places(),
     }
     # A line that lost its heading may be anyone's.
     if frames and frames[-1].path:
-        facts["raised_in"] = (frames[-1].module or "user").partition(".")[0]
+        facts["raised_in"] = frames[-1].package or "user"
     if program.stack:
         facts |= {"line": program.stack[0].text, "here": facts["stack"][0]}
     # The frames' own paths first: a wheel's messages name the machine that built it.

@@ -40,15 +40,10 @@ class Failure:
     paste: Paste
     facts: Facts
     environment: Environment | None
-    files: list[Path]
     # Worked out only when a command needs it.
     setup: "Callable[[], Setup]"
     # The user's own files and cells that could be read, by name. Only these may be edited.
     sources: Mapping[str, Source]
-    # What `%rag` found out about the cells that ran before.
-    cell_order: Mapping[str, Any] = field(default_factory=dict)
-    # What the watch reported while the job ran.
-    watched: Sequence[Mapping[str, Any]] = ()
     # The folders of the failed program's packages, if they are on this machine and may be read.
     sites: Callable[[], Sequence[Path]] = tuple
     access: Access | None = None
@@ -56,8 +51,12 @@ class Failure:
     moved: Sequence[Move] = ()
     # Who waits where, if the job has fallen silent.
     stall: "Stall | None" = None
-    # All that the probe recorded.
+    # All that the probe, the watch and `%rag` recorded.
     inspection: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def files(self) -> list[Path]:
+        return list(map(Path, self.sources))
 
 
 def gather_evidence(
@@ -69,6 +68,7 @@ def gather_evidence(
     """With no `access`, no file is opened."""
     paste = with_owners(parse(with_stated_exit(text, access)), access) if access else parse(text)
     frames = paste.error.frames if paste.error else ()
+    inspection = inspection or {}
     inspected = _inspected(inspection) if inspection else {}
     paths = [frame.path for frame in frames]
     if paste.error:
@@ -87,7 +87,7 @@ def gather_evidence(
         environment = replace(environment, python=inspected.get("python"), packages=packages)
     sources = read_sources(frames, inspected.get("files", ()), access) if access else {}
     sources |= {name: Source(name, text) for name, text in inspected.pop("cells", {}).items()}
-    program = Program(frames, paste.code, sources, (inspection or {}).get("stack", ()))
+    program = Program(frames, paste.code, sources, inspection.get("stack", ()))
     facts = inspected | gather_facts(paste, program, environment)
     if frames and "guard" not in facts:
         facts |= written_guard(frames[-1], access)
@@ -96,17 +96,24 @@ def gather_evidence(
     setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
     facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
     # A layer may have been built in a cell that is not on the stack.
-    cells = {name: Source(name, text) for name, text in (inspection or {}).get("cells", {}).items()}
-    order = (inspection or {}).get("cell_order", {})
-    files = list(map(Path, sources))
-    failure = Failure(paste, facts, environment, files, setup, cells | sources, cell_order=order)
-    failure = replace(failure, access=access, sites=cache(partial(_sites, python, paths, access)))
-    if inspection and "stall" in inspection:
-        from rag.evidence.stall import read_stall
+    cells = {name: Source(name, text) for name, text in inspection.get("cells", {}).items()}
+    return Failure(
+        paste,
+        facts,
+        environment,
+        setup,
+        cells | sources,
+        sites=cache(partial(_sites, python, paths, access)),
+        access=access,
+        stall=_stall(inspection["stall"]) if "stall" in inspection else None,
+        inspection=inspection,
+    )
 
-        failure = replace(failure, stall=read_stall(inspection["stall"]))
-    recorded = inspection or {}
-    return replace(failure, watched=recorded.get("watched", ()), inspection=recorded)
+
+def _stall(record: Mapping[str, Any]) -> "Stall":
+    from rag.evidence.stall import read_stall
+
+    return read_stall(record)
 
 
 def _sites(python: PathLike | None, paths: list[str], access: Access | None) -> Sequence[Path]:

@@ -33,7 +33,7 @@ def library_model(frames: Sequence[Frame], facts: Mapping[str, Any]) -> str:
         if frame.module is None:
             break
         if "forward" in (frame.function or "") and not _NOT_MODELS.match(frame.module):
-            return "" if _is_replaced(frame, facts["code"]) else frame.module.partition(".")[0]
+            return "" if _is_replaced(frame, facts["code"]) else frame.package
     # Calling a part of a model, as in `vgg.features(x)`, leaves only torch's frames.
     if in_torch and (loaded := _LOADED.search(built)):
         return loaded[1] or "library"

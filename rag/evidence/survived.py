@@ -7,13 +7,13 @@ it, so the source of that frame says what happened next.
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from rag.core.patterns import lazy
-from rag.evidence.source_files import Access
+from rag.core.source import Source, calls_in, names_in
+from rag.evidence.source_files import Access, read_source
 
 _COLOUR = lazy(r"\x1b\[[\d;]*m")
 _HEADER = "Traceback (most recent call last):\n"
@@ -30,7 +30,7 @@ _AFTERMATH = lazy(r"\b(?:NameError|UnboundLocalError): |'NoneType' object")
 _LIBRARY = lazy(r"(?i)[/\\](?:site-packages|dist-packages|lib[/\\]python[\d.]+t?)[/\\]")
 _ENDS = lazy(r"(?i)(?:^|_)(?:exit|abort|quit|die|fail|kill|killpg|terminate)(?:_|$)")
 _STORES = {"append", "add", "put", "put_nowait", "set", "send", "set_exception"}
-_MAX_SOURCE_BYTES = 1 << 20
+_LONGEST_OUTPUT = 1 << 20
 
 
 class _Chain(NamedTuple):
@@ -61,7 +61,7 @@ def with_stated_exit(output: str, access: Access) -> str:
 
     With no exit status to go by, only such a message shows that a caught error was not the end.
     """
-    if len(output) > _MAX_SOURCE_BYTES or "Traceback" not in output:
+    if len(output) > _LONGEST_OUTPUT or "Traceback" not in output:
         return output
     plain = _COLOUR.sub("", output).replace("\r\n", "\n")
     tracebacks = list(_TRACEBACK.finditer(plain))
@@ -72,9 +72,8 @@ def with_stated_exit(output: str, access: Access) -> str:
     if tracebacks and tracebacks[-1].start("type") > len(before):  # It ends with an error.
         return output
     for file in sorted(files):
-        tree = _source(file, ())
-        call = tree and next((each for each in ast.walk(tree) if _exits_with(each, last)), None)
-        if isinstance(call, ast.Call):
+        exits = calls_in(_source(file, ()).tree, "exit", "SystemExit")
+        if call := next((each for each in exits if _exits_with(each, last)), None):
             rest = without_survived(f"{before}\n", (), keep_last_words=False)
             if _HEADER not in rest:
                 frame = f'  File "{file}", line {call.lineno}\n    {ast.unparse(call)}\n'
@@ -82,13 +81,10 @@ def with_stated_exit(output: str, access: Access) -> str:
     return output
 
 
-def _exits_with(node: ast.AST, message: str) -> bool:
-    match node:
-        case ast.Call(ast.Name("exit" | "SystemExit") | ast.Attribute(attr="exit"), [given]):
-            parts = given.values if isinstance(given, ast.JoinedStr) else [given]
-            words = [str(part.value) for part in parts if isinstance(part, ast.Constant)]
-            return len("".join(words)) > 3 and all(each.strip() in message for each in words)
-    return False
+def _exits_with(call: ast.Call, message: str) -> bool:
+    parts = [part for given in call.args[:1] for part in getattr(given, "values", [given])]
+    words = [str(part.value) for part in parts if isinstance(part, ast.Constant)]
+    return len("".join(words)) > 3 and all(each.strip() in message for each in words)
 
 
 def _untangled(output: str) -> Iterator[str]:
@@ -120,36 +116,34 @@ def _was_survived(traceback: re.Match[str], command: Sequence[str]) -> bool:
     # Libraries also catch errors to pass them to another thread or process.
     if _LIBRARY.search(traceback["file"]) and not _is_import_error(traceback["type"]):
         return False
-    tree = _source(traceback["file"], command)
-    return tree is not None and _goes_on(tree, int(traceback["line"]), traceback["type"])
+    return _goes_on(_source(traceback["file"], command), int(traceback["line"]), traceback["type"])
 
 
 def _is_import_error(name: str) -> bool:
     return name in ("ImportError", "ModuleNotFoundError")
 
 
-def _source(file: str, command: Sequence[str]) -> ast.Module | None:
-    with suppress(OSError, SyntaxError, ValueError, IndexError, RecursionError):
-        if file == "<string>":
-            return ast.parse(command[len(command) - command[::-1].index("-c")])
-        # A server outlives the files that it reads, so their bytes are the key.
-        if Path(file).is_file() and Path(file).stat().st_size < _MAX_SOURCE_BYTES:
-            return _parsed(Path(file).read_bytes())
-    return None
+def _source(file: str, command: Sequence[str]) -> Source:
+    """Empty if it cannot be read."""
+    if file == "<string>" and "-c" in command[:-1]:
+        return _parsed(command[len(command) - command[:-1][::-1].index("-c") - 1])
+    # A console script has no suffix.
+    return _parsed(read_source(Path(file), Access(), (Path(file).suffix,)) or "")
 
 
 @lru_cache(maxsize=16)
-def _parsed(source: bytes) -> ast.Module:
-    return ast.parse(source)
+def _parsed(text: str) -> Source:
+    """A server outlives the files that it reads, so their text is the key."""
+    return Source("", text)
 
 
-def _goes_on(tree: ast.Module, line: int, error: str) -> bool:
+def _goes_on(source: Source, line: int, error: str) -> bool:
     """Whether a `try` around this line has a handler that leads to no exit."""
-    around = [node for node in ast.walk(tree) if _spans(node, line)]  # outermost first
+    tree, around = source.tree, source.statements_at(line)
     functions = [n for n in around if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
     scope = around[around.index(functions[-1]) :] if functions else around
     for block in reversed(scope):
-        if not isinstance(block, ast.Try) or not any(_spans(part, line) for part in block.body):
+        if not isinstance(block, ast.Try) or set(block.body).isdisjoint(around):
             continue
         if handler := _handler(block, error):
             steps = [*handler.body, *block.finalbody]
@@ -165,15 +159,14 @@ def _goes_on(tree: ast.Module, line: int, error: str) -> bool:
 def _handler(block: ast.Try, error: str) -> ast.ExceptHandler | None:
     """The one that names the error, or else the widest that prints a traceback."""
     name = error.rpartition(".")[2]
-    named = (h for h in block.handlers if h.type and name in _names(h.type))
+    named = (h for h in block.handlers if h.type and name in names_in(h.type))
     printing = (h for h in reversed(block.handlers) if _prints(h))
     return next(named, None) or next(printing, None)
 
 
 def _prints(handler: ast.ExceptHandler) -> bool:
-    caught = _names(handler.type) if handler.type else set()
-    calls = any(isinstance(node, ast.Call) for node in _walk(handler.body))
-    return calls and caught != {"KeyboardInterrupt"}
+    caught = names_in(handler.type) if handler.type else set()
+    return any(map(calls_in, handler.body)) and caught != {"KeyboardInterrupt"}
 
 
 def _ends(node: ast.AST) -> bool:
@@ -203,7 +196,7 @@ def _noted(handler: list[ast.stmt]) -> Iterator[str]:
             case ast.Name(name, ast.Store()) | ast.Attribute(attr=name, ctx=ast.Store()):
                 yield name
             case ast.Call(ast.Attribute(owner, method)) if method in _STORES:
-                yield from _names(owner) - {"self"}
+                yield from names_in(owner) - {"self"}
 
 
 def _flags(steps: list[ast.stmt]) -> Iterator[str]:
@@ -216,29 +209,20 @@ def _flags(steps: list[ast.stmt]) -> Iterator[str]:
 def _results(tree: ast.Module, function: str) -> set[str]:
     """A function, and the variables that take what it returns."""
     assignments = (node for node in ast.walk(tree) if isinstance(node, ast.Assign))
-    return {function, *_noted([node for node in assignments if function in _names(node.value)])}
+    return {function, *_noted([node for node in assignments if function in names_in(node.value)])}
 
 
 def _decides_exit(tree: ast.Module, noted: set[str]) -> bool:
     for node in ast.walk(tree):
         match node:
-            case ast.If(test) if noted & _names(test) and any(map(_ends, ast.walk(node))):
+            case ast.If(test) if noted & names_in(test) and any(map(_ends, ast.walk(node))):
                 return True
-            case ast.Call() | ast.Raise() if _ends(node) and noted & _names(node):
+            case ast.Call() | ast.Raise() if _ends(node) and noted & names_in(node):
                 return True
-            case ast.FunctionDef("main", body=[*_, ast.Return() as last]) if noted & _names(last):
+            case ast.FunctionDef("main", body=[*_, ast.Return() as last]) if noted & names_in(last):
                 return True
     return False
 
 
-def _spans(node: ast.AST, line: int) -> bool:
-    return isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0)
-
-
 def _walk(steps: list[ast.stmt]) -> Iterator[ast.AST]:
     return (node for step in steps for node in ast.walk(step))
-
-
-def _names(node: ast.AST) -> set[str]:
-    parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute))
-    return {part.id if isinstance(part, ast.Name) else part.attr for part in parts}

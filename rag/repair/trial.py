@@ -20,11 +20,7 @@ class StatementLines:
 
 def statement_at(source: Source, file: str, line: int) -> StatementLines | None:
     """Of a compound one, its header. A mended job reaches no `raise`, so its `if` stands in."""
-    around = [
-        node
-        for node in ast.walk(source.tree)
-        if isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0)
-    ]
+    around = source.statements_at(line)
     if around and isinstance(around[-1], ast.Raise):
         around = [node for node in around[-2:] if isinstance(node, ast.If)]
     if not around:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rag.core.changes import change_of, undefined
 from rag.core.patterns import lazy
-from rag.core.source import Source, Span, callee
+from rag.core.source import Source, Span, calls_in, parameters
 from rag.results import Change, Edit, Location
 from rag.rules.expressions import Facts, evaluate
 from rag.rules.templates import PLACEHOLDER, fill_line
@@ -62,8 +62,7 @@ def noted_change(
                 sources, wrap(Wrapping(position, at_source, form, sample_form or form))
             )
             if change:
-                file, line = change.edits[0].file, change.edits[0].line
-                made = Location(file, line, sources[file].line(line).strip())
+                made = sources[change.edits[0].file].location(change.edits[0].line)
                 return change, made if at_source or not place else place
         elif place and span and (source := sources.get(place.file)):
             around = list(source.around(Span(*span)))
@@ -120,9 +119,7 @@ def _beside(source: Source, statements: list[ast.stmt], how: str, code: str) -> 
         rest = body[body.index(statement) + 1 :] if statement in body else []
         if not rest or not source.insert(statement, ""):
             return [None]
-        after = source.offset((statement.end_lineno or 0) + 1)
-        gone = source.replace(Span(source.offset(statement.lineno), after), "")
-        return [gone, *source.enclose(rest, f"with {code}")]
+        return [source.cut([statement]), *source.enclose(rest, f"with {code}")]
     if how == "after" and isinstance(statement, ast.FunctionDef):  # After its header.
         return [source.insert(statement.body[bool(ast.get_docstring(statement))], code)]
     return [source.insert(statement, code, after=how == "after")]
@@ -201,14 +198,11 @@ def _serves_others(
     if not scopes or not isinstance(function := scopes[-1], ast.FunctionDef):
         return False
     name = scopes[-2].name if function.name == "__init__" and len(scopes) > 1 else function.name
-    trees = (source.tree for source in sources.values())
-    nodes = (node for tree in trees for node in ast.walk(tree))
-    calls = [node for node in nodes if isinstance(node, ast.Call) and callee(node) == name]
-    positional = [each.arg for each in function.args.args if each.arg not in ("self", "cls")]
+    calls = [call for source in sources.values() for call in calls_in(source.tree, name)]
     passed: dict[str | None, set[str]] = {}
     for call in calls:
         named = [(keyword.arg, keyword.value) for keyword in call.keywords]
-        for parameter, value in [*zip(positional, call.args, strict=False), *named]:
+        for parameter, value in [*zip(parameters(function), call.args, strict=False), *named]:
             passed.setdefault(parameter, set()).add(ast.dump(value))
     read = re.findall(r"(?<![\w.])\w++(?!=[^=])", code)
     return any(len(passed.get(word, ())) > 1 for word in read)

@@ -20,6 +20,11 @@ class Frame:
     marked: tuple[int, int] | None = field(default=None, compare=False)
 
     @property
+    def package(self) -> str:
+        """The import name of its library. Empty for the user's own code."""
+        return (self.module or "").partition(".")[0]
+
+    @property
     def is_downloaded(self) -> bool:
         """A model's own code in a cache, which `trust_remote_code=True` downloads."""
         return any(at in self.path for at in ("transformers_modules", "diffusers_modules"))

@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rag import Assistant
+from rag.core.source import Source
 from rag.diagnosis.api.causes import api_cause
 from rag.environment.setup import Setup
 from rag.evidence.failure import gather_evidence
-from rag.evidence.source_files import Access
+from rag.evidence.source_files import Access, read_source
 from rag.results import Environment, Location
 from rag.tracebacks import Error, parse
 from support.environments import Venv
@@ -34,7 +35,8 @@ def user(code):
 
 def api_causes(error, environment, files=()):
     known = {"environment": environment, "setup": lambda: Setup.pasted(environment)}
-    cause = api_cause(replace(gather_evidence(""), files=list(files), **known), error)
+    sources = {str(f): Source(str(f), read_source(f, Access()) or "") for f in files}
+    cause = api_cause(replace(gather_evidence(""), sources=sources, **known), error)
     return [cause] if cause else []
 
 

@@ -3,11 +3,10 @@
 import ast
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from rag.core.source import Source, callee
+from rag.core.source import Source, callee, calls_in, keyword_of
 from rag.diagnosis.api.errors import Caller, Missing, find_caller
 from rag.environment.api_changes import LIBRARIES, Replacement
 from rag.evidence.failure import Failure
@@ -22,7 +21,6 @@ _ALIASES = {
     "pytorch_lightning": "pytorch_lightning|pl",
     "lightning": "lightning|L",
 }
-_SOURCE_BYTES = 200_000
 
 
 class Context:
@@ -52,8 +50,7 @@ class Context:
         calls = [
             node
             for node in nodes
-            if isinstance(node, ast.Call)
-            and any(each.arg == self.missing.name for each in node.keywords)
+            if isinstance(node, ast.Call) and keyword_of(node, self.missing.name)
         ]
         if len(calls) > 1:
             calls = [call for call in calls if callee(call) in self.missing.owner.split(".")]
@@ -103,9 +100,8 @@ class Context:
         """What to write now, and which arguments of the failing call must change with it."""
         code = self.caller.code
         if self.source:
-            calls = (n for n in ast.walk(self.source.tree) if isinstance(n, ast.Call))
-            own = [self.source.code(call) for call in calls if callee(call) == self.missing.name]
-            code = " ".join(own) or code
+            own = calls_in(self.source.tree, self.missing.name)
+            code = " ".join(map(self.source.code, own)) or code
         passed = [name for name in kept.arguments if re.search(rf"\b{name}\s*=", code)]
         changes = [kept.arguments[name] for name in passed]
         # The traceback may show only the call's first line, or a `**` that hides its keywords.
@@ -132,7 +128,7 @@ class Context:
 
     def closeness(self, library: str) -> int:
         """How surely the program uses the library: 2 if it is seen in use, 1 if installed."""
-        in_frames = any((f.module or "").partition(".")[0] == library for f in self.error.frames)
+        in_frames = any(frame.package == library for frame in self.error.frames)
         in_code = re.search(rf"\b(?:{_ALIASES.get(library, library)})\.", self.caller.code)
         imported = re.search(rf"(?m)^\s*(?:import|from) {library}\b", self._source)
         return 2 if in_frames or in_code or imported else int(bool(self.version(library)))
@@ -143,8 +139,4 @@ class Context:
 
     @cached_property
     def _source(self) -> str:
-        texts = []
-        for path in self.failure.files:
-            with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-                texts.append(file.read(_SOURCE_BYTES))
-        return "\n".join(texts)
+        return "\n".join("".join(each.lines) for each in self.failure.sources.values())

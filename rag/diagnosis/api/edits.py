@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 
 from rag.core.changes import change_of
 from rag.core.patterns import lazy
-from rag.core.source import Source, Span, callee
+from rag.core.source import Source, Span, callee, calls_in
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import Missing
 from rag.environment.api_changes import Replacement
@@ -120,7 +120,7 @@ def _import_edits(
             indent = source.line(statement.lineno)[: statement.col_offset]
             text = f"from {statement.module} import {', '.join(staying)}\n{indent}{text}"
         yield source.replace(statement, text)
-        for call in _calls(source) if kept and kept.defaults else ():
+        for call in calls_in(source.tree) if kept and kept.defaults else ():
             if kept and callee(call) == (other_name or name) and isinstance(call.func, ast.Name):
                 yield _rewritten(source, call, kept.arguments, kept.defaults)
     elif new and alias:
@@ -138,7 +138,7 @@ def _attribute_edits(
     failed = {ast.unparse(n) for n in nodes if isinstance(n, ast.Attribute) and n.attr == name}
     if len(failed) != 1:
         return
-    calls = {id(call.func): call for call in _calls(source)}
+    calls = {id(call.func): call for call in calls_in(source.tree)}
     new = _NAME.match(advice.removeprefix("It has moved. "))
     for use in ast.walk(source.tree):
         if not (isinstance(use, ast.Attribute) and use.attr == name and ast.unparse(use) in failed):
@@ -157,7 +157,7 @@ def _attribute_edits(
 
 def _recast(source: Source, call: ast.Call, old: str, new: str) -> Edit | None:
     """`old` and `new` are calls with stand-ins for the arguments, as `a.ptp()` and `np.ptp(a)`."""
-    form = _calls(Source("", old))[0]
+    form = calls_in(Source("", old).tree)[0]
     if call.keywords or len(call.args) != len(form.args):
         return None
     pairs = list(zip(form.args, call.args, strict=True))
@@ -179,10 +179,6 @@ def _is_same(written: str, module: str) -> bool:
     return not written or f".{module}".endswith(f".{'numpy' if written == 'np' else written}")
 
 
-def _calls(source: Source) -> list[ast.Call]:
-    return [node for node in ast.walk(source.tree) if isinstance(node, ast.Call)]
-
-
 def _rewritten(
     source: Source,
     call: ast.Call,
@@ -198,14 +194,14 @@ def _rewritten(
         return None  # A `**` may hold a keyword that must change.
     steps = [*(name for name in advice if name in given), *added, *([""] if function else [])]
     for name in steps:
-        now = _calls(part)[0]
+        now = calls_in(part.tree)[0]
         if not name:
             edit: Edit | None = part.replace(now.func, function or "")
         elif name in added:
             edit = part.set_keyword(now, name, added[name])
         else:
             edit = _keyword_edit(part, now, name, advice[name])
-        if edit is None or not _calls(part := Source("", part.edited([edit]))):
+        if edit is None or not calls_in((part := Source("", part.edited([edit]))).tree):
             return None
     return source.replace(call, part.text[1:-1])
 

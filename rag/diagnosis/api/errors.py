@@ -67,7 +67,7 @@ class Caller(NamedTuple):
     @property
     def package(self) -> str | None:
         """The installed package that it belongs to. It comes from the paste: never run it."""
-        top = (self.frame.module or "").partition(".")[0] if self.frame else ""
+        top = self.frame.package if self.frame else ""
         return top if top.isidentifier() else None
 
     @property

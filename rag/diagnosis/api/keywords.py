@@ -189,9 +189,7 @@ def _in_its_config(library: str, function: str, keyword: str, bit: int) -> str |
 def _outgrown_override(missing: Missing, context: Context) -> Cause | None:
     """A library has begun to pass a keyword to a method that a subclass overrides."""
     keyword, method = missing.name, missing.owner.rpartition(".")[2]
-    library = (
-        (context.error.frames[-1].module or "").partition(".")[0] if context.error.frames else ""
-    )
+    library = context.error.frames[-1].package if context.error.frames else ""
     if method in _EVERYWHERE or context.caller.is_user:
         return None
     libraries = [library] if library in LIBRARIES else []

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rag.core.changes import change_of
+from rag.core.source import calls_in
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.spelling import nearest
 from rag.results import Cause
@@ -111,7 +112,7 @@ def called_module(context: Context) -> Cause | None:
             check="Print what the last line calls: this cause fits if it is a module.",
             location=context.own_line,
         )
-    calls = (n for n in ast.walk(source.tree) if isinstance(n, ast.Call)) if source else ()
+    calls = calls_in(source.tree) if source else []
     uses = [call.func for call in calls if ast.unparse(call.func) == written]
     edits = [source.replace(use, f"{written}.{meant}") for use in uses if source]
     return Cause(

@@ -24,7 +24,7 @@ def shadowing(error: Error, missing: Missing | None, files: Sequence[Path]) -> C
     if missing is None or missing.kind not in ("module", "name"):
         return None
     package = missing.owner.partition(".")[0]
-    through_library = any(_top(frame.module) in LIBRARIES for frame in error.frames)
+    through_library = any(frame.package in LIBRARIES for frame in error.frames)
     if package not in MODULES.values() and not (through_library and _is_importable(package)):
         return None
     stated = _PATH.search(error.message[:1000])
@@ -98,9 +98,9 @@ def _is_real(missing: Missing) -> bool:
 
 def _imported_by_a_library(error: Error) -> Cause | None:
     """A library's `import random` that runs the user's random.py."""
-    if not any(_top(frame.module) in LIBRARIES for frame in error.frames):
+    if not any(frame.package in LIBRARIES for frame in error.frames):
         return None
-    frames = [frame for frame in error.frames if _top(frame.module) != "importlib"]
+    frames = [frame for frame in error.frames if frame.package != "importlib"]
     for outer, inner in pairwise(frames):
         name = PureWindowsPath(inner.path).stem
         if (

@@ -248,5 +248,4 @@ def _callback(call: _Call, context: Context) -> Cause:
 
 def _definition(context: Context) -> Location | None:
     source = context.failure.sources.get(context.seen.get("file", ""))
-    line = context.seen.get("line", 0)
-    return Location(source.file, line, source.line(line).strip()) if source else None
+    return source.location(context.seen["line"]) if source else None

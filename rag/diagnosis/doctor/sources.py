@@ -37,7 +37,7 @@ def removed_apis(paths: Sequence[Path], python: Path) -> Iterator[Cause]:
             if file in paths:
                 raise RagError(f"{fault}. Give a valid .py file or a folder.")
             log.warning("%s, so it was not checked.", fault)
-        failure = replace(base, files=[file], sources={source.file: source})
+        failure = replace(base, sources={source.file: source})
         found: dict[object, Cause] = {}
         for node, missing in _uses(source, libraries):
             code = source.line(node.lineno).strip()

@@ -109,8 +109,7 @@ class Code:
         return self._sources[self.module(node)]
 
     def location(self, node: Node) -> Location:
-        source = self.source(node)
-        return Location(source.file, node.lineno, source.line(node.lineno).strip())
+        return self.source(node).location(node.lineno)
 
     def bindings(self, use: ast.AST, name: str) -> list[Node]:
         """Every binding of the name in the scope that `use` reads it from."""
@@ -189,12 +188,6 @@ def last_name(node: ast.AST) -> str:
 def keyword(call: ast.Call, name: str) -> ast.expr | None:
     given = keyword_of(call, name)
     return given.value if given else None
-
-
-def parameters(function: Function) -> list[str]:
-    """Those that a caller can give by position."""
-    names = [each.arg for each in (*function.args.posonlyargs, *function.args.args)]
-    return names[1:] if names[:1] in (["self"], ["cls"]) else names
 
 
 def exits(function: Function) -> list[ast.Return | ast.Yield]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from rag.core.source import Node, callee
+from rag.core.source import Node, callee, parameters
 from rag.diagnosis.origin.code import (
     Code,
     Comprehension,
@@ -14,7 +14,6 @@ from rag.diagnosis.origin.code import (
     is_self,
     keyword,
     last_name,
-    parameters,
 )
 
 MOST_STEPS = 4000

@@ -2,7 +2,7 @@
 
 import ast
 
-from rag.core.source import Span, callee
+from rag.core.source import callee
 from rag.diagnosis.origin.code import exits
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.scene import Blame, Scene
@@ -59,8 +59,7 @@ def _unreturned(value: ast.AST, scene: Scene) -> list[Edit | None]:
         return []
     if line.value and (len(function.body) == 1 or callee(value) == "setdefault"):
         return [source.replace(line, source.code(line.value))]
-    after = source.offset((line.end_lineno or 0) + 1)
-    return [source.replace(Span(source.offset(line.lineno), after), "")]
+    return [source.cut([line])]
 
 
 TRAPS = [hook_result]

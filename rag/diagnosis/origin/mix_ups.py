@@ -3,8 +3,8 @@
 import ast
 import re
 
-from rag.core.source import callee
-from rag.diagnosis.origin.code import Comprehension, exits, is_self, last_name, parameters
+from rag.core.source import callee, parameters
+from rag.diagnosis.origin.code import Comprehension, exits, is_self, last_name
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.scene import EMPTY, Blame, Scene
 

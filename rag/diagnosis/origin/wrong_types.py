@@ -3,8 +3,8 @@
 import ast
 import difflib
 
-from rag.core.source import Span, callee
-from rag.diagnosis.origin.code import exits, is_self, keyword, last_name, parameters
+from rag.core.source import Span, callee, parameters
+from rag.diagnosis.origin.code import exits, is_self, keyword, last_name
 from rag.diagnosis.origin.flow import Item, Step
 from rag.diagnosis.origin.scene import Blame, Scene
 from rag.results import Edit

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterator
 
 from rag.core.patterns import lazy
-from rag.core.source import callee
+from rag.core.source import callee, calls_in, names_in
 from rag.diagnosis.ranks import different_collectives, held_up
-from rag.diagnosis.stalls.scene import StallScene, WaitSite, cause, cut, names_in, siblings, text_of
+from rag.diagnosis.stalls.scene import StallScene, WaitSite, cause, siblings, text_of
 from rag.diagnosis.stalls.steps import SAME_CALLS, out_of_step
 from rag.evidence.stall import BLOCKED, GPU_CALL, LONG_SECONDS, RUNNING, Waiter
 from rag.results import Cause, Change
@@ -135,8 +135,7 @@ def _unwrapped(scene: StallScene, site: WaitSite) -> Change | None:
         for _, node in scene.everything()
         if isinstance(node, ast.Assign) and callee(node.value) in ("DistributedDataParallel", "DDP")
     }
-    calls = (each for each in ast.walk(site.node) if isinstance(each, ast.Call))
-    uses = (part for each in calls for part in (each.func, *each.args))
+    uses = (part for each in calls_in(site.node) for part in (each.func, *each.args))
     models = [each for each in uses if ast.unparse(each) in wrapped]
     return scene.change(*(site.source.replace(x, f"{ast.unparse(x)}.module") for x in models))
 
@@ -159,7 +158,7 @@ def _moved_out(scene: StallScene, site: WaitSite) -> Change | None:
     text = text_of(source, moved)
     if after:
         indent = source.line(branch.lineno)[: branch.col_offset]
-        return scene.change(cut(source, moved, textwrap.indent(f"{text}\n", indent)))
+        return scene.change(source.cut(moved, textwrap.indent(f"{text}\n", indent)))
     return scene.change(
-        source.insert(branch, text), cut(source, [branch] if moved == body else moved)
+        source.insert(branch, text), source.cut([branch] if moved == body else moved)
     )

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from rag.core.source import callee
-from rag.diagnosis.stalls.scene import StallScene, WaitSite, assigned_in, cause, names_in, own_parts
+from rag.core.source import callee, calls_in, names_in, parameters
+from rag.diagnosis.stalls.scene import StallScene, WaitSite, assigned_in, cause, own_parts
 from rag.evidence.stall import BLOCKED, IDLE, RUNNING, SLEEPING, Waiter
 from rag.results import Cause
 
@@ -97,7 +97,7 @@ def _skips_update(loop: ast.While) -> tuple[ast.Continue, ast.AugAssign] | None:
 
 def _draws(loop: ast.While) -> bool:
     """Whether each round gets a new value, so that a skip is meant to try again."""
-    return any(callee(each) in {*_DRAWS, "next", "get", "pop", "read"} for each in ast.walk(loop))
+    return bool(calls_in(loop, *_DRAWS, "next", "get", "pop", "read"))
 
 
 def _only_retries(loop: ast.While) -> bool:
@@ -105,8 +105,7 @@ def _only_retries(loop: ast.While) -> bool:
     parts = list(ast.walk(loop))
     retries = any(isinstance(each, ast.Try) or callee(each) in _DRAWS for each in parts)
     counts = any(isinstance(each, ast.AugAssign | ast.For) for each in parts)
-    is_work = any(callee(each) in ("time", "monotonic", "backward") for each in parts)
-    return retries and not counts and not is_work
+    return retries and not counts and not calls_in(loop, "time", "monotonic", "backward")
 
 
 def _drained(node: ast.AST) -> Iterator[ast.expr]:
@@ -160,9 +159,8 @@ def _values_of(scene: StallScene, name: str) -> Iterator[ast.expr]:
                 yield from (value for target, value in pairs if name in names_in(target))
             case ast.Assign(targets=[ast.Name(id=target) | ast.Attribute(attr=target)]):
                 yield from [node.value] if target == name else []
-            case ast.FunctionDef(args=ast.arguments(args=parameters)):
-                names = [each.arg for each in parameters if each.arg != "self"]
-                for _, call in scene.calls(node.name) if name in names else []:
+            case ast.FunctionDef() if name in (names := parameters(node)):
+                for _, call in scene.calls(node.name):
                     assert isinstance(call, ast.Call)
                     yield from call.args[names.index(name) :][:1]
                     yield from (each.value for each in call.keywords if each.arg == name)

@@ -3,13 +3,11 @@
 import ast
 from collections.abc import Iterator
 
-from rag.core.source import callee
+from rag.core.source import callee, calls_in, names_in
 from rag.diagnosis.stalls.scene import (
     StallScene,
     WaitSite,
     cause,
-    cut,
-    names_in,
     own_parts,
     siblings,
     text_of,
@@ -18,6 +16,7 @@ from rag.evidence import stall as states
 from rag.evidence.stall import Waiter
 from rag.results import Cause, Change
 
+_STARTING = ("Thread", "Process", "start")
 _FOR_NOBODY = {
     states.GET: (
         "empty-queue",
@@ -115,7 +114,7 @@ def _joining_later(scene: StallScene, joiner: Waiter) -> Change | None:
         return None
     source = site.source
     moved = source.insert(reading, text_of(source, [join]), after=True)
-    return scene.change(cut(source, [join]), moved)
+    return scene.change(source.cut([join]), moved)
 
 
 def _stopping_each(scene: StallScene, joiner: Waiter) -> Change | None:
@@ -127,7 +126,7 @@ def _stopping_each(scene: StallScene, joiner: Waiter) -> Change | None:
             if callee(call) == "put" and isinstance(loop.iter, ast.Name | ast.Attribute):
                 source = site.source
                 each = f"for _ in {source.code(loop.iter)}:\n    {source.code(put)}"
-                return scene.change(source.insert(loop, each), cut(source, [put]))
+                return scene.change(source.insert(loop, each), source.cut([put]))
     return None
 
 
@@ -164,7 +163,7 @@ def _started_once(scene: StallScene, reader: Waiter) -> Cause | None:
         return None
     source, methods = site.source, {getattr(x, "name", ""): x for x in siblings(site)}
     owners = (x for name in ("__iter__", "__init__") if (x := methods.get(name)))
-    starts = [x for each in owners for x in getattr(each, "body", []) if _starts_worker(x)]
+    starts = [x for each in owners for x in getattr(each, "body", []) if calls_in(x, *_STARTING)]
     is_alone = all(each is reader or each.pid != reader.pid for each in scene.stall.waiters)
     stops = any("None" in source.code(x.node) for x in scene.calls("put") if x.source is source)
     if "__iter__" not in methods or not starts or not is_alone or not stops:
@@ -180,7 +179,7 @@ def _started_once(scene: StallScene, reader: Waiter) -> Cause | None:
             return None
         case [first, *rest] if siblings(start)[-len(starts) :] == starts:
             text = text_of(source, [first, *rest])
-            change = scene.change(cut(source, starts), source.insert(passing[0], text))
+            change = scene.change(source.cut(starts), source.insert(passing[0], text))
     return cause(
         "started-once",
         "The producer is started only once, and has ended, so a later pass finds the queue empty",
@@ -189,7 +188,3 @@ def _started_once(scene: StallScene, reader: Waiter) -> Cause | None:
         "No other thread is running the job's code",
         change=change,
     )
-
-
-def _starts_worker(statement: ast.stmt) -> bool:
-    return any(callee(each) in ("Thread", "Process", "start") for each in ast.walk(statement))

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rag.core.changes import change_of
-from rag.core.source import Source, Span, callee
+from rag.core.source import Source, callee, names_in
 from rag.evidence.stall import Stall, Waiter
 from rag.results import Cause, Change, Edit, Location
 
@@ -22,8 +22,7 @@ class WaitSite(NamedTuple):
 
     @property
     def location(self) -> Location:
-        line = self.node.lineno
-        return Location(self.source.file, line, self.source.line(line).strip())
+        return self.source.location(self.node.lineno)
 
     def holds(self, waiter: Waiter) -> bool:
         return any(map(self.spans, waiter.places))
@@ -44,7 +43,7 @@ class StallScene:
             WaitSite(source, node)
             for place in waiter.places
             if (source := self.sources.get(place.file))
-            for node in _enclosing(source.tree, place.line)
+            for node in _in_function(source.statements_at(place.line))
         ]
 
     def innermost_loop(self, waiter: Waiter) -> WaitSite | None:
@@ -104,12 +103,6 @@ def cause(
     )
 
 
-def cut(source: Source, statements: Sequence[ast.stmt], instead: str = "") -> Edit:
-    """The whole lines of statements that follow each other."""
-    first, last = statements[0].lineno, statements[-1].end_lineno or 0
-    return source.replace(Span(source.offset(first), source.offset(last + 1)), instead)
-
-
 def text_of(source: Source, statements: Sequence[ast.stmt]) -> str:
     """The same lines, without their indent."""
     lines = range(statements[0].lineno, (statements[-1].end_lineno or 0) + 1)
@@ -120,17 +113,10 @@ def siblings(site: WaitSite) -> list[ast.stmt]:
     """The block that a statement is in."""
     blocks = (
         getattr(node, name, None)
-        for node in ast.walk(site.source.tree)
+        for node in site.source.statements()
         for name in ("body", "orelse", "finalbody")
     )
     return next((each for each in blocks if isinstance(each, list) and site.node in each), [])
-
-
-def names_in(*nodes: ast.AST) -> set[str]:
-    """Variables and attributes alike."""
-    parts = (part for node in nodes for part in ast.walk(node))
-    named = (part for part in parts if isinstance(part, ast.Name | ast.Attribute))
-    return {part.id if isinstance(part, ast.Name) else part.attr for part in named}
 
 
 def assigned_in(*nodes: ast.AST) -> set[str]:
@@ -147,8 +133,6 @@ def own_parts(node: ast.AST) -> Iterator[ast.AST]:
             yield from own_parts(child)
 
 
-def _enclosing(tree: ast.Module, line: int) -> list[ast.stmt]:
-    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
-    around = [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
+def _in_function(around: list[ast.stmt]) -> list[ast.stmt]:
     scopes = [at for at, node in enumerate(around) if isinstance(node, _SCOPES)]
     return around[max(scopes, default=0) :]

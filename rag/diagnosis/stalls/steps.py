@@ -4,14 +4,13 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rag.core.source import Source, callee
+from rag.core.source import Source, callee, names_in
 from rag.diagnosis.stalls.scene import (
     LOOPS,
     StallScene,
     WaitSite,
     assigned_in,
     cause,
-    names_in,
     own_parts,
 )
 from rag.evidence.stall import GPU_CALL, Waiter

@@ -25,7 +25,7 @@ _READERS = {
 
 def watched_causes(failure: Failure) -> Iterator[Finding]:
     error = failure.paste.error
-    for record in failure.watched:
+    for record in failure.inspection["watched"]:
         key = record.get("key", "")
         explains = not error or (key.startswith("nan") and "nan" in error.message.lower())
         if (key in wording() or key in _READERS) and explains:

@@ -5,15 +5,13 @@ import re
 from collections.abc import Iterator
 from textwrap import dedent, indent
 
-from rag.core.source import callee
+from rag.core.source import callee, calls_in, parameters, variables_in
 from rag.diagnosis.watched.seen import (
     FindingReader,
     Reading,
     Seen,
     SeenPlace,
-    calls_in,
     is_meant_frozen,
-    names_in,
 )
 
 _CUTS = ("detach", "item", "numpy", "tolist", "tensor", "Tensor", "FloatTensor", "Variable")
@@ -80,7 +78,7 @@ def _constant_term(seen: Seen) -> Reading | None:
         cuts = [pair for each in values if _is_all_cut(each) for pair in _cuts(each)]
         for cut, inner in cuts if not live else ():
             # `soft + (hard - soft).detach()` changes only the value, on purpose.
-            is_through = isinstance(other, ast.Name) and other.id in names_in(inner)
+            is_through = isinstance(other, ast.Name) and other.id in variables_in(inner)
             if seen.has_gradient(at.at(at.value_of(inner))) and not is_through:
                 return _mended(at, cut, inner)
     return None
@@ -95,14 +93,14 @@ def _cut_from_loss(seen: Seen) -> Reading | None:
             continue
         found, tainted = None, set[str]()
         for each in _statements_from(at):
-            if each is not at.statement and not names_in(each) & tainted:
+            if each is not at.statement and not variables_in(each) & tainted:
                 continue
             if not found and (found := _cut_in(at, each, tainted)):
                 tainted = set()
             is_used = isinstance(each, ast.Return) and getattr(at.scope, "name", "") == "forward"
             if found and (is_used or seen.has_gradient(at.at(each))):
                 return found
-            tainted |= {name for part in getattr(each, "targets", []) for name in names_in(part)}
+            tainted |= variables_in(*getattr(each, "targets", []))
     return None
 
 
@@ -114,7 +112,7 @@ def _statements_from(at: SeenPlace) -> list[ast.stmt]:
 
 def _cut_in(at: SeenPlace, statement: ast.stmt, tainted: set[str]) -> Reading | None:
     def is_tainted(node: ast.expr) -> bool:
-        return any(each is at.node for each in ast.walk(node)) or bool(names_in(node) & tainted)
+        return any(each is at.node for each in ast.walk(node)) or bool(variables_in(node) & tainted)
 
     # What goes straight into a loss is its target.
     targets = [
@@ -126,9 +124,8 @@ def _cut_in(at: SeenPlace, statement: ast.stmt, tainted: set[str]) -> Reading | 
     helpers = {x.name: x for x in ast.walk(at.source.tree) if isinstance(x, ast.FunctionDef)}
     for call in calls_in(statement):
         if (helper := helpers.get(callee(call) or "")) and any(map(is_tainted, call.args)):
-            parameters = {each.arg for each in helper.args.args} - {"self"}
             for cut, inner in _cuts(helper) if not _LOSS.search(helper.name) else ():
-                if names_in(inner) & parameters:
+                if variables_in(inner).intersection(parameters(helper)):
                     return _mended(at, cut, inner)
     return None
 

@@ -4,8 +4,8 @@ import ast
 import re
 from dataclasses import replace
 
-from rag.core.source import callee
-from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace, names_in
+from rag.core.source import calls_in, parameters, variables_in
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace
 from rag.results import Edit
 
 _HIGHER = re.compile(r"acc|f1|auc|iou|dice|bleu|reward|precision|recall|psnr", re.IGNORECASE)
@@ -23,7 +23,7 @@ def _optimizer(stepped: SeenPlace) -> str | None:
     match stepped.call("step"):
         case ast.Call(args=[]):
             return stepped.receiver("step")
-        case ast.Call(args=[given]) if "scale" in map(callee, ast.walk(stepped.scope)):
+        case ast.Call(args=[given]) if calls_in(stepped.scope, "scale"):
             return stepped.source.code(given)
     return None
 
@@ -223,9 +223,8 @@ def _passed(places: list[SeenPlace], term: ast.expr) -> tuple[SeenPlace, ast.exp
         and places[1:]
         and isinstance(places[1].node, ast.Call)
     ):
-        parameters = [each.arg for each in function.args.args if each.arg != "self"]
-        for name, given in zip(parameters, places[1].node.args, strict=False):
-            if name in names_in(term):
+        for name, given in zip(parameters(function), places[1].node.args, strict=False):
+            if name in variables_in(term):
                 return places[1], given
     return places[0], term
 

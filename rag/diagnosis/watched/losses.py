@@ -3,7 +3,7 @@
 import ast
 import re
 
-from rag.core.source import callee
+from rag.core.source import callee, calls_in
 from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace
 
 _ADDS_DIMENSION = re.compile(r"None|unsqueeze|newaxis|\.T\b|\.t\(\)|\((-1, 1|1, -1)\)$")
@@ -99,9 +99,8 @@ def _over_classes(seen: Seen) -> Reading:
     if not (at and at.node):
         return Reading()
     own, shape = at.call("softmax", "log_softmax"), seen.record["shape"]
-    layers = [n for n in ast.walk(at.source.tree) if callee(n) in ("Softmax", "LogSoftmax")]
+    layers = calls_in(at.source.tree, "Softmax", "LogSoftmax")
     for call in [*filter(None, [own]), *layers]:
-        assert isinstance(call, ast.Call)
         for value in [*call.args, *(each.value for each in call.keywords)]:
             if ast.unparse(value) == "0":
                 right = "1" if len(shape) == 2 or shape[-1] == 1 else "-1"

@@ -3,8 +3,8 @@
 import ast
 import re
 
-from rag.core.source import callee
-from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace, names_in
+from rag.core.source import callee, variables_in
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace
 from rag.results import Edit
 
 _EVALUATES = re.compile(r"(?<![a-z])(val|valid\w*|test\w*|eval\w*|holdout|held\w*)(?![a-z])")
@@ -53,13 +53,13 @@ def _is_sampling(at: SeenPlace) -> bool:
     for each in at.around():
         match each:
             case ast.For(target=target, iter=over, body=body):
-                used = set().union(*map(names_in, body))
-                return callee(over) == "range" and not names_in(target) & used
+                used = variables_in(*body)
+                return callee(over) == "range" and not variables_in(target) & used
             case (
                 ast.ListComp(elt=item, generators=[loop])
                 | ast.GeneratorExp(elt=item, generators=[loop])
             ):
-                return not names_in(loop.target) & names_in(item)
+                return not variables_in(loop.target) & variables_in(item)
     return False
 
 

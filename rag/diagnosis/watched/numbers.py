@@ -5,8 +5,8 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from rag.core.source import callee
-from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace, calls_in, names_in
+from rag.core.source import callee, calls_in, variables_in
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, SeenPlace
 from rag.results import Edit
 
 # The wording for each operation that can give a NaN from finite input.
@@ -76,7 +76,7 @@ def _log(seen: Seen, at: SeenPlace) -> list[Edit]:
     # A negative input is another mistake, which a clamp would only hide.
     if seen.record["negative"] or not at.statement:
         return []
-    logs = [at.at(each) for each in calls_in(at.statement) if callee(each) in _LOGS]
+    logs = [at.at(each) for each in calls_in(at.statement, *_LOGS)]
     logs = [each for each in logs if not re.match(r"(math|np)\.", each.code)]
     return [edit for log in logs for edit in _exact_log(log) or _guard(log)]
 
@@ -95,7 +95,7 @@ def _exact_log(log: SeenPlace) -> list[Edit]:
     is_lost = (
         made.node is not given
         and logits
-        and (calls_in(logits) or names_in(given) & names_in(logits))
+        and (calls_in(logits) or variables_in(given) & variables_in(logits))
     )
     # An entropy multiplies 0 by the -inf of a masked class either way.
     is_entropy = f"{log.source.code(given)} * {log.code}" in log.source.line(log.line)
@@ -133,7 +133,7 @@ def _exp(seen: Seen, at: SeenPlace) -> list[Edit]:
         if isinstance(at.statement, ast.Assign) and at.statement.value is at.node
         else at.code
     )
-    for total in (at.at(each) for each in calls_in(at.scope) if callee(each) == "sum"):
+    for total in map(at.at, calls_in(at.scope, "sum")):
         summed = total.argument("sum")
         if not (summed and at.source.code(summed) == name and isinstance(total.node, ast.Call)):
             continue

@@ -5,8 +5,8 @@ import json
 import re
 from dataclasses import replace
 
-from rag.core.source import callee
-from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, is_meant_frozen, names_in
+from rag.core.source import callee, calls_in, variables_in
+from rag.diagnosis.watched.seen import FindingReader, Reading, Seen, is_meant_frozen
 
 
 def _make_once(seen: Seen) -> Reading:
@@ -15,8 +15,7 @@ def _make_once(seen: Seen) -> Reading:
         return Reading()
     stored = (each for each in ast.walk(at.loops[-1]) if isinstance(each, ast.Name))
     changing = {each.id for each in stored if isinstance(each.ctx, ast.Store)}
-    read = {each.id for each in ast.walk(at.node) if isinstance(each, ast.Name)}
-    return Reading(() if read & changing else at.moved(at.loops[-1], after=False))
+    return Reading(() if variables_in(at.node) & changing else at.moved(at.loops[-1], after=False))
 
 
 def _make_after_model(seen: Seen) -> Reading:
@@ -33,7 +32,7 @@ def _make_after_model(seen: Seen) -> Reading:
             # A scheduler needs the optimizer, so the layer moves up.
             lines = made.source.lines[made.line - 1 : each.line - 1]
             assigned = re.findall(r"^\s*(\w+) = ", "".join(lines), re.MULTILINE)
-            if each.statement and not names_in(each.statement) & set(assigned):
+            if each.statement and not variables_in(each.statement) & set(assigned):
                 is_free = "load_state_dict" not in between
                 return Reading(each.moved(made.statement, after=False) if is_free else ())
     return Reading()
@@ -84,7 +83,7 @@ def _take_all(seen: Seen) -> Reading:
     match made and made.node:
         case ast.Call(args=[given, *_]) if made:
             chosen = made.value_of(given)
-            every = [each for each in ast.walk(chosen) if callee(each) == "parameters"]
+            every = calls_in(chosen, "parameters")
             if "requires_grad" in ast.unparse(chosen) and len(every) == 1:
                 is_bare = isinstance(chosen, ast.GeneratorExp) and made.code.endswith(
                     made.source.code(chosen)

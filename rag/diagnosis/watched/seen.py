@@ -27,7 +27,7 @@ class SeenPlace:
     node: ast.expr | ast.stmt | None = None
 
     def location(self) -> Location:
-        return Location(self.source.file, self.line, self.source.line(self.line).strip())
+        return self.source.location(self.line)
 
     def at(self, node: ast.expr | ast.stmt) -> "SeenPlace":
         return SeenPlace(self.source, node.lineno, node)
@@ -186,14 +186,6 @@ FindingReader = Callable[[Seen], Reading | None]
 def is_meant_frozen(*texts: str) -> bool:
     """Whether a name or a comment speaks of a part that is not to be trained."""
     return any(map(_FROZEN.search, texts))
-
-
-def calls_in(node: ast.AST) -> list[ast.Call]:
-    return [each for each in ast.walk(node) if isinstance(each, ast.Call)]
-
-
-def names_in(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _node(source: Source, site: Mapping[str, Any]) -> ast.expr | ast.stmt | None:
