@@ -23,7 +23,7 @@ from rag.evidence.observed import observed
 from rag.evidence.source_files import Access
 from rag.results import Answer, Result, ShownThread, Summary, SummaryPart, UnderstoodError
 from rag.retrieval.notes.note_results import note_results
-from rag.retrieval.online.kept import kept_files, merged, open_kept
+from rag.retrieval.online.kept import kept_files, merged
 from rag.rules.builtin import builtin_note, listings
 from rag.rules.notes import Note
 from rag.rules.pages import note_page
@@ -157,6 +157,7 @@ class Assistant:
             return None
 
     def _over_kept(self, files: list[Path]) -> "Corpus":
+        from rag.indexing.kept import open_kept
         from rag.retrieval.corpus import Corpus
 
         return Corpus(open_kept(files, self._embedder), self._embedder)
@@ -211,9 +212,11 @@ def _corpus(settings: Settings, model: "ModelSpec", lent: "Embedder | None") -> 
 
     # First, since the model goes on loading while the search's modules are imported.
     embedder = lent if lent and lent.spec == model else query_embedder(model, settings.backend)
+    from rag.indexing.opening import open_index
     from rag.retrieval.corpus import open_corpus
 
-    return open_corpus(settings, embedder)
+    index = open_index(settings)
+    return open_corpus(index, embedder, settings.backend) if index else None
 
 
 def _answer(

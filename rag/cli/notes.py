@@ -23,9 +23,11 @@ def notes(words: tuple[str, ...], json: bool, index: Path | None, config: Path |
       rag notes
       rag notes nccl timeout
     """
+    from rag.indexing.opening import open_index
     from rag.retrieval.catalogue import find_notes
 
-    found = find_notes(load_settings(index, config), " ".join(words))
+    settings = load_settings(index, config)
+    found = find_notes(settings, open_index(settings), " ".join(words))
     if json:
         print_json([{"id": note_id, "title": title} for note_id, title in found])
     else:

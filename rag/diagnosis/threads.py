@@ -19,9 +19,9 @@ _MOST_SCORE_GAP = 0.05
 _LIKE_ERROR = 0.8
 
 
-def thread_diagnosis(question: str) -> list[Finding]:
-    """What the built-in notes make of a thread's own error and code. No file is opened."""
-    return consult(noted_causes, gather_evidence(question))
+def thread_diagnosis(question: str) -> dict[str, float]:
+    """The odds that the built-in notes give each cause of a thread's error. No file is opened."""
+    return {each.cause.key: each.odds for each in consult(noted_causes, gather_evidence(question))}
 
 
 def with_threads(

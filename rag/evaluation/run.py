@@ -20,8 +20,8 @@ from rag.evaluation.metrics import DEPTH
 from rag.evaluation.notes_index import index_notes
 from rag.evaluation.query_set import Grades, LabelledQuery, QuerySet, builtin_set, read_set, trec_id
 from rag.indexing.build import cut_copy
+from rag.indexing.opening import open_index
 from rag.results import Answer, Confidence
-from rag.retrieval.corpus import open_index
 from rag.rules.builtin import listings
 from rag.store.snapshot import Snapshot
 

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
+from rag.analysis.records import Analysis
 from rag.analysis.thread import analyse
 from rag.core.settings import Coverage
+from rag.diagnosis.threads import thread_diagnosis
 from rag.embedding.spec import ModelSpec
 from rag.indexing.vector_cache import vector_key
 from rag.indexing.workers import spread
+from rag.rules.builtin import edition
 from rag.store.durable import from_record
-from rag.store.entries import Entry
+from rag.store.entries import Diagnosis, Entry
 
 _BATCH = 128
 # Starting a worker takes as long as analysing a few hundred threads.
@@ -49,7 +52,14 @@ class Analyser:
         texts = [passage.text for passage in analysis.passages]
         keys = [vector_key(self.spec, text) for text in texts]
         fix_missing = thread.missing_fix_url is not None
-        return Entry.of(analysis, record, keys, fix_missing=fix_missing), texts
+        entry = Entry.of(analysis, _diagnosis(analysis), record, keys, fix_missing=fix_missing)
+        return entry, texts
+
+
+def _diagnosis(analysis: Analysis) -> Diagnosis:
+    if analysis.report and analysis.card.kind == "thread":
+        return Diagnosis(edition(), thread_diagnosis(analysis.report))
+    return Diagnosis(None, {})
 
 
 def analysed(

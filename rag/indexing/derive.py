@@ -16,6 +16,7 @@ from rag.errors import RagError
 from rag.indexing.analysers import Analyser, IndexedThread, analysed
 from rag.indexing.embedding_queue import EmbeddingQueue
 from rag.indexing.vector_cache import VectorCache
+from rag.rules.builtin import edition
 from rag.store.cutoff import cut
 from rag.store.database import open_draft
 from rag.store.durable import ThreadStore, from_record, to_record
@@ -109,4 +110,5 @@ def _items(
         entry = previous.entries.entry(thread_id) if previous.entries else None
         same = entry is not None and entry.digest == digest(record)
         counts["unchanged" if same else "changed" if entry else "added"] += 1
-        yield IndexedThread(record, entry if same and previous.current else None)
+        is_current = previous.current and entry and entry.edition in (None, edition())
+        yield IndexedThread(record, entry if same and is_current else None)

@@ -13,8 +13,8 @@ from rag.retrieval.overlap import Rarity, rare_cosine, rare_share
 from rag.rules.builtin import builtin_note, listings
 from rag.rules.templates import PLACEHOLDER
 
-# Diagnoses a thread's question as if it were a paste.
-Judge = Callable[[str], Sequence[Finding]]
+# Diagnoses a thread's question as if it were a paste: the odds of each cause, by its key.
+Judge = Callable[[str], Mapping[str, float]]
 
 # A fix is a cause's own only with this share of its key words, and this likeness to its advice.
 _LEAST_AGREEMENT, _LEAST_LIKENESS = 0.4, 0.1
@@ -35,7 +35,7 @@ def agreement(finding: Finding, thread: Card, rarity: Rarity) -> float:
 
 
 def cause_of(
-    thread: Card, own: Sequence[Finding], asked: Sequence[Finding], rarity: Rarity
+    thread: Card, own: Mapping[str, float], asked: Sequence[Finding], rarity: Rarity
 ) -> str | None:
     """The key of the thread's cause, if it is one of a note that the user's failure matches.
 
@@ -45,7 +45,7 @@ def cause_of(
     for note in dict.fromkeys(filter(None, (each.cause.note for each in asked))):
         remedies = _builtin_remedies(note) if note in listings() else _remedies(note, asked)
         # The thread's own traceback rules causes out, if it has the note's message.
-        odds = {each.cause.key: each.odds for each in own if each.cause.note == note}
+        odds = {key: own[key] for key in own if key in remedies}
         fits = {
             key: (
                 rare_share(remedy.key_words, said, rarity),

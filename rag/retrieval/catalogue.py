@@ -1,19 +1,22 @@
 """Every note that is known, to be listed or searched by its words."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rag.analysis.words import words
 from rag.core.settings import Settings
 from rag.rules.builtin import listings
 from rag.rules.team.team_notes import folder_notes, team_notes
-from rag.store.opening import find_manifest
+
+if TYPE_CHECKING:
+    from rag.store.snapshot import Snapshot
 
 
-def find_notes(settings: Settings, query: str) -> list[tuple[str, str]]:
+def find_notes(settings: Settings, index: "Snapshot | None", query: str) -> list[tuple[str, str]]:
     """Ids and titles. A word in a title or a message counts for more than one in the advice."""
     wanted = set(words(query))
     found: dict[str, tuple[int, str]] = {}
-    for note_id, title, headline, body in _all_notes(settings):
+    for note_id, title, headline, body in _all_notes(settings, index):
         elsewhere = wanted.difference(words(f"{note_id} {title} {headline}"))
         if not elsewhere or elsewhere.issubset(words(body)):
             found.setdefault(note_id, (len(elsewhere), title))
@@ -21,16 +24,14 @@ def find_notes(settings: Settings, query: str) -> list[tuple[str, str]]:
     return [(note_id, found[note_id][1]) for note_id in order]
 
 
-def _all_notes(settings: Settings) -> Iterator[tuple[str, str, str, str]]:
+def _all_notes(settings: Settings, index: "Snapshot | None") -> Iterator[tuple[str, str, str, str]]:
     for each in folder_notes(settings):
         advice = " ".join(cause.advice for cause in each.note.causes)
         yield each.note.id, each.note.title, " ".join(each.note.errors), advice
-    if find_manifest(settings):
+    if index:
         from rag.analysis.sections import sections
-        from rag.retrieval.corpus import open_index
 
-        index = open_index(settings)
-        for whole in index.store.notes() if index else ():
+        for whole in index.store.notes():
             list(team_notes([whole]))  # Warns of its mistakes.
             for note in sections(whole):
                 errors = str(note.front_matter.get("errors") or "")

@@ -1,7 +1,7 @@
 """An open index with its model. It finds threads, and orders them for the diagnosed cause."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
@@ -10,7 +10,7 @@ from rag.analysis.passages import error_words
 from rag.analysis.sections import is_matched
 from rag.core.cards import as_result, as_thread
 from rag.core.findings import Finding
-from rag.core.settings import LeastStatus, Settings
+from rag.core.settings import Backend, LeastStatus
 from rag.embedding.base import Embedder
 from rag.embedding.loading import query_embedder
 from rag.errors import first_line
@@ -26,14 +26,13 @@ from rag.retrieval.rewordings import Rewordings
 from rag.retrieval.search import search
 from rag.retrieval.shared_apis import shared_apis
 from rag.retrieval.weights import FITTED
-from rag.rules.builtin import listings
+from rag.rules.builtin import edition, listings
 from rag.rules.matching import notes_by_word
 from rag.rules.team.team_notes import TeamNote, team_notes
 from rag.rules.wordings import as_signature
 from rag.sources.links import link_key
-from rag.store.manifest import DamagedIndexError, is_stale
+from rag.store.manifest import DamagedIndexError
 from rag.store.model_check import check_model
-from rag.store.opening import find_manifest
 from rag.store.snapshot import Snapshot
 from rag.tracebacks import Paste
 
@@ -121,7 +120,7 @@ class Corpus:
         first, rarity = findings[0], self.index.keywords.rarity
         own = self._diagnosis(result.id, judge)
         result = replace(result, cause_key=cause_of(result, own, findings, rarity))
-        signs = [result.cause_key, *{each.cause.key for each in own}].count(first.cause.key)
+        signs = [result.cause_key, *own].count(first.cause.key)
         return _adjusted(result, "same_cause", FITTED.same_cause * signs)
 
     def _results(
@@ -139,11 +138,14 @@ class Corpus:
             ]
 
 
-def _diagnosis(index: Snapshot, thread_id: str, judge: Judge) -> Sequence[Finding]:
-    """Only the text is stored, since its diagnosis takes 2 ms and changes whenever a note does."""
+def _diagnosis(index: Snapshot, thread_id: str, judge: Judge) -> Mapping[str, float]:
+    """The build's, unless the notes have changed since. The next build then stores a new one."""
     with _damage_named(index):
+        stored = index.entries.diagnosis(thread_id)
+        if stored.edition in (None, edition()):
+            return stored.odds
         report = index.entries.report(thread_id)
-    return judge(report) if report else []
+    return judge(report)
 
 
 def rewordings_of(note: SimilarNote) -> Rewordings | None:
@@ -158,28 +160,13 @@ def _wordings(note_id: str) -> list[frozenset[str]]:
     return list(dict.fromkeys(frozenset(error_words(each)) for each in signatures))
 
 
-def open_corpus(settings: Settings, embedder: Embedder) -> Corpus | None:
-    index = open_index(settings)
-    if index is None:
-        return None
+def open_corpus(index: Snapshot, embedder: Embedder, backend: Backend) -> Corpus:
     model = index.manifest.recipe.model
     if embedder.spec != model:  # A build has replaced the index meanwhile.
-        embedder = query_embedder(model, settings.backend)
+        embedder = query_embedder(model, backend)
     notes_by_word()  # Read while the model loads.
     check_model(embedder, index.manifest)
     return Corpus(index, embedder)
-
-
-def open_index(settings: Settings) -> Snapshot | None:
-    """Refreshes an index that another release derived. None if there is no index."""
-    manifest = find_manifest(settings)
-    if manifest is None:
-        return None
-    if is_stale(manifest):
-        from rag.indexing.build import refresh
-
-        refresh(settings)
-    return Snapshot.open(settings.index)
 
 
 def _with_shared_apis(query: Query, results: list[Result], rarity: Rarity) -> list[Result]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from rag.core.cache import Value, cached, stamps
 from rag.core.patterns import lazy
+from rag.core.version import __version__
 from rag.rules.notes import Note, read_note
 
 # ruff: noqa: PTH123 (Every note is read at once, and `Path` would double the time.)
@@ -44,6 +46,17 @@ def note_files() -> list[Path]:
 def listings() -> dict[str, Listing]:
     rows = from_notes("notes", lambda: [tuple(_listing(file)) for file in _files()], __file__)
     return {each.id: each for each in map(Listing._make, rows)}
+
+
+@cache
+def edition() -> int:
+    """Differs between releases and when a note changes, but not between machines."""
+
+    def checksum() -> int:
+        notes = [each._replace(file="") for each in listings().values()]
+        return zlib.crc32(ascii((__version__, notes)).encode())
+
+    return from_notes("notes-edition", checksum, __file__)
 
 
 def from_notes(name: str, make: Callable[[], Value], *modules: str) -> Value:

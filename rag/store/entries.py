@@ -22,7 +22,10 @@ CREATE TABLE entries (
     row INTEGER PRIMARY KEY, id TEXT UNIQUE, digest BLOB, status INTEGER, inbound INTEGER,
     year REAL, posts INTEGER, statements TEXT
 );
-CREATE TABLE details (row INTEGER PRIMARY KEY, card BLOB, pointer TEXT, rest BLOB);
+CREATE TABLE details (
+    row INTEGER PRIMARY KEY, edition INTEGER, odds TEXT, pointer TEXT, card BLOB, report BLOB,
+    rest BLOB
+);
 CREATE TABLE addresses (address TEXT PRIMARY KEY, row INTEGER) WITHOUT ROWID;
 CREATE TABLE pending_links (source INTEGER, address TEXT, in_reply INTEGER);
 """
@@ -42,6 +45,15 @@ def digest(record: bytes) -> bytes:
     return hashlib.sha256(record).digest()[:16]
 
 
+class Diagnosis(NamedTuple):
+    """What the built-in notes made of a thread's error."""
+
+    # That of the notes. None if the thread states no error.
+    edition: int | None
+    # By each cause's key.
+    odds: dict[str, float]
+
+
 class Entry(NamedTuple):
     """An analysis as stored. An unchanged thread's entry is carried over to the next build."""
 
@@ -51,14 +63,23 @@ class Entry(NamedTuple):
     year: float | None
     posts: int
     statements: str
-    card: bytes
+    edition: int | None
+    odds: str
     pointer: str | None
+    card: bytes
+    report: bytes
     # What only a build needs. It mostly repeats the thread's record, and is compressed against it.
     rest: bytes
 
     @classmethod
     def of(
-        cls, analysis: Analysis, record: bytes, vector_keys: Sequence[int], *, fix_missing: bool
+        cls,
+        analysis: Analysis,
+        diagnosis: Diagnosis,
+        record: bytes,
+        vector_keys: Sequence[int],
+        *,
+        fix_missing: bool,
     ) -> "Entry":
         rest = {
             "fix_missing": fix_missing,
@@ -68,11 +89,10 @@ class Entry(NamedTuple):
             "vectors": list(zip(vector_keys, (part for part, _ in analysis.passages), strict=True)),
         }
         card = analysis.card
-        shown = _as_dict(card) | ({"report": analysis.report} if analysis.report else {})
         return cls(
             *(card.id, digest(record), STATUS_RANKS[card.status], _year(card.created_at)),
-            *(analysis.posts, _json(analysis.statements), _pack(shown)),
-            *(analysis.pointer, _pack(rest, record)),
+            *(analysis.posts, _json(analysis.statements), diagnosis.edition, _json(diagnosis.odds)),
+            *(analysis.pointer, _pack(card), _pack(analysis.report), _pack(rest, record)),
         )
 
 
@@ -88,7 +108,7 @@ class EntryWriter:
         self.rows += 1
         self.missing_fixes += rest["fix_missing"]
         sql.execute("INSERT INTO entries VALUES (?, ?, ?, ?, 0, ?, ?, ?)", (row, *entry[:6]))
-        sql.execute("INSERT INTO details VALUES (?, ?, ?, ?)", (row, *entry[6:]))
+        sql.execute("INSERT INTO details VALUES (?, ?, ?, ?, ?, ?, ?)", (row, *entry[6:]))
         sql.executemany(
             "INSERT OR IGNORE INTO addresses VALUES (?, ?)",
             ((address, row) for address in rest["addresses"]),
@@ -130,8 +150,8 @@ class Entries:
 
     def entry(self, thread_id: str) -> Entry | None:
         found = self._sql(
-            "SELECT id, digest, status, year, posts, statements, card, pointer, rest "
-            "FROM entries JOIN details USING (row) WHERE id = ?",
+            "SELECT id, digest, status, year, posts, statements, edition, odds, pointer, card, "
+            "report, rest FROM entries JOIN details USING (row) WHERE id = ?",
             (thread_id,),
         ).fetchone()
         if not found:
@@ -155,14 +175,18 @@ class Entries:
         query = "SELECT card, pointer FROM details WHERE row = ?"
         packed, pointer = self._sql(query, (row,)).fetchone()
         stored = _unpack(packed)
-        stored.pop("report", None)
         replies = {name: Reply(**stored[name]) for name in ("fix", "correction") if stored[name]}
         return Card(**stored | replies), pointer
 
     def report(self, thread_id: str) -> str:
         """The thread's first post as plain text, if it states an error."""
-        query = "SELECT card FROM entries JOIN details USING (row) WHERE id = ?"
-        return str(_unpack(self._sql(query, (thread_id,)).fetchone()[0]).get("report", ""))
+        query = "SELECT report FROM entries JOIN details USING (row) WHERE id = ?"
+        return str(_unpack(self._sql(query, (thread_id,)).fetchone()[0]))
+
+    def diagnosis(self, thread_id: str) -> Diagnosis:
+        query = "SELECT edition, odds FROM entries JOIN details USING (row) WHERE id = ?"
+        edition, odds = self._sql(query, (thread_id,)).fetchone()
+        return Diagnosis(edition, json.loads(odds))
 
     def first_rows(self, limit: int, least_status: int) -> list[int]:
         query = "SELECT row FROM entries WHERE status >= ? LIMIT ?"

@@ -6,11 +6,12 @@ from io import StringIO
 import pytest
 
 from rag import Assistant
+from rag.diagnosis.threads import thread_diagnosis
 from rag.fronts.terminal import Terminal
 from rag.retrieval.online.public_words import public_words
 from support import forum
 from support.discourse import BASE_URL, HOST, code, paragraph
-from support.indexes import ids, index_of
+from support.indexes import build, ids, index_of
 
 SHAPES = "RuntimeError: mat1 and mat2 shapes cannot be multiplied ({})"
 WIDGET = "ValueError: odd widget count in the sprocket table"
@@ -37,6 +38,31 @@ def test_threads_are_chosen_for_the_cause(assistant, sizes, thread):
     assert answer.causes[0].note == "builtin/mat1-mat2-shapes"
     assert answer.causes[0].threads == [f"{HOST}/{thread}"]
     assert ids(answer)[0] == str(thread)
+
+
+def test_a_builds_diagnoses_serve_until_the_notes_change(tmp_path, monkeypatch):
+    judged = []
+
+    def judge(report):
+        judged.append(report)
+        return thread_diagnosis(report)
+
+    def asked():
+        judged.clear()
+        answer = Assistant.open(index).ask(forum.traceback(SHAPES.format("32x256 and 400x10")))
+        return answer, bool(judged)
+
+    index = index_of(tmp_path, forum.topics())
+    monkeypatch.setattr("rag.assistant.thread_diagnosis", judge)
+    answer, is_judged_again = asked()
+    assert answer.causes[0].threads == [f"{HOST}/1"]
+    assert not is_judged_again
+
+    for module in ("retrieval.corpus", "indexing.analysers", "indexing.derive"):
+        monkeypatch.setattr(f"rag.{module}.edition", lambda: 1)
+    assert asked() == (answer, True)
+    assert build(index).counts["embedded"] == 0
+    assert asked() == (answer, False)
 
 
 def test_a_thread_is_not_listed_for_the_same_message_with_another_fix(tmp_path):
