@@ -14,7 +14,7 @@ from rag.core.text import without_surrogates
 from rag.diagnosis.diagnose import diagnose
 from rag.diagnosis.failed_tests import observed_tests
 from rag.diagnosis.moved import observed_moves
-from rag.diagnosis.rank import outranks_threads, shown_causes
+from rag.diagnosis.rank import more_causes, outranks_threads, shown_causes
 from rag.diagnosis.threads import thread_diagnosis, with_threads
 from rag.environment.moves import Move
 from rag.errors import RagError
@@ -226,6 +226,7 @@ def _answer(
     answer = Answer(
         error=_understood(failure.paste),
         causes=causes,
+        more_causes=more_causes(findings),
         observed=[
             *observed(failure.facts, causes),
             *observed_moves(failure, causes),

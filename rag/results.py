@@ -201,6 +201,8 @@ class Answer:
     # That of the first cause. Without a default, the OpenAPI schema would leave it out.
     confidence: Confidence = field(init=False, default="none")
     causes: list[Cause] = field(default_factory=list)
+    # The keys of a note's causes that are not shown and that no fact rules out.
+    more_causes: list[str] = field(default_factory=list)
     # What was seen, whether or not a cause follows from it.
     observed: list[str] = field(default_factory=list)
     ranks: list[Rank] = field(default_factory=list)

@@ -56,6 +56,8 @@ class Finding:
     odds: float = 1.0
     # What a post that gives this fix would say, if not the advice.
     words: str = ""
+    # The keys of its note's causes that no fact rules out, the likeliest first.
+    possible: tuple[str, ...] = ()
 
     @property
     def is_sure(self) -> bool:

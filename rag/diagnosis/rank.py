@@ -102,6 +102,13 @@ def shown_causes(findings: Sequence[Finding]) -> list[Cause]:
     return [replace(each.cause, origin=_ORIGINS[each.basis]) for each in shortlist(findings)]
 
 
+def more_causes(findings: Sequence[Finding]) -> list[str]:
+    """The keys of what else the first note among the shown causes leaves possible."""
+    shown = shortlist(findings)
+    possible = next((each.possible for each in shown if each.possible), ())
+    return [key for key in possible if all(key != each.cause.key for each in shown)]
+
+
 def _doubted(finding: Finding) -> Finding:
     check = finding.cause.check or _GENERAL_CHECK
     return replace(finding, cause=replace(finding.cause, confidence="low", check=check))

@@ -123,7 +123,8 @@ def make_report(run: Run) -> SetReport:
         fix_is_listed=Share.true_in(
             any(_listed_with_fix(each))
             for each in outcomes
-            if any(label.grade >= FIX_GRADE for label in each.labels)
+            # With no index there is no thread to list.
+            if run.corpora[0].path and any(label.grade >= FIX_GRADE for label in each.labels)
         ),
         latency_ms=dict(zip(("median", "p95", "max"), times.round(1).tolist(), strict=True)),
         queries=rows,

@@ -9,6 +9,7 @@ from rag.core.ranks import grouped
 from rag.core.records import from_json
 from rag.core.redaction import secrets_in, without_secrets, without_secrets_or_homes
 from rag.core.text import printable
+from rag.environment.stack import MODULES, package_name
 from rag.fronts.redacted import redacted
 from rag.fronts.wording import (
     cause_label,
@@ -28,6 +29,7 @@ _SHAPE = r"\[\d++(?:, \d++)++\]"
 _WORD = re.compile(rf"(?:{_CODE}|{_SHAPE}|\S)++")
 # What could become a tag, a link, a mention, a formula or emphasis.
 _MARKUP = re.compile(r"[`<>\[\]@#*_\\&|~$]|://|www\.", re.IGNORECASE)
+_NAME = re.compile(r"[\w-]+")
 _URL = re.compile(r"https?://[^\s<>`]+")
 
 
@@ -45,7 +47,7 @@ def answer_markdown(answer: Answer, asked: str) -> str:
         *_section("Raised in", raised),
         *_section("Observed", answer.observed),
         *_section("Ranks", map(str, grouped(answer.ranks))),
-        *_section("Versions", _versions(answer.environment or Environment())),
+        *_section("Versions", _versions(answer, error.frames if error else ())),
     ]
     results = {each.id: each for each in answer.results}
     for cause in answer.causes:
@@ -66,10 +68,19 @@ def _frame(frame: Frame, known: set[str]) -> str:
     return without_secrets(f"{place}  {frame.code}".strip(), known)
 
 
-def _versions(environment: Environment) -> Iterator[str]:
+def _versions(answer: Answer, frames: Iterable[Frame]) -> Iterator[str]:
+    """Of torch, and of the packages that the failure passes through or the answer names."""
+    environment = answer.environment or Environment()
+    said = [answer.error.message if answer.error else "", *answer.observed]
+    for cause in answer.causes:
+        said += [cause.title, *cause.evidence, command_line(cause) or ""]
+    named = {"torch", *map(package_name, _NAME.findall(" ".join(said)))}
+    modules = {f"{each.module}." for each in frames if each.module}
     if environment.python:
         yield f"Python {environment.python}"
-    yield from (f"{name} {version}" for name, version in environment.packages.items())
+    for name, version in environment.packages.items():
+        if name in named or any(each.startswith(f"{MODULES.get(name)}.") for each in modules):
+            yield f"{name} {version}"
     for gpu in dict.fromkeys(environment.gpus):
         yield gpu.name + (f", driver {gpu.driver}" if gpu.driver else "")
 

@@ -67,6 +67,14 @@ def cause_label(cause: Cause, answer: Answer) -> str:
     return "Cause: " if cause.confidence == "high" else "Likely cause: "
 
 
+def more_causes_hint(answer: Answer) -> str | None:
+    if not answer.more_causes:
+        return None
+    note = answer.more_causes[0].rpartition("#")[0]
+    more = counted(len(answer.more_causes), "more possible cause")
+    return f"The note has {more}: {shell_line(['rag', 'show', note], windows=False)}"
+
+
 def place_label(location: Location) -> str:
     path = Path(location.file)
     near = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else location.file

@@ -64,7 +64,7 @@ def _proved_answer(failure: Answer, proved: Attempt, check: str | None) -> Answe
         if each.packages in (None, proved.draft.packages)
     )
     first = replace(first, change=proved.draft.proved_change())
-    return replace(failure, causes=[first, *later], observed=checked, results=[])
+    return replace(failure, causes=[first, *later], more_causes=[], observed=checked, results=[])
 
 
 def _with_threads(trial: Trial, settings: Settings) -> Answer:

@@ -31,20 +31,26 @@ def judge(
     A cause has a change only if its place is in one of the `sources`.
     """
     facts = _with_names(note.rules, facts)
-    if _ruled_out(note.rules, facts):
+    if not _applies(note.rules, facts):
         return []
-    weighed = (
-        _weigh(note, cause, _with_names(cause.rules, facts), sources or {}, wrap)
-        for cause in note.causes
-    )
-    findings = list(filter(None, weighed))
+    findings, undecided = [], []
+    for cause in note.causes:
+        own = _with_names(cause.rules, facts)
+        if applies := _applies(cause.rules, own):
+            findings.append(_weigh(note, cause, own, sources or {}, wrap))
+        elif applies is None:
+            undecided.append(cause)
     # A lone cause with a check is one whose author knows that the message does not settle it.
     is_alone = len(note.causes) == 1 and not note.causes[0].rules.texts["check"]
     proved = [each for each in findings if each.proved or is_alone]
     best = [each for each in proved if all(each.odds >= other.odds for other in proved)]
     if len(best) == 1:
         return [replace(best[0], cause=replace(best[0].cause, confidence="high", check=None))]
-    return findings
+    possible = (
+        *(each.cause.key for each in sorted(findings, key=lambda each: -each.odds)),
+        *map(note.key_of, sorted(undecided, key=lambda each: -each.rules.weight)),
+    )
+    return [replace(each, possible=possible) for each in findings]
 
 
 def _with_names(rules: Rules, facts: Facts) -> Facts:
@@ -56,20 +62,23 @@ def _with_names(rules: Rules, facts: Facts) -> Facts:
     return scope
 
 
-def _ruled_out(rules: Rules, facts: Facts) -> bool:
-    return any(
-        bool(evaluate(condition.expression, facts)) == (condition.kind == "not if")
-        for condition in rules.conditions
-        if condition.kind in ("only if", "not if")
-    )
+def _applies(rules: Rules, facts: Facts) -> bool | None:
+    """None if nothing rules it out, but an `only if` is not known to hold."""
+    is_known = True
+    for condition in rules.conditions:
+        if condition.kind == "not if" and evaluate(condition.expression, facts):
+            return False
+        if condition.kind == "only if" and not (holds := evaluate(condition.expression, facts)):
+            if holds is not None:
+                return False
+            is_known = False
+    return is_known or None
 
 
 def _weigh(
     note: Note, known: KnownCause, facts: Facts, sources: Mapping[str, Source], wrap: Wrapper
-) -> Finding | None:
+) -> Finding:
     rules = known.rules
-    if _ruled_out(rules, facts):
-        return None
     holding = [each for each in rules.conditions if evaluate(each.expression, facts)]
     holding.sort(key=lambda condition: condition.kind != "proved if")
 

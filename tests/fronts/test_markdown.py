@@ -27,6 +27,14 @@ def test_the_block_has_the_evidence_and_no_secret_or_home():
     assert "q7Zr" not in block and "/ada" not in block
 
 
+def test_only_the_packages_that_bear_on_the_failure_are_listed():
+    installed = "$ pip freeze\nnumpy==2.1.0\npillow==11.0.0\nscipy==1.14.0\ntorch==2.4.0\n"
+    frame = '  File "/env/site-packages/PIL/Image.py", line 9, in open\n    read()'
+    paste = f"{installed}Traceback (most recent call last):\n{frame}\nValueError: NumPy said no"
+    block = answer_markdown(Assistant.open().ask(paste), paste)
+    assert "```text\nnumpy 2.1.0\npillow 11.0.0\ntorch 2.4.0\n```" in block
+
+
 def test_what_strangers_wrote_stays_text():
     html = MarkdownIt().render(answer_markdown(FULL, ""))
     assert "&lt;script&gt;" in html

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from rag import RagError
 from rag.diagnosis.diagnose import diagnose
-from rag.diagnosis.rank import shortlist
+from rag.diagnosis.rank import more_causes, shortlist
 from rag.evidence.failure import gather_evidence
 from rag.rules.notes import read_note
 from rag.rules.templates import fill_text
@@ -130,3 +130,13 @@ def test_any_text_is_a_note_or_a_clear_mistake(body):
         assert "\n" not in str(error)
     else:
         assert causes("ValueError: cannot split 1 shards over 2 workers", team=[note])
+
+
+def test_a_cause_that_is_not_shown_stays_possible_until_a_fact_rules_it_out():
+    def more(text):
+        return more_causes(diagnose(gather_evidence(text), [NOTE]))
+
+    error = "ValueError: cannot split 2 shards over 4 workers"
+    assert more(error) == ["note/shards#the-cluster-is-a-windows-one"]
+    assert more(forum.traceback(error)) == []
+    assert more(error.replace("2", "0")) == []

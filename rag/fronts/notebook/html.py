@@ -12,6 +12,7 @@ from rag.fronts.wording import (
     command_line,
     has_only_notes,
     labels,
+    more_causes_hint,
     related_results,
     search_link,
     status_label,
@@ -42,6 +43,8 @@ def answer_html(answer: Answer) -> str:
     for cause in answer.causes:
         threads = [results[name] for name in cause.threads]
         parts.append(_cause(cause, threads, answer))
+    if hint := more_causes_hint(answer):
+        parts.append(f"<p><small>{_text(hint)}</small></p>")
     if not answer.causes:
         parts += [f"<p><b>{labels(answer).no_cause}</b></p>", _link(search_link(answer))]
     if related := related_results(answer):

@@ -11,6 +11,7 @@ from rag.fronts.wording import (
     command_line,
     is_quoted,
     labels,
+    more_causes_hint,
     place_label,
     status_label,
 )
@@ -66,6 +67,8 @@ def show_threads_and_others(screen: Screen, answer: Answer, everything: bool) ->
             thread_line(screen, results[name], f"{number}. " if is_quoted(cause) else INDENT)
             if everything and is_quoted(cause) and name == cause.threads[0]:
                 show_attribution(screen, results[name], results[name].fix, is_excerpt=True)
+    if hint := more_causes_hint(answer):
+        screen.line(hint, "dim")
 
 
 def show_cause(screen: Screen, cause: Cause, label: str, most_lines: int | None = None) -> None:

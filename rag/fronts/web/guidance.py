@@ -13,8 +13,10 @@ _CODE = re.compile(r"`([^`\n]+)`")
 _STATEMENT = re.compile(r"[a-z_].*(?:\s\S|=\S|\([^)])", re.IGNORECASE)
 _EXPRESSION = re.compile(r"[\w)\]][.(\[ ]")
 _FILE = re.compile(r"[\w./-]+\.(?:py|json|txt|toml|ya?ml|so|bin|pt|safetensors)")
+# What follows a check's colon, or "you find", is a result and not a thing to run.
+_RESULT = re.compile(r"(`[^`]*`)|(?:: | you find ).*", re.DOTALL)
 _REJECTED = re.compile(
-    r"\b(?:(?:not|never)(?: \w+)?|instead of|rather than|in place of|without"
+    r"\b(?:(?:not|never)(?: \w+)?|instead of|rather than|in place of|out of|outside|without"
     r"|replace|remove|drop|delete|avoid)(?: the| any)? $",
     re.IGNORECASE,
 )
@@ -32,7 +34,7 @@ def code_to_copy(cause: Cause, answer: Answer) -> dict[str, list[str]]:
     ]
     to_run = [
         code
-        for code in _CODE.findall(cause.check or "")
+        for code in _CODE.findall(_RESULT.sub(lambda part: part[1] or "", cause.check or ""))
         if _EXPRESSION.search(code) and not _FILE.fullmatch(code)
     ]
     return {
@@ -42,13 +44,11 @@ def code_to_copy(cause: Cause, answer: Answer) -> dict[str, list[str]]:
 
 
 def causes_left_out(answer: Answer) -> list[KnownCause]:
-    """The rest of the first note's causes, the commonest first, unless the answer is sure."""
-    name = next((each.note for each in answer.causes if each.note in listings()), None)
-    if not name or answer.confidence == "high":
-        return []
-    note, shown = builtin_note(name), {cause.key for cause in answer.causes}
-    rest = [each for each in note.causes if note.key_of(each) not in shown]
-    return sorted(rest, key=lambda each: -each.rules.weight)
+    """A report may name a team's note, or a cause that this release words differently."""
+    names = {key.rpartition("#")[0] for key in answer.more_causes}
+    notes = map(builtin_note, names & listings().keys())
+    known = {note.key_of(cause): cause for note in notes for cause in note.causes}
+    return [known[key] for key in answer.more_causes if key in known]
 
 
 def inspecting_command(text: str) -> str:

@@ -7,6 +7,7 @@ _FIELDS = {
         "error": "The root error of the text. Null for a plain question.",
         "confidence": "That of the first cause, or `none` if there is no cause.",
         "results": "Threads and notes, best first.",
+        "more_causes": "The keys of a note's further causes that no fact rules out.",
         "observed": "What was seen, whether or not a cause follows from it.",
         "ranks": "What each process of a distributed job was doing.",
         "summary": "Null unless `summarize` was set and there is something to summarise.",

@@ -90,9 +90,9 @@ def _is_proved(answer: Answer) -> bool:
 
 def _cause_view(cause: Cause, answer: Answer) -> View:
     command = command_line(cause)
-    label = "Proved by a trial run" if _is_proved(answer) else cause_label(cause, answer)
+    label = cause_label(cause, answer) if cause is answer.causes[0] or is_quoted(cause) else ""
     return asdict(cause) | {
-        "label": label.rstrip(": "),
+        "label": "Proved by a trial run" if _is_proved(answer) else label.rstrip(": "),
         "quoted": is_quoted(cause),
         "html": (note_to_html if cause.origin == "team" else markdown_to_html)(cause.advice),
         "to_copy": code_to_copy(cause, answer),

@@ -8,9 +8,9 @@ def test_only_code_that_is_advised_and_safe_can_be_copied():
     cause = Cause(
         title="",
         advice="Write `load(state['model'])` for `load(state)`, and do not use `x.view(-1)`. "
-        "`strict=False` would load nothing into `model`.",
+        "`strict=False` would load nothing into `model`. Keep it out of `if rank == 0:`.",
         confidence="low",
-        check="Print `state.keys()`, and look for `hidden_size` in `config.json`.",
+        check="Print `state.keys()` and `config.json`: this cause fits if one is `net.weight`.",
         location=Location("job.py", 3, "net.load(state)"),
     )
     copied = {"advice": ["load(state['model'])"], "check": ["state.keys()"]}

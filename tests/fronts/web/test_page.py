@@ -216,11 +216,11 @@ def test_an_open_answer_leads_on_to_more_causes_and_to_its_own_script(home):
     expect(home.locator(".after code")).to_contain_text("rag run -- python ")
     command = home.locator(".after code").inner_text()
     assert shlex.split(command)[-1] == "/home/ada/my job.py"
-    first, second = home.locator(".cause > h2").all_inner_texts()[:2]
-    expect(home.locator(".meaning").first).to_contain_text(second)
-    home.get_by_text("more causes of this message").click()
-    expect(home.locator(".left-out")).to_contain_text("bidirectional RNN")
-    expect(home.locator(".left-out")).not_to_contain_text(first)
+    home.get_by_text("more possible causes").click()
+    expect(home.locator(".left-out")).to_contain_text("The new data has other features")
+    # One is shown, and the sizes rule out the other.
+    for heading in ("never flattened", "merges the batch"):
+        expect(home.locator(".left-out")).not_to_contain_text(heading)
 
 
 def test_a_report_is_shown_as_proved_and_outlives_a_reload(home):

@@ -8,7 +8,7 @@ const MOST_VERSIONS = 6;
 
 export function answerView(answer, summary) {
   const { causes, results, labels, proved } = answer;
-  const [first, ...rest] = causes.map((cause, at) => causeView(cause, at, answer));
+  const [first, ...rest] = causes.map((cause) => causeView(cause, results));
   const related = results.filter((result) => answer.related.includes(result.id));
   const table = (label, html) => html && [el("h2.label", {}, label), el("div.card.seen", {}, prose(html))];
   first?.classList.add("leading");
@@ -18,6 +18,7 @@ export function answerView(answer, summary) {
     errorView(answer),
     lead,
     summary && summary.panel,
+    first && answer.inspect && withCopyButtons(el("p.after", {}, inspectHint(answer.inspect))),
     table("Ranks", answer.ranks_html),
     table(proved ? "What was checked" : "Observed", answer.observed_html),
     rest.length > 0 && [el("h2.label", {}, proved ? "The same change also mends" : labels.others), rest],
@@ -26,12 +27,11 @@ export function answerView(answer, summary) {
       el("h2.label", {}, labels.related),
       el("div.card.list", {}, threadList(related)),
     ],
-    first && answer.inspect && withCopyButtons(el("p.aside.after", {}, inspectHint(answer.inspect))),
   ];
 }
 
 const inspectHint = (command) => [
-  "To settle the cause, let rag see the failing program's values",
+  "To settle the cause, let rag see the program's values",
   command === "%rag" ? words(". In the notebook, run `%load_ext rag`, then ") : ": ",
   el("code", {}, command),
 ];

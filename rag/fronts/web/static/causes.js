@@ -3,26 +3,24 @@ import { el, link, prose, withCopyButtons, words } from "./dom.js";
 import { foldView } from "./place.js";
 import { factsView, fixView, outdatedView, pathView, quoteView, threadList, wholeView } from "./threads.js";
 
-export function causeView(cause, at, { causes, results, left_out }) {
+export function causeView(cause, results) {
   const threads = cause.threads.map((id) => results.find((result) => result.id === id));
   const isQuoted = cause.quoted && threads[0]?.fix;
-  const next = causes[at + 1]?.title;
-  const otherwise = next ? `go on to “${next}”.` : left_out.length > 0 ? "see the further causes below." : "the cause is something else.";
   const card = el(`article.card.cause.${cause.confidence}`, { tabIndex: -1 },
-    el("p.verdict", {}, cause.label),
-    isQuoted ? fromThread(cause, threads[0]) : fromNote(cause, threads, otherwise));
+    cause.label && el("p.verdict", {}, cause.label),
+    isQuoted ? fromThread(cause, threads[0]) : fromNote(cause, threads));
   card.dataset.id = isQuoted ? threads[0].id : (cause.note ?? "");
   return card;
 }
 
 export function leftOutView(causes) {
-  const label = `${causes.length} more ${causes.length === 1 ? "cause" : "causes"} of this message`;
+  const label = `${causes.length} more possible ${causes.length === 1 ? "cause" : "causes"}`;
   return causes.length > 0 && el("div.card.left-out", {}, foldView("", label, [
-    el("p.aside", {}, "The same message can also mean one of these. Not all of them will fit your code."),
+    el("p.aside", {}, "Nothing that rag saw rules these out."),
     el("ul.threads", {}, causes.map(({ title, check, html }) => el("li.thread", {},
       el("h3", {}, words(title)),
-      check && el("p.aside", {}, "Check: ", words(check)),
-      prose(html)))),
+      prose(html),
+      check && el("p.aside", {}, "Check: ", words(check))))),
   ]));
 }
 
@@ -35,7 +33,7 @@ const fromThread = (cause, thread) => [
   fixView(thread),
 ];
 
-function fromNote(cause, threads, otherwise) {
+function fromNote(cause, threads) {
   const { title, evidence, location, html, change, command_html, check, to_copy, note, origin, references } = cause;
   const isTeams = origin === "team";
   const row = (name, ...content) => [el("dt", {}, name), el("dd", {}, content)];
@@ -45,9 +43,7 @@ function fromNote(cause, threads, otherwise) {
       evidence.length > 0 && row("Evidence", el("ul.evidence", {}, evidence.map((fact) => el("li", {}, words(fact))))),
       location && row("Where", el("p.at", {}, `${location.file}:${location.line}`), el("pre.where", {}, location.code)),
       row("Advice", withCopyButtons(prose(html, title), to_copy.advice)),
-      check && row("Check",
-        withCopyButtons(el("p", {}, words(check)), to_copy.check),
-        el("p.aside.meaning", {}, words(`If that confirms this cause, follow the advice. If not, ${otherwise}`))),
+      check && row("Check", withCopyButtons(el("p", {}, words(check)), to_copy.check)),
       change?.diff && row("Change", diffView(change.diff)),
       command_html && row("Run", prose(command_html, title)),
       (note || references.length > 0) && row(isTeams ? "Team note" : "More",

@@ -19,14 +19,14 @@ export const words = (text = "") =>
   text.split(/`([^`]+)`/).map((piece, at) => (at % 2 ? el("code", {}, piece) : piece));
 
 // The only place that takes markup. The server made it, from Markdown with HTML turned off.
-export function prose(html, title) {
+export function prose(html, title, canCopy = true) {
   const node = el("div.prose", { innerHTML: html });
   const first = node.firstElementChild;
   if (first?.matches("h1, h2, h3") && first.textContent === title) first.remove();
   for (const pre of node.querySelectorAll("pre")) {
     const frame = el("div.snippet");
     pre.replaceWith(frame);
-    frame.append(pre, copyButton(pre));
+    frame.append(pre, canCopy ? copyButton(pre) : "");
   }
   return node;
 }

@@ -30,7 +30,8 @@ export function factsView({ id, kind, status, label, confidence, fix, correction
 export const outdatedView = ({ outdated }) =>
   outdated && el("p.outdated", {}, el("strong", {}, "Outdated: "), words(outdated));
 
-export const quoteView = (html, post) => el("blockquote", {}, prose(html), attribution(post, "Excerpt from"));
+// Out of its post, a stranger's code may be the broken example, so it cannot be copied here.
+export const quoteView = (html, post) => el("blockquote", {}, prose(html, "", false), attribution(post, "Excerpt from"));
 
 // What a post's own Creative Commons licence asks for: the site, the author and the terms.
 function attribution({ url, author, author_url, license }, lead = "From") {
