@@ -7,7 +7,7 @@ release lowest, and names with the same mask are joined by spaces, so that littl
 import gzip
 import json
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -102,15 +102,47 @@ class History:
 
 @dataclass(frozen=True, slots=True)
 class Replacement:
-    """What to write now, where no deprecation says so."""
+    """What to write in place of a name or a keyword: in words, and as an edit if that is exact."""
 
     advice: str
-    # Given where the wheels do not show the removal.
+    # The release, where the wheels do not show the removal.
     removed: str | None = None
-    # The old call's keywords that the replacement ignores or refuses, and what to write for each.
-    arguments: dict[str, str] = field(default_factory=dict)
+    # The old call's keywords that the replacement ignores or refuses.
+    arguments: dict[str, "Replacement"] = field(default_factory=dict)
     # The keywords, with their code, that give the replacement the old defaults.
     defaults: dict[str, str] = field(default_factory=dict)
+    # The new name or keyword.
+    name: str = ""
+    # The new name is Python's own, and not the module's.
+    is_builtin: bool = False
+    # For an import: the module to take the same names from, or the statement to write.
+    module: str = ""
+    statement: str = ""
+    # The old call and the new, with stand-ins for the arguments: `a.ptp()` and `np.ptp(a)`.
+    call: Sequence[str] = ()
+    # The object is called, in place of its method.
+    calls_owner: bool = False
+    # The keyword may go without any loss.
+    drop: bool = False
+    # The arguments that stand for each value of the keyword. `N` is any count.
+    values: dict[str, str] = field(default_factory=dict)
+    # What stands for them in a call that lacks some other keyword.
+    without: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of_name(cls, new: str) -> "Replacement":
+        return cls(f"Write `{new}` in its place.", name=new)
+
+    @classmethod
+    def of_keyword(cls, old: str, new: str) -> "Replacement":
+        return cls(f"Replace `{old}=` with `{new}=`.", name=new)
+
+    @classmethod
+    def of_import(cls, statement: str) -> "Replacement":
+        return cls(f"Change the import to `{statement}`.", statement=statement)
+
+    def after(self, sentence: str) -> "Replacement":
+        return replace(self, advice=f"{sentence} {self.advice}")
 
 
 class Table:
@@ -236,22 +268,26 @@ def libraries_defining(name: str) -> list[str]:
 def replacements() -> dict[str, dict[str, Replacement]]:
     """By library, then by "module.name", "Class.attribute" or "Class(argument)"."""
     stored = tomllib.loads((DATA / "replacements.toml").read_text(encoding="utf-8"))
-    found = {
+    # One library under two names.
+    lightning = json.dumps(stored["pytorch_lightning"])
+    stored["lightning"] = json.loads(lightning.replace("pytorch_lightning", "lightning.pytorch"))
+    return {
         library: {
-            key: Replacement(value) if isinstance(value, str) else Replacement(**value)
+            key: _replacement(value, keyword=key.partition("(")[2].removesuffix(")"))
             for keys, value in stored.get(library, {}).items()
             for key in keys.split()
         }
         for library in LIBRARIES
     }
-    # One library under two names.
-    found["lightning"] = {
-        key.replace("pytorch_lightning", "lightning.pytorch"): replace(
-            value, advice=value.advice.replace("pytorch_lightning", "lightning.pytorch")
-        )
-        for key, value in found["pytorch_lightning"].items()
-    }
-    return found
+
+
+def _replacement(stored: str | dict[str, Any], keyword: str) -> Replacement:
+    if isinstance(stored, str):
+        return Replacement(stored)
+    new = stored.get("name", "")
+    plain = Replacement.of_keyword(keyword, new) if keyword else Replacement.of_name(new)
+    arguments = {old: _replacement(each, old) for old, each in stored.get("arguments", {}).items()}
+    return replace(replace(plain, **stored), arguments=arguments)
 
 
 @cache

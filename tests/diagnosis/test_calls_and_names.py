@@ -59,6 +59,7 @@ def mended(program, cause):
         ("import glob\nglob('*.none')", "glob.glob("),
         ("F.relu(torch.ones(2))", "import torch.nn.functional as F"),
         ("np.zeros(1, dtype=np.float) + np.float(2)", "dtype=float) + float(2)"),
+        ("np.zeros(1, dtype=np.unicode)", "dtype=str)"),
         ("np.asscalar(np.ones(1) + 1)", "(np.ones(1) + 1).item()"),
         ("from torch._six import string_classes", "string_classes = (str, bytes)"),
     ],

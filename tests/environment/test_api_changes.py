@@ -159,5 +159,13 @@ def test_each_replacement_is_for_something_that_a_release_removed(library):
             assert any(change and change.kind == "removed" for change in changes), key
 
 
+def test_an_edit_writes_only_what_its_advice_shows():
+    entries = [each for library in replacements().values() for each in library.values()]
+    for new in [*entries, *(each for entry in entries for each in entry.arguments.values())]:
+        forms = [*new.call, *new.values.values(), *new.without.values()]
+        assert all(code in new.advice for code in (new.name, new.module, new.statement, *forms))
+        assert "``" not in new.advice and "`=`" not in new.advice
+
+
 def test_the_data_stays_under_two_megabytes():
     assert sum(path.stat().st_size for path in DATA.iterdir()) < 2_000_000

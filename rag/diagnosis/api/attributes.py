@@ -42,7 +42,7 @@ def _changed_attribute(
         return None
     if kept:
         certain = owner != "Trainer" or context.closeness(library) > 0
-        edit = name_change(context, kept.advice, kept)
+        edit = name_change(context, kept)
         return ApiFinding(library, subject, change, context.advice(kept), certain, edit)
     guessed = not libraries_defining(missing.owner) and not context.bases(missing.owner)
     if guessed and not (context.closeness(library) == 2 or context.caller.is_remote_code):
@@ -51,21 +51,23 @@ def _changed_attribute(
     if change.kind == "added":
         # If an array lacks `device`, the user more likely took it for a tensor.
         return ApiFinding(library, subject, change) if certain and owner != "ndarray" else None
-    rewrite = _new_attribute(history, owner, missing.name, version)
+    new = _new_attribute(history, owner, missing.name, version)
     # Attributes can be set in ways that the table does not see, so a removal is sure only
     # with a successor or a known version.
-    certain = certain and bool(rewrite or version)
+    certain = certain and bool(new or version)
     return ApiFinding(
-        library, subject, change, rewrite, certain, name_change(context, rewrite or "")
+        library, subject, change, new.advice if new else None, certain, name_change(context, new)
     )
 
 
-def _new_attribute(history: History, owner: str, name: str, version: str | None) -> str | None:
+def _new_attribute(
+    history: History, owner: str, name: str, version: str | None
+) -> Replacement | None:
     api = history.table
     for one in [owner, *api.ancestors(owner)]:
         new = (api.successor(f"{one}.{name}") or "").rpartition(".")[2]
         if is_successor(new, name) and api.member(owner, new).mask & api.bit(version):
-            return f"Use `{new}` instead."
+            return Replacement(f"Use `{new}` instead.", name=new)
     return None
 
 
@@ -121,12 +123,12 @@ def _misspelt_attribute(missing: Missing, context: Context) -> Cause | None:
         classes = [owner, *api.ancestors(owner)]
         members = [member for one in classes for member in api.listing("members", one, bit)]
         if close := nearest(name, members, cutoff=0.87):
-            advice = f"Write `{close}` in place of `{name}`."
+            new = Replacement(f"Write `{close}` in place of `{name}`.", name=close)
             return Cause(
                 title=f"`{owner}` has no `{name}`; the nearest real name is `{close}`",
                 key="versions/misspelt-attribute",
-                advice=advice,
-                change=name_change(context, advice),
+                advice=new.advice,
+                change=name_change(context, new),
                 confidence="low",
                 check=f"This cause fits if you meant to have a `{owner}` there.",
                 location=context.caller.location,

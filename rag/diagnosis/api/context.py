@@ -103,7 +103,7 @@ class Context:
             own = calls_in(self.source.tree, self.missing.name)
             code = " ".join(map(self.source.code, own)) or code
         passed = [name for name in kept.arguments if re.search(rf"\b{name}\s*=", code)]
-        changes = [kept.arguments[name] for name in passed]
+        changes = [kept.arguments[name].advice for name in passed]
         # The traceback may show only the call's first line, or a `**` that hides its keywords.
         if (
             not code.rstrip().endswith((")", "]"))
@@ -111,9 +111,9 @@ class Context:
             or "**" in code
         ):
             changes += [
-                change.replace("Remove", "Remove any", 1)
-                if change.startswith("Remove")
-                else f"If the call passes `{name}=`: {change}"
+                change.advice.replace("Remove", "Remove any", 1)
+                if change.drop
+                else f"If the call passes `{name}=`: {change.advice}"
                 for name, change in kept.arguments.items()
                 if name not in passed
             ]

@@ -69,14 +69,13 @@ def _with_rewrites(finding: ApiFinding, function: str, context: Context) -> ApiF
         change = _change(library, function, keyword, context)
         if change and change.kind == "removed" and keyword not in taken:
             gone.setdefault(keyword, change)
-    advice = {
-        keyword: kept.advice
-        if (kept := _kept_keyword(library, function, keyword))
-        else _new_keyword(library, function, keyword, version)
+    new = {
+        keyword: _kept_keyword(library, function, keyword)
+        or _new_keyword(library, function, keyword, version)
         for keyword in gone
     }
-    rewrite = advice[first]
-    if rest := [f"- `{k}` ({gone[k].release}): {advice[k]}" for k in gone if k != first]:
+    rewrite = new[first].advice
+    if rest := [f"- `{k}` ({gone[k].release}): {new[k].advice}" for k in gone if k != first]:
         lead = "More of this call's arguments " + ("are gone" if version else "go in some release")
         rewrite += "\n\n".join(["", f"{lead}:", "\n".join(rest)])
     # An unknown version may still have what was removed later, and lack its successor.
@@ -84,7 +83,7 @@ def _with_rewrites(finding: ApiFinding, function: str, context: Context) -> ApiF
     return replace(
         finding,
         rewrite=rewrite,
-        edit=keyword_change(context, {keyword: advice[keyword] for keyword in due}),
+        edit=keyword_change(context, {keyword: new[keyword] for keyword in due}),
         earliest=min(gone.values(), key=lambda change: series(change.release)),
     )
 
@@ -147,30 +146,30 @@ def _kept_keyword(library: str, function: str, keyword: str) -> Replacement | No
     api, general = table(library), kept_for(library, [f"*({keyword})"])
     if general and method == "__init__" and not api.argument(function, keyword):
         # This class never took it, so no pin helps. The advice must name an argument that it has.
-        fits = any(f"`{one}=`" in general.advice for one in api.listing("arguments", function, -1))
+        fits = general.name in api.listing("arguments", function, -1)
         return replace(general, removed=None) if fits else None
     return general
 
 
-def _new_keyword(library: str, function: str, keyword: str, version: str | None) -> str:
+def _new_keyword(library: str, function: str, keyword: str, version: str | None) -> Replacement:
     api = table(library)
     bit, (owner, dot, method) = api.bit(version), function.partition(".")
     for one in [owner, *api.ancestors(owner)]:
         new = (api.successor(f"{one}{dot}{method}({keyword})") or "").rpartition(".")[2]
         if is_successor(new, keyword) and api.argument(function, new).mask & bit:
-            return f"Replace `{keyword}=` with `{new}=`."
-    if advice := _in_its_config(library, function, keyword, bit):
-        return advice
+            return Replacement.of_keyword(keyword, new)
+    if moved := _in_its_config(library, function, keyword, bit):
+        return moved
     close = nearest(keyword, api.listing("arguments", function, bit))
     hint = (
         f" The nearest argument now is `{close}`: check whether it does the same."
         if close
         else " rag knows no replacement, so check that you do not rely on what it did."
     )
-    return f"Remove `{keyword}=` from the call.{hint}"
+    return Replacement(f"Remove `{keyword}=` from the call.{hint}")
 
 
-def _in_its_config(library: str, function: str, keyword: str, bit: int) -> str | None:
+def _in_its_config(library: str, function: str, keyword: str, bit: int) -> Replacement | None:
     """A trainer's settings go in the object that it takes as `args`."""
     if not function.endswith("Trainer.__init__"):
         return None
@@ -182,7 +181,9 @@ def _in_its_config(library: str, function: str, keyword: str, bit: int) -> str |
             & table("transformers").bit(None)
         )
         if inherited or api.argument(config, keyword).mask & bit:
-            return f"Move `{keyword}=` into `{_shown(config)}(...)`, and pass that as `args=`."
+            return Replacement(
+                f"Move `{keyword}=` into `{_shown(config)}(...)`, and pass that as `args=`."
+            )
     return None
 
 
@@ -235,23 +236,23 @@ def _unknown_keyword(candidates: list[ApiPath], keyword: str, context: Context) 
         named = context.names(library, shown.partition(".")[0])
         if not (named or kept or (not is_bare and is_theirs(library, function, context))):
             continue
-        advice = kept.advice if kept else _in_its_config(library, function, keyword, bit)
+        new = kept or _in_its_config(library, function, keyword, bit)
         known = _inherited(candidates, bit, library)
-        if not advice and (close := nearest(keyword, known) or longer_form(keyword, known)):
-            advice = f"Write `{close}=`, the nearest argument that it has."
-        sure = bool(advice)
+        if not new and (close := nearest(keyword, known) or longer_form(keyword, known)):
+            new = Replacement(f"Write `{close}=`, the nearest argument that it has.", name=close)
+        sure = new is not None
         # Functions are stored by their bare name, so their arguments may be a namesake's.
         listed = len(taken) <= _MOST_LISTED and not is_bare
         takes = f" It takes {', '.join(f'`{one}`' for one in sorted(taken))}." if listed else ""
         return Cause(
             title=f"`{shown}` has no `{keyword}` argument in {api.distribution}",
             key="versions/misspelt-argument",
-            advice=advice or f"Remove `{keyword}=` from the call.{takes}",
+            advice=new.advice if new else f"Remove `{keyword}=` from the call.{takes}",
             confidence="high" if sure else "low",
             evidence=[f"no release from {api.releases[0]} to {api.releases[-1]} lists it"],
             check=None if sure else f"`help({shown})` shows that it is {api.distribution}'s.",
             location=context.caller.location,
-            change=keyword_change(context, {keyword: advice or ""}),
+            change=keyword_change(context, {keyword: new}) if new else None,
         )
     return None
 

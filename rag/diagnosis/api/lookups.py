@@ -15,7 +15,7 @@ from rag.diagnosis.api.edits import name_change, renamed
 from rag.diagnosis.api.guesses import PLAIN_TYPES
 from rag.diagnosis.api.modules import module_nearby
 from rag.diagnosis.api.spelling import is_misspelling, likely_rename, listed
-from rag.environment.api_changes import LIBRARIES
+from rag.environment.api_changes import LIBRARIES, Replacement
 from rag.environment.distributions import homes
 from rag.environment.stack import MODULES
 from rag.results import Cause, Edit
@@ -62,19 +62,20 @@ def _in_the_standard_library(context: Context) -> Cause | None:
     """The modules whose names people look for one level too high."""
     owner, name, caller = context.missing.owner, context.missing.name, context.caller
     if owner == "datetime" and hasattr(datetime, name) and not caller.is_foreign:
-        advice = f"Write `datetime.datetime.{name}` in its place."
+        new = Replacement.of_name(f"datetime.datetime.{name}")
         title = f"`{name}` belongs to the class `datetime`, inside the module of that name"
     elif owner == "collections" and name in collections.abc.__all__:
         title = f"Python 3.10 removed `collections.{name}`, which is in `collections.abc`"
-        advice = f"Write `collections.abc.{name}` in its place."
+        new = Replacement.of_name(f"collections.abc.{name}")
         if "import name" in context.error.message:
-            advice = f"Change the import to `from collections.abc import {name}`."
+            new = Replacement.of_import(f"from collections.abc import {name}")
         if caller.package:
             asker = provider(caller.package, context.failure)
-            advice = upgrade(asker, f"Upgrade {asker}, which is too old for it", context.failure)
+            lead = f"Upgrade {asker}, which is too old for it"
+            new = Replacement(upgrade(asker, lead, context.failure))
     else:
         return None
-    return replace(_cause(title, advice, context, sure=True), change=name_change(context, advice))
+    return _replacing(title, new, context, sure=True)
 
 
 def _held_elsewhere(context: Context) -> Cause | None:
@@ -111,14 +112,13 @@ def _misspelt(context: Context) -> Cause | None:
     if not close or name in _COMMON or (owner in PLAIN_TYPES and not is_slip):
         return None
     title = f"`{owner}` has no `{name}`; the nearest name that it has is `{close}`"
-    advice = f"Write `{close}` in place of `{name}`."
+    new = Replacement(f"Write `{close}` in place of `{name}`.", name=close)
     is_assigned = context.source and re.search(rf"\.{name} *(?::.*)?=(?!=)", context.source.text)
     if is_assigned:  # Then it is no slip: the line that sets it has not run.
         return None
     fields = seen.get("fields", ())
     has = [f"the `{owner}` has {listed(fields)}"] if close in fields and len(fields) > 1 else []
-    cause = _cause(title, advice, context, sure=bool(seen) and is_slip)
-    return replace(cause, evidence=has, change=name_change(context, advice))
+    return replace(_replacing(title, new, context, sure=bool(seen) and is_slip), evidence=has)
 
 
 def _moved(context: Context) -> Cause | None:
@@ -136,8 +136,7 @@ def _moved(context: Context) -> Cause | None:
     line = f"from {found[0]} import {name}"
     title = f"{provider(package, failure)} keeps `{name}` in `{found[0]}`"
     if "has no attribute" not in context.error.message:
-        cause = _cause(title, f"Change the import to `{line}`.", context, sure=True)
-        return replace(cause, change=name_change(context, cause.advice))
+        return _replacing(title, Replacement.of_import(line), context, sure=True)
     source, edits = context.source, []
     if source and name not in source.names and (uses := _uses(context)):
         edits = [source.add_import(line), *(source.replace(use, name) for use in uses)]
@@ -202,6 +201,10 @@ def _cause(
         location=context.caller.location,
         change=change_of(context.failure.sources, edits),
     )
+
+
+def _replacing(title: str, new: Replacement, context: Context, *, sure: bool) -> Cause:
+    return replace(_cause(title, new.advice, context, sure=sure), change=name_change(context, new))
 
 
 def _uses(context: Context) -> list[ast.Attribute]:

@@ -48,9 +48,8 @@ def name_cause(missing: Missing, context: Context) -> Cause | None:
     kept = _kept_replacement(missing, context)
     change = stated_removal(kept, version) or history.change(version)
     if change:
-        kept = kept or _kept_for_family(library, path)
-        rewrite = context.advice(kept) if kept else _rewrite(api, missing, context)
-        edit = name_change(context, kept.advice if kept else rewrite or "", kept)
+        new = kept or _kept_for_family(library, path) or _rewrite(api, missing, context)
+        rewrite, edit = context.advice(new) if new else None, name_change(context, new)
         return explain(ApiFinding(library, f"`{path}`", change, rewrite, edit=edit), context)
     if "partially initialized" in context.error.message:
         return None
@@ -118,45 +117,48 @@ def _home(api: Table, name: str, asked: str, bit: int) -> str | None:
     return min(homes, key=distance, default=None)
 
 
-def _use(module: str, name: str, context: Context) -> str:
-    if "has no attribute" in context.error.message:
-        return f"Write `{module}.{name}`{f', after `import {module}`' if '.' in module else ''}."
-    return f"Change the import to `from {module} import {name}`."
+def _use(module: str, name: str, context: Context) -> Replacement:
+    if "has no attribute" not in context.error.message:
+        return Replacement.of_import(f"from {module} import {name}")
+    if "." in module:
+        return Replacement(f"Write `{module}.{name}`, after `import {module}`.")
+    return Replacement(f"Write `{module}.{name}`.", name=f"{module}.{name}")
 
 
-def _rewrite(api: Table, missing: Missing, context: Context) -> str | None:
+def _rewrite(api: Table, missing: Missing, context: Context) -> Replacement | None:
     bit = api.bit(context.version(api.library))
     if missing.kind == "module" or api.module(f"{missing.owner}.{missing.name}"):
         return _moved_module(api, f"{missing.owner}.{missing.name}", bit, context)
     # A plain word such as `log` means something else in a distant module.
     near = missing.owner.rpartition(".")[0] if re.fullmatch("[a-z]+", missing.name) else ""
     if (home := _home(api, missing.name, missing.owner, bit)) and home.startswith(near):
-        return f"It has moved. {_use(home, missing.name, context)}"
+        return _use(home, missing.name, context).after("It has moved.")
     if is_successor(new := api.successor(missing.name) or "", missing.name):
         if "." in new:
-            return f"Use `{new}` instead."
+            return Replacement(f"Use `{new}` instead.", name=new)
         here = api.name(missing.owner, new).mask & bit
         if home := missing.owner if here else _home(api, new, missing.owner, bit):
-            return f"Use `{new}` instead, from `{home}`."
+            return Replacement(f"Use `{new}` instead, from `{home}`.")
     return None
 
 
-def _moved_module(api: Table, path: str, bit: int, context: Context) -> str | None:
+def _moved_module(api: Table, path: str, bit: int, context: Context) -> Replacement | None:
     module, names = context.caller.imported_from(path)
     homes = [_home(api, name, module, bit) for name in names[:3]]
     if homes and all(homes):
         lines = {
             home: [n for n, h in zip(names, homes, strict=False) if h == home] for home in homes
         }
-        imports = " and ".join(f"`from {home} import {', '.join(n)}`" for home, n in lines.items())
-        return f"Change the import to {imports}."
+        imports = [f"from {home} import {', '.join(each)}" for home, each in lines.items()]
+        new = Replacement.of_import("` and `".join(imports))
+        return Replacement(new.advice) if imports[1:] else new
     last = module.rpartition(".")[2].lstrip("_")
     old = set(api.listing("names", module, api.module(module).mask))
     for other in api.modules(bit):
         if other.rpartition(".")[2].lstrip("_") == last and _may_replace(other, module):
             shared = old.intersection(api.listing("names", other, bit))
             if len(shared) * 2 > len(old):
-                return f"It has moved: import from `{other}` instead."
+                return Replacement(f"It has moved: import from `{other}` instead.", module=other)
     return None
 
 
@@ -174,7 +176,7 @@ def _should_exist(api: Table, missing: Missing, context: Context) -> Cause:
                 advice=advice,
                 confidence="high",
                 location=context.caller.location,
-                change=name_change(context, advice),
+                change=name_change(context, Replacement(advice, name=f"{missing.owner}.{meant}")),
             )
         return Cause(
             title=f"`{path}` is a submodule that has not been imported",
@@ -258,21 +260,21 @@ def _never_existed(
         return hidden_project(library, missing, f"{local} exists")
     submodules = [m.rpartition(".")[2] for m in api.modules(bit) if m.rpartition(".")[0] == owner]
     candidates = submodules if missing.kind == "module" else names + submodules
-    sure, advice = True, context.advice(kept) if kept else None
-    if not advice and (same := nearest(name, candidates, cutoff=1)):
-        advice = f"Write `{same}`: the spelling and the capitals must match."
-    advice = advice or _elsewhere(api, missing, bit, context)
+    sure, new = True, kept
+    if not new and (same := nearest(name, candidates, cutoff=1)):
+        new = Replacement(f"Write `{same}`: the spelling and the capitals must match.", name=same)
+    new = new or _elsewhere(api, missing, bit, context)
     # A new model's name is often one digit from an old one's.
     numbered = [one for one in candidates if re.findall(r"\d", one) == re.findall(r"\d", name)]
-    if not advice and (close := nearest(name, numbered)):
+    if not new and (close := nearest(name, numbered)):
         misspelt = close[0] == name[0] and nearest(name, [close], cutoff=0.87)
         sure = close.startswith(name) or bool(misspelt)
-        advice = f"The nearest real name is `{owner}.{close}`."
-    if not advice and library == "datasets" and owner == library:
+        new = Replacement(f"The nearest real name is `{owner}.{close}`.", name=f"{owner}.{close}")
+    if not new and library == "datasets" and owner == library:
         return hidden_project(library, missing, None)
-    if not advice:
+    if not new:
         sure = False
-        advice = (
+        new = Replacement(
             f"No release from {api.releases[0]} to {api.releases[-1]} lists it. "
             f"{upgrade(library, 'If it is very new, upgrade', context)} "
             "Otherwise check the name against the "
@@ -281,18 +283,18 @@ def _never_existed(
     return Cause(
         title=f"There is no `{name}` in `{owner}`",
         key="versions/misspelt-name",
-        advice=advice,
+        advice=context.advice(new),
         confidence="high" if sure else "low",
         evidence=[f"it is in no release of {api.distribution} up to {api.releases[-1]}"],
         check=None
         if sure
         else f'`python -c "import {owner} as m; print(dir(m))"` lists the names that yours has.',
         location=context.caller.location,
-        change=name_change(context, advice, kept),
+        change=name_change(context, new),
     )
 
 
-def _elsewhere(api: Table, missing: Missing, bit: int, context: Context) -> str | None:
+def _elsewhere(api: Table, missing: Missing, bit: int, context: Context) -> Replacement | None:
     """Where a name does live: another module, another library, or among a tensor's methods."""
     owner, name = missing.owner, missing.name
     if missing.kind == "module":
@@ -301,21 +303,23 @@ def _elsewhere(api: Table, missing: Missing, bit: int, context: Context) -> str 
             return _use(home, names[0], context)
         name, homes = f".{name}", api.modules(bit)
         same = [one for one in homes if one.endswith(name) and _may_replace(one, owner)]
-        return f"The module is `{same[0]}`." if len(same) == 1 else None
+        return Replacement(f"The module is `{same[0]}`.") if len(same) == 1 else None
     if name in typing.__all__ and name[0].isupper() and "cannot import" in context.error.message:
-        return f"It is Python's own: write `from typing import {name}`."
+        return Replacement.of_import(f"from typing import {name}").after("It is Python's own.")
     if owner == "torch" and api.member("Tensor", name).mask & bit:
-        return f"It is a method of tensors: write `tensor.{name}(...)`."
+        return Replacement(f"It is a method of tensors: write `tensor.{name}(...)`.")
     if home := _home(api, name, owner, bit):
         alias = re.search(rf"(?<![\w.])([A-Z]{{1,2}})\.{name}\b", context.caller.code)
         if alias:
-            return f"`{alias[1]}` is the wrong module: write `import {home} as {alias[1]}`."
-        return f"It is in `{home}`. {_use(home, name, context)}"
+            return Replacement(
+                f"`{alias[1]}` is the wrong module: write `import {home} as {alias[1]}`."
+            )
+        return _use(home, name, context).after(f"It is in `{home}`.")
     # A short word is in every library, and means something else in each.
     distinctive = re.search(r"[a-z](_\w|[A-Z])", name) and not _VARIANT.search(owner)
     for other in libraries_defining(name) if distinctive else []:
         found = _home(table(other), name, other, table(other).bit(context.version(other)))
         top = other if table(other).name(other, name).mask & table(other).bit(None) else found
         if top and other not in (api.library, "numpy") and top.count(".") < 3:
-            return f"It belongs to {LIBRARIES[other]}. {_use(top, name, context)}"
+            return _use(top, name, context).after(f"It belongs to {LIBRARIES[other]}.")
     return None

@@ -5,6 +5,7 @@ import re
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.edits import keyword_change
 from rag.diagnosis.api.spelling import likely_rename
+from rag.environment.api_changes import Replacement
 from rag.results import Cause
 
 _MOST_FORMS = 4
@@ -18,14 +19,14 @@ def overload_cause(context: Context) -> Cause | None:
     taken = re.findall(r" (\w+)(?= = |,|$)", ", ".join(_forms(context)))
     if context.caller.is_foreign or not (new := likely_rename(keyword, taken)):
         return None
-    advice = f"Replace `{keyword}=` with `{new}=`."
+    rename = Replacement.of_keyword(keyword, new)
     return Cause(
         title=f"`{function}` has no `{keyword}`; it takes `{new}`",
         key="rule/call",
-        advice=advice,
+        advice=rename.advice,
         confidence="low",
         location=context.caller.location,
-        change=keyword_change(context, {keyword: advice}),
+        change=keyword_change(context, {keyword: rename}),
     )
 
 

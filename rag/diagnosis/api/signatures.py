@@ -11,6 +11,7 @@ from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.edits import keyword_change, renamed, spread_change
 from rag.diagnosis.api.overloads import numpy_on_a_tensor
 from rag.diagnosis.api.spelling import is_misspelling, likely_rename, listed
+from rag.environment.api_changes import Replacement
 from rag.results import Cause, Location
 
 _FACTS = {
@@ -154,22 +155,22 @@ def _unexpected(call: _Call, context: Context) -> Cause | None:
         return replace(cause, change=change_of(context.failure.sources, [edit]))
     if not (call.is_known or renames):
         return None
-    advice = {old: f"Replace `{old}=` with `{new}=`." for old, new in renames.items()}
+    keywords = {old: Replacement.of_keyword(old, new) for old, new in renames.items()}
     otherwise = (
         "add it to the signature"
         if call.is_users
         else "install a version of the package that has it"
     )
-    advice |= {
-        old: f"Remove `{old}=` from the call, or {otherwise}."
+    keywords |= {
+        old: Replacement(f"Remove `{old}=` from the call, or {otherwise}.")
         for old in unknown
         if old not in renames
     }
     title = f"`{function}` has no {listed(unknown)}"
     title += f"; it takes `{renames[name]}`" if name in renames else " among its arguments"
     sure = call.is_known and name in renames and is_misspelling(name, renames[name])
-    cause = _cause(title, " ".join(advice.values()), sure=sure)
-    return replace(cause, change=keyword_change(context, advice))
+    cause = _cause(title, " ".join(each.advice for each in keywords.values()), sure=sure)
+    return replace(cause, change=keyword_change(context, keywords))
 
 
 def _lacking(call: _Call, context: Context) -> Cause | None:
