@@ -47,6 +47,13 @@ class Basis(Enum):
     THREAD = auto()
 
 
+class Fault(Enum):
+    """What has to change."""
+
+    CODE = auto()
+    PACKAGES = auto()
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     cause: Cause
@@ -58,6 +65,8 @@ class Finding:
     words: str = ""
     # The keys of its note's causes that no fact rules out, the likeliest first.
     possible: tuple[str, ...] = ()
+    # None if it is something else, such as the data or the machine, or may be either.
+    fault: Fault | None = None
 
     @property
     def is_sure(self) -> bool:

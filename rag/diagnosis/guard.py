@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rag.core.findings import Basis, Finding
+from rag.core.findings import Basis, Fault, Finding
 from rag.diagnosis.arguments import Passed, callee_name, passed_by_keyword
 from rag.diagnosis.stated import nearest_multiples, quoted_remedy, stated_change, stated_remedy
 from rag.evidence.failure import Failure
@@ -60,7 +60,10 @@ def guard_or_message(failure: Failure) -> list[Finding]:
         location=passed[0].location,
         change=stated_change(failure),
     )
-    return [Finding(cause, Basis.RULE if is_sure else Basis.STATED)]
+    # Another release may take an option that this one refuses, but hardly a number or data.
+    literals = (each.node.value for each in passed if isinstance(each.node, ast.Constant))
+    fault = Fault.CODE if all(type(each) in (int, float) for each in literals) else None
+    return [Finding(cause, Basis.RULE if is_sure else Basis.STATED, fault=fault)]
 
 
 def _live_arguments(failure: Failure, guard: Mapping[str, Any]) -> Iterator[Passed]:

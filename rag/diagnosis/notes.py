@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from rag.core.findings import Basis, Finding
+from rag.core.findings import Basis, Fault, Finding
 from rag.diagnosis.rank import shortlist
 from rag.errors import first_line
 from rag.evidence.failure import Failure
@@ -46,23 +46,18 @@ def noted_causes(failure: Failure, team: Sequence[Note] = ()) -> Iterator[Findin
             # Notes that match more of the message come first. A later one counts only if proved.
             findings = [each for each in findings if each.proved or not is_answered]
             is_answered = is_answered or bool(findings)
-            findings = [_for_its_owner(each, match.note, failure) for each in findings]
+            findings = [_for_its_owner(each, failure) for each in findings]
         yield from (_at_its_source(each, failure) for each in findings)
 
 
-def _for_its_owner(finding: Finding, note: Note, failure: Failure) -> Finding:
-    """A cause that a small program reproduces is a slip in code, here in someone else's."""
+def _for_its_owner(finding: Finding, failure: Failure) -> Finding:
+    """Advice on code, where none of the code is the user's."""
     error, cause = failure.paste.error, finding.cause
     if not error or any(frame.is_editable for frame in error.frames) or failure.sources:
         return finding
-    packages = [frame.package for frame in error.frames]
-    owners = [name for name in packages if name not in ("", "torch", *sys.stdlib_module_names)]
-    is_slip = any(
-        each.examples.startswith("Fails:") and note.key_of(each) == cause.key
-        for each in note.causes
-    )
-    is_import = error.type in ("ImportError", "ModuleNotFoundError")
-    if not (owners and is_slip) or is_import or owners[-1] in cause.advice:
+    neutral = {"", "torch", *sys.stdlib_module_names}
+    owners = [frame.package for frame in error.frames if frame.package not in neutral]
+    if not owners or finding.fault is not Fault.CODE:
         return finding
     aside = (
         f"No line of this traceback is yours. If this code is in {owners[-1]}, do not edit it: "

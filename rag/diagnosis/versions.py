@@ -2,7 +2,7 @@
 
 import re
 
-from rag.core.findings import Basis, Finding
+from rag.core.findings import Basis, Fault, Finding
 from rag.diagnosis.api.errors import read_missing
 from rag.evidence.failure import Failure
 
@@ -51,4 +51,8 @@ def related_conflicts(failure: Failure) -> list[Finding]:
     from rag.diagnosis.doctor import conflicts
 
     causes = conflicts(failure.setup())
-    return [Finding(cause, Basis.CONFLICT) for cause in causes if cause.key in wanted]
+    return [
+        Finding(cause, Basis.CONFLICT, fault=Fault.PACKAGES)
+        for cause in causes
+        if cause.key in wanted
+    ]

@@ -184,14 +184,15 @@ def _names(value: Any) -> list[str]:
 
 def _key(frame: LiveFrame, key: str) -> Record | None:
     node = running(frame)
-    if not isinstance(node, ast.Subscript) or not isinstance(node.slice, ast.Constant):
+    if not isinstance(node, ast.Subscript):
         return None
     owner = resolve(node.value, frame)
-    keys = _keys(owner)
-    if not keys or node.slice.value != key:
+    keys, asked = _keys(owner), resolve(node.slice, frame)
+    if not keys or type(asked) is not str or asked != key:
         return None
     holders = [k for k, held in entries(owner, _MOST_KEYS) if k in keys and key in _keys(held)]
-    return {"expression": ast.unparse(node.value), "keys": keys, "holders": holders}
+    found = {"expression": ast.unparse(node.value), "keys": keys, "holders": holders}
+    return {**found, "index": ast.unparse(node.slice)}
 
 
 def _keys(value: Any) -> list[str]:

@@ -113,6 +113,7 @@ def _weigh(
         proved=any(each.kind == "proved if" for each in holding),
         odds=rules.weight * math.prod(_LIKELIHOOD_RATIOS.get(each.kind, 1) for each in holding),
         words=" ".join(rules.texts["words"]) or PLACEHOLDER.sub("", known.advice),
+        fault=known.fault,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from rag.core.findings import Fault
 from rag.core.patterns import lazy
 from rag.errors import RagError
 from rag.rules.expressions import Facts, did_you_mean, parse_expression
@@ -71,6 +72,13 @@ class KnownCause(NamedTuple):
     examples: str = ""
     # With no rules at all, braces are the team's own text and not ours to fill.
     is_plain: bool = False
+
+    @property
+    def fault(self) -> Fault | None:
+        """Whether its remedy is an install command, or else an edit or a diff."""
+        if any("install(" in each for each in expressions_in(self.advice)):
+            return Fault.PACKAGES
+        return Fault.CODE if self.rules.texts["edit"] or "```diff" in self.examples else None
 
     def advice_for(self, facts: Facts) -> str:
         return self.advice if self.is_plain else fill_text(self.advice, facts)

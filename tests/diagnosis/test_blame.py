@@ -87,6 +87,16 @@ def test_a_notes_advice_on_code_says_when_none_of_the_code_is_the_users():
     assert "do not edit it" not in advice("main.py")
 
 
+def test_advice_that_is_not_on_code_is_not_hedged():
+    text = (
+        "Traceback (most recent call last):\n"
+        '  File "/v/lib/python3.11/site-packages/engine/rows.py", line 9, in pick\n'
+        "RuntimeError: Found no NVIDIA driver on your system."
+    )
+    [cause] = [c for c in Assistant.open().ask(text).causes if "driver is not" in c.title]
+    assert "do not edit it" not in cause.advice
+
+
 def test_a_missing_package_is_not_taken_for_a_missing_part_of_it():
     def notes(module):
         answer = Assistant.open().ask(f"ModuleNotFoundError: No module named '{module}'")

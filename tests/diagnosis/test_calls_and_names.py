@@ -53,6 +53,10 @@ def mended(program, cause):
         ("class A:\n    def step(x):\n        pass\nA().step(3)", "step(self, x)"),
         ("net = nn.ModuleDict({'classifier': nn.ReLU()})\nnet.clasifier", "net.classifier"),
         ("config = {'train': {'lr': 1}}\nconfig['lr']", "config['train']['lr']"),
+        ("config = {'lr': 1}\nconfig['lr ']", "config['lr']"),
+        ("config = {'lr ': 1}\nconfig['lr']", "config['lr ']"),
+        ("config = {'top_k': 1}\nconfig['top k']", "config['top_k']"),
+        ("ids = {'cat': 0}\nfor line in ['cat\\n']:\n    ids[line]", "ids[line.strip()]"),
         ("config = {'lr': 1}\nconfig.lr", 'config["lr"]'),
         ("from collections import Iterable, deque", "from collections.abc import Iterable"),
         ("import datetime\ndatetime.now()", "datetime.datetime.now()"),
@@ -66,6 +70,24 @@ def mended(program, cause):
 )
 def test_the_edit_mends_the_program(program, source, written):
     assert written in mended(program, first_cause(program, source))
+
+
+def test_the_carets_tell_which_of_two_tables_failed():
+    text = (
+        'Traceback (most recent call last):\n  File "model.py", line 9, in forward\n'
+        "    return self.tokens(ids) + self.position(steps)\n"
+        "{}\nIndexError: index out of range in self"
+    )
+    first, second = (
+        Assistant.open().ask(text.format(carets)).causes[0].title
+        for carets in (" " * 11 + "^" * 16, " " * 30 + "^" * 20)
+    )
+    assert ("position" in first, "position" in second) == (False, True)
+
+
+def test_a_blank_in_a_pasted_key_is_pointed_out():
+    [cause] = Assistant.open().ask("KeyError: 'lr '").causes
+    assert cause.title == "The key `'lr '` starts or ends with a blank"
 
 
 def test_a_key_that_may_be_meant_for_a_free_parameter_is_not_dropped(program):

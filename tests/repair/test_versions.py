@@ -53,8 +53,8 @@ class Shop:
                 wheel.writestr(file, text)
             wheel.extractall(self.venv.site) if installed else None
 
-    def fix(self, *options):
-        (self.folder / "job.py").write_text("import canvas\nprint(canvas.draw())\n")
+    def fix(self, *options, job="print(canvas.draw())"):
+        (self.folder / "job.py").write_text(f"import canvas\n{job}\n")
         command = ["fix", *options, "--", self.venv.python, "job.py"]
         finished = rag(*command, cwd=self.folder, env=self.variables | self.place)
         finished.said = " ".join((finished.stdout + finished.stderr).split())
@@ -134,6 +134,26 @@ def test_release_dates_find_a_package_that_is_in_no_frame(shop):
         server.shutdown()
     assert "Using the network, to try other versions from 127.0.0.1" in finished.said
     assert "Proved: Install paints 1.0 in place of 2.0 That" in finished.said
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "canvas.each(lambda size: 1 / size)",
+        "canvas.Table()['colour']",
+        "canvas.scale(by=-1 * 2)",
+    ],
+)
+def test_a_bug_in_the_users_code_takes_no_network(shop, job):
+    source = (
+        "def each(step): step(0)\n"
+        "class Table:\n    def __getitem__(self, key): return {}[key]\n"
+        "def scale(by):\n    if by < 0:\n        raise ValueError('negative')\n"
+    )
+    shop.release("canvas", "1.0", source, installed=True)
+    shop.place = {"PIP_INDEX_URL": f"http://127.0.0.1:{free_port()}"}
+    finished = shop.fix(job=job)
+    assert (finished.returncode, "network" in finished.said) == (1, False), finished.said
 
 
 def test_offline_it_says_so_and_gives_the_diagnosis(shop):

@@ -4,8 +4,9 @@ The table of what each release changed is asked first, then the live object or f
 else explains the error, a guess says whose line it is.
 """
 
-from rag.core.findings import Basis, Finding
+from rag.core.findings import Basis, Fault, Finding
 from rag.diagnosis.api.attributes import attribute_cause
+from rag.diagnosis.api.blame import Side
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import CALL_KINDS, Missing, read_missing
 from rag.diagnosis.api.guesses import lookup_guess
@@ -31,6 +32,17 @@ _GENERAL = dict.fromkeys(CALL_KINDS, (call_cause, call_guess))
 _GENERAL["overload"] = overload_cause, overload_guess
 _GENERAL["uncallable"] = called_module, called_module
 _LOOKUP = lookup_cause, lookup_guess
+# The causes that a release explains, and what each makes of the package that lacks the name.
+SIDES: dict[str, Side] = {
+    "versions/api-removed": "too new",
+    "versions/override-lacks-argument": "too old",
+    "versions/api-added": "too old",
+}
+# The tables find these too, but no release mends them.
+_SLIPS = {
+    *("versions/misspelt-name", "versions/misspelt-argument", "versions/module-for-class"),
+    *("versions/shadowed-package", "versions/package-hides-project"),
+}
 
 
 def api_findings(failure: Failure, error: Error) -> list[Finding]:
@@ -42,8 +54,8 @@ def api_findings(failure: Failure, error: Error) -> list[Finding]:
     if seen and (
         not known or seen.confidence == "high" or ("misspelt" in known.key and not known.change)
     ):
-        return [Finding(seen, Basis.API_CHANGE if _is_about_versions(seen) else Basis.RULE)]
-    return [Finding(known, Basis.API_CHANGE)] if known else []
+        return [_finding(seen, Basis.API_CHANGE if _is_about_versions(seen) else Basis.RULE)]
+    return [_finding(known, Basis.API_CHANGE)] if known else []
 
 
 def api_cause(failure: Failure, error: Error) -> Cause | None:
@@ -63,6 +75,13 @@ def guesses(failure: Failure, error: Error, missing: Missing) -> list[Finding]:
     if cause := guess(Context(failure, error, missing)):
         return [Finding(cause, Basis.VERSION_GUESS if _is_about_versions(cause) else Basis.GUESS)]
     return []
+
+
+def _finding(cause: Cause, basis: Basis) -> Finding:
+    """Any other name that is not there may be misspelt, or from another release."""
+    if cause.key in _SLIPS and cause.confidence == "high":
+        return Finding(cause, basis, fault=Fault.CODE)
+    return Finding(cause, basis, fault=Fault.PACKAGES if cause.key in SIDES else None)
 
 
 def _is_about_versions(cause: Cause) -> bool:

@@ -1,5 +1,6 @@
 """What an error says is missing, and whose code asked for it."""
 
+import ast
 import re
 import sys
 from typing import Literal, NamedTuple, get_args
@@ -43,6 +44,9 @@ _MESSAGES: tuple[tuple[str, MissingKind, str], ...] = (
     ("not callable", "uncallable", r"^'module' object is not callable"),
     ("not defined", "variable", rf"^name {_Q}{_NAME}{_Q} is not defined"),
 )
+_BLANKS = r"(?: |\\[ntr]|\\xa0)*+"
+# More than a few words are a library's message, and no key.
+_KEY = lazy(rf"'{_BLANKS}(?:[\w./-]{{1,200}}+{_BLANKS}){{1,3}}'")
 _FROM = lazy(r"from ([\w.]+) import \(?([\w, ]*)")
 _FORWARDS = lazy(r"\*\*\w*kw\w*")
 # torch keeps stubs of these that only raise, and their frame says which one was called.
@@ -106,8 +110,8 @@ def read_missing(error: Error) -> Missing | None:
     message = error.message[:1000]
     if error.frames and _STUB.search(message):
         return Missing("name", "torch", (error.frames[-1].function or "").lstrip("_"))
-    if error.type == "KeyError" and (key := re.fullmatch(r"'([\w./-]{1,200})'", message.strip())):
-        return Missing("key", "", key[1])
+    if error.type == "KeyError" and _KEY.fullmatch(message.strip()):
+        return Missing("key", "", ast.literal_eval(message.strip()))
     for needed, kind, pattern in _MESSAGES:
         if needed in message and (found := re.search(pattern, message)):
             parts = found.groupdict("")

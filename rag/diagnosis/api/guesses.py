@@ -29,6 +29,13 @@ _PARAMETER = r"[\w.]+\.(?:weight|bias)|[\w.]*[a-z]\.\d+\.[a-z][\w.]+"
 def lookup_guess(context: Context) -> Cause | None:
     missing, caller, failure = context.missing, context.caller, context.failure
     name, owner = missing.name, missing.owner
+    if missing.kind == "key" and name != name.strip():
+        advice = "Remove it, or call `.strip()` on the text where it is read or split."
+        title, check = (
+            f"The key `{name!r}` starts or ends with a blank",
+            "Print the keys that exist.",
+        )
+        return _guess(title, advice, check, context)
     if missing.kind == "key":
         return _parameter_key(context) if re.fullmatch(_PARAMETER, name) else None
     if missing.kind == "variable":

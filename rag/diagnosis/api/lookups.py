@@ -145,24 +145,32 @@ def _moved(context: Context) -> Cause | None:
 
 def _key(context: Context) -> Cause | None:
     seen, key, source = context.seen, context.missing.name, context.source
-    if "expression" not in seen:
+    if "index" not in seen:
         return None
-    owner, holders = seen["expression"], seen["holders"]
-    if len(holders) == 1:
-        new = f"{holders[0]!r}][{key!r}"
-        title = f"`{key}` is one level down, in `{owner}[{holders[0]!r}]`"
-    elif close := likely_rename(key, seen["keys"]):
-        new, title = repr(close), f"`{owner}` has the key `{close}`, not `{key}`"
+    owner, index, holders = seen["expression"], seen["index"], seen["holders"]
+    # Quotes show a blank at its end.
+    shown = key if key == key.strip() else repr(key)
+    if index != repr(key):  # It is data, so its spelling is not the code's to mend.
+        if key.strip() not in seen["keys"]:
+            return None
+        new, title = f"{index}.strip()", f"`{index}` is `{shown}`, with a blank that the key lacks"
+        otherwise = "strip it where it is read"
     else:
-        return None
-    written = f"{owner}[{key!r}]"
+        otherwise = f"rename the key where `{owner}` is made"
+        if len(holders) == 1:
+            new = f"{holders[0]!r}][{key!r}"
+            title = f"`{shown}` is one level down, in `{owner}[{holders[0]!r}]`"
+        elif close := likely_rename(key, seen["keys"]):
+            has = close if close == close.strip() else repr(close)
+            new, title = repr(close), f"`{owner}` has the key `{has}`, not `{shown}`"
+        else:
+            return None
     edits = [
-        source.replace(use.slice, new.replace("'", source.code(use.slice)[-1]))
+        source.replace(use.slice, new.replace("'", '"') if '"' in source.code(use.slice) else new)
         for use in context.nodes
-        if source and isinstance(use, ast.Subscript) and ast.unparse(use) == written
+        if source and isinstance(use, ast.Subscript) and ast.unparse(use) == f"{owner}[{index}]"
     ]
-    advice = f"Write `{owner}[{new}]`, or rename the key where `{owner}` is made."
-    cause = _cause(title, advice, context, edits)
+    cause = _cause(title, f"Write `{owner}[{new}]`, or {otherwise}.", context, edits)
     return replace(cause, evidence=[f"`{owner}` has the keys {listed(seen['keys'])}"])
 
 

@@ -3,21 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
+from rag.core.findings import Fault, Finding
 from rag.diagnosis.api.blame import Side, lacking_package, likely_side, provider, unmet_side
-from rag.diagnosis.api.causes import table_cause
+from rag.diagnosis.api.causes import SIDES, table_cause
 from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import read_missing
 from rag.environment.distributions import Provider, homes
 from rag.evidence.failure import Failure
-from rag.tracebacks import Error
+from rag.tracebacks import Error, Frame
 
-# A cause's key, and what it makes of the package that lacks the name.
-_SIDES: dict[str, Side] = {
-    "versions/api-removed": "too new",
-    "versions/override-lacks-argument": "too old",
-    "versions/api-added": "too old",
-}
+_NOT_ABOUT_VERSIONS = re.compile(r"FileNotFound|Permission|Memory|Connection|Timeout|Interrupt")
 _OPPOSITE: dict[Side | None, Side] = {"too new": "too old", "too old": "too new"}
 
 
@@ -28,6 +25,23 @@ class Suspect:
     version: str
     # "too new" asks for an earlier release. None leaves both directions open.
     side: Side | None
+
+
+def may_be_versions(failure: Failure, lead: Finding | None) -> bool:
+    """Whether other releases are worth a trial. `lead` is the first cause."""
+    error = failure.paste.error
+    if not error or _NOT_ABOUT_VERSIONS.search(error.type or ""):
+        return False
+    if lead and lead.fault is Fault.PACKAGES:
+        return True
+    # A cause has a place only in the user's own code.
+    is_placed = lead is not None and lead.cause.location is not None
+    if lead and lead.is_sure and is_placed:
+        return False
+    loaded = failure.inspection.get("versions")
+    if any(loaded is None or each.name in loaded for each in failure.moved):
+        return True
+    return not (lead and is_placed and lead.fault is Fault.CODE) and bool(suspects(failure))
 
 
 def suspects(failure: Failure) -> list[Suspect]:
@@ -42,15 +56,15 @@ def suspects(failure: Failure) -> list[Suspect]:
 
 def _candidates(failure: Failure, error: Error) -> Iterator[tuple[Provider, Side | None]]:
     # Two parts of a name are enough to tell the packages of a namespace apart.
-    modules = (".".join(f.module.split(".")[:2]) for f in reversed(error.frames) if f.module)
+    modules = (".".join(f.module.split(".")[:2]) for f in _called(error) if f.module)
     stack = [provider(module, failure) for module in dict.fromkeys(modules)]
     if missing := read_missing(error):
         context = Context(failure, error, missing)
         asker = provider(context.caller.package or "", failure)
         other = provider(lacking_package(context) or "", failure)
         cause = table_cause(context)
-        side = _SIDES.get(cause.key if cause else "") or likely_side(asker, other)
-        if cause and cause.key in _SIDES and not other.distribution:
+        side = SIDES.get(cause.key if cause else "") or likely_side(asker, other)
+        if cause and cause.key in SIDES and not other.distribution:
             other = provider(cause.evidence[0].split()[0].replace("-", "_"), failure)
         yield other, side
         yield asker, _OPPOSITE.get(side) if asker.module != other.module else None
@@ -63,3 +77,11 @@ def _candidates(failure: Failure, error: Error) -> Iterator[tuple[Provider, Side
             other = provider(name.replace("-", "_"), failure)
             if any(homes(other.module, each, failure.sites()) for each in classes):
                 yield other, likely_side(asker, other)
+
+
+def _called(error: Error) -> list[Frame]:
+    """The frames below the user's last, innermost first. Those above only ran the user's code."""
+    below = list(takewhile(lambda frame: not frame.is_editable, reversed(error.frames)))
+    # A table only reports that it lacks what the user's line asks of it.
+    is_asked = 0 < len(below) < len(error.frames) and below[-1].function == "__getitem__"
+    return [] if is_asked and error.type in ("KeyError", "IndexError") else below

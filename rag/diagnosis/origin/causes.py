@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rag.core.changes import change_of
-from rag.core.findings import Basis, Finding
+from rag.core.findings import Basis, Fault, Finding
 from rag.diagnosis.origin import (
     containers,
     files,
@@ -44,7 +44,7 @@ def traced_causes(failure: Failure) -> list[Finding]:
         is_sure = blame.is_sure and (len(rivals) < 2 or not blame.is_plain)
         cause = _cause(scene, blame, step, is_sure)
         basis = Basis.RULE if blame.is_plain else Basis.TRACE
-        causes.setdefault(cause.location, Finding(cause, basis))
+        causes.setdefault(cause.location, Finding(cause, basis, fault=Fault.CODE))
         if len(causes) == _MOST_CAUSES:
             break
     return list(causes.values())

@@ -1,6 +1,7 @@
 """Lists and dicts whose items, keys or length are not what the failing line expects."""
 
 import ast
+import json
 import re
 from collections.abc import Iterator
 
@@ -8,6 +9,7 @@ from rag.core.source import Span, callee
 from rag.diagnosis.origin.code import keyword, last_name
 from rag.diagnosis.origin.flow import Item, Key, Step, key_of
 from rag.diagnosis.origin.scene import EMPTY, Blame, Live, Scene
+from rag.results import Edit
 
 
 def key_of_another_type(step: Step, scene: Scene) -> Blame | None:
@@ -27,15 +29,32 @@ def key_of_another_type(step: Step, scene: Scene) -> Blame | None:
     number = re.fullmatch(r"(?:np\.\w+\()?(-?\d+)\)?", scene.message.strip())
     if not (is_json and number and first.node is lookup.value):
         return None
-    loaded = "{int(k): v for k, v in {}.items()}"
+    known = [str(each) for each in next(keys, ())]
+    are_numbers = all(re.fullmatch(r"-?\d+", each) for each in known)
     return Blame(
         "key-type",
         step.node,
         f"The keys of `{table}` are strings, because it was read from JSON",
         "JSON turns integer keys into strings. Convert them back with `int(k)` after loading.",
-        scene.rewrite(lookup.slice, "str({})") if step.path else scene.rewrite(step.node, loaded),
-        is_sure=number[1] in next(keys, ()),
+        _with_integer_keys(step, scene) if are_numbers else [],
+        is_sure=number[1] in known,
     )
+
+
+def _with_integer_keys(loading: Step, scene: Scene) -> list[Edit | None]:
+    """Once for every use: as the table is loaded, or taken out of what is loaded."""
+    code, converted = scene.code, "{int(k): v for k, v in {}.items()}"
+    line = code.statement(loading.node)
+    table = next((each.node for each in loading.same() if not each.path), None)
+    if table and code.statement(table) is line:
+        return scene.rewrite(table, converted)
+    is_by_name = all(isinstance(key, str) for key in loading.path)
+    if isinstance(line, ast.Assign) and line.value is loading.node and is_by_name:
+        part = ast.unparse(line.targets[0]) + "".join(f"[{json.dumps(k)}]" for k in loading.path)
+        again = f"{part} = {converted.replace('{}', part)}"
+        return [code.source(line).insert(line, again, after=True)]
+    is_named = table and isinstance(code.parent[table], ast.Assign | ast.Return)
+    return scene.rewrite(table, converted) if table and is_named else []
 
 
 def unseen_in_key(step: Step, scene: Scene) -> Blame | None:

@@ -218,6 +218,27 @@ def wrong_flatten(step: Step, scene: Scene) -> Blame | None:
     )
 
 
+def kept_batch_axis(step: Step, scene: Scene) -> Blame | None:
+    """A model of transformers takes ids of any shape, and fails further on in one of many ways."""
+    if step is not scene.steps[0] or "transformers" not in scene.failure.facts["libraries"]:
+        return None
+    layers = scene.failure.facts.get("layers", ())
+    given = [v for each in layers for v in each.get("inputs", ()) if v["name"] == "input_ids"]
+    # The innermost counts, since an outer model may flatten them first.
+    shape = given[-1].get("shape", []) if given else []
+    if len(shape) != 3 or shape[1] != 1:
+        return None
+    calls = (each.node for each in scene.steps if isinstance(each.node, ast.Call))
+    return Blame(
+        "batch-axis",
+        next((call for call in calls if keyword(call, "return_tensors")), scene.running[0]),
+        f"`input_ids` is {shape}, with a dimension too many: the model takes [batch, tokens]",
+        'With `return_tensors="pt"`, a tokenizer makes a batch even of one text, and stacking adds '
+        "a second batch dimension. Call `.squeeze(0)` on each of a text's tensors, the attention "
+        "mask too, or tokenize the whole batch in one call.",
+    )
+
+
 def sampler(step: Step, scene: Scene) -> Blame | None:
     """A dataset's index comes from its loader's sampler, through the library's frames."""
     drawn = scene.failure.inspection.get("drawn")
@@ -264,4 +285,4 @@ def sampler(step: Step, scene: Scene) -> Blame | None:
     )
 
 
-TRAPS = [dropped_result, wrong_dtype, kept_graph, aliased, wrong_flatten, sampler]
+TRAPS = [dropped_result, wrong_dtype, kept_graph, aliased, wrong_flatten, kept_batch_axis, sampler]

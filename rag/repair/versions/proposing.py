@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -10,8 +11,10 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from rag.diagnosis.api.suspects import suspects
-from rag.evidence.failure import gather_evidence
+from rag.core.findings import Basis, Finding
+from rag.diagnosis.api.suspects import may_be_versions, suspects
+from rag.diagnosis.diagnose import diagnose
+from rag.evidence.failure import Failure, gather_evidence
 from rag.evidence.source_files import Access
 from rag.jobs.history import what_moved
 from rag.repair.draft import Remedy
@@ -23,12 +26,10 @@ from rag.repair.versions.ladders import Ladder, Pins, Planner
 from rag.repair.versions.layering import Layering
 from rag.repair.versions.packages import holds, is_heavy
 from rag.repair.versions.resolver import NoMoveError
-from rag.results import Cause
 
 # Trials spent on a smaller move, once one works: of one package, and of several.
 _NARROWING, _NARROWING_A_SET = 2, 4
 _MOST_UNRESOLVED = 8
-_NOT_ABOUT_VERSIONS = re.compile(r"FileNotFound|Permission|Memory|Connection|Timeout|Interrupt")
 # An earlier release lacks such a check, which is no fix.
 _SAFETY_CHECK = re.compile(
     r"(?i)vulnerab|CVE-\d|secur|unsafe|trust|pickle|weights_only|certificate"
@@ -56,14 +57,24 @@ class VersionSearch:
             command = cause.change and cause.change.command
             if command and (remedy := self._as_diagnosed(command, cause.title, at)):
                 yield try_remedy(remedy)
-        if _may_be_versions(at.trial):
-            yield from self._climb(at, try_remedy)
+        if at.trial.end == "failed" and (failure := self._suspected(at.trial)):
+            yield from self._climb(at, failure, try_remedy)
             if self._unresolved and not self._layering.resolver.lowers_dependents:
                 self._unresolved, self._layering.resolver.lowers_dependents = 0, True
                 self._listener.notice("Now packages that stand in the way may be downgraded too.")
-                yield from self._climb(at, try_remedy)
+                yield from self._climb(at, failure, try_remedy)
 
-    def _climb(self, at: Attempt, try_remedy: TryRemedy) -> Iterator[Attempt]:
+    def _suspected(self, trial: Trial) -> Failure | None:
+        """The failure, unless it is a plain bug. An answer lacks the findings that tell."""
+        failure = gather_evidence(trial.output, Access(), self._python, trial.inspection or None)
+        failure = replace(failure, moved=what_moved(self._runner.job.command))
+        lead = None
+        for cause in trial.answer.causes[:1]:
+            same = (each for each in diagnose(failure) if each.cause.key == cause.key)
+            lead = replace(next(same, Finding(cause, Basis.RULE)), cause=cause)
+        return failure if may_be_versions(failure, lead) else None
+
+    def _climb(self, at: Attempt, failure: Failure, try_remedy: TryRemedy) -> Iterator[Attempt]:
         """One rung of each ladder in turn, so that no wrong guess uses up the tries."""
 
         def step(ladder: Ladder) -> Attempt | None:
@@ -87,7 +98,7 @@ class VersionSearch:
                     best = alone if alone.verdict.kind == best.verdict.kind else best
             return best
 
-        ladders: Iterator[Ladder] | list[Ladder] = self._ladders(at)
+        ladders: Iterator[Ladder] | list[Ladder] = self._ladders(at, failure)
         while ladders and self._unresolved < _MOST_UNRESOLVED:
             going = []
             for ladder in ladders:
@@ -97,10 +108,8 @@ class VersionSearch:
                     going.append(ladder)
             ladders = going
 
-    def _ladders(self, at: Attempt) -> Iterator[Ladder]:
-        trial = at.trial
-        failure = gather_evidence(trial.output, Access(), self._python, trial.inspection or None)
-        found, moved = suspects(failure), what_moved(self._runner.job.command)
+    def _ladders(self, at: Attempt, failure: Failure) -> Iterator[Ladder]:
+        found, moved = suspects(failure), failure.moved
         if not (moved or any(not is_heavy(each.distribution) for each in found)):
             return
         planner = Planner(self._layering.packages(at.draft.packages), self._catalog)
@@ -130,7 +139,8 @@ class VersionSearch:
         goes_back = any(version < packages[name].version for name, version in pins.items())
         if goes_back and _SAFETY_CHECK.search(at.trial.problem):
             return None
-        known = [f"{cause.title}." for cause in _sure(at.trial) if cause.origin == "versions"]
+        sure = (cause for cause in at.trial.answer.causes[:1] if cause.confidence == "high")
+        known = [f"{cause.title}." for cause in sure if cause.origin == "versions"]
         asked = {name: f"{name}=={version}" for name, version in pins.items()}
         return self._remedy(asked, " ".join([*known, reason]), at)
 
@@ -179,15 +189,3 @@ class VersionSearch:
 def _is_past(attempt: Attempt) -> bool:
     kind = attempt.verdict.kind
     return kind == "proved" or (kind == "past" and attempt.trial.passed)
-
-
-def _may_be_versions(trial: Trial) -> bool:
-    error = trial.answer.error
-    if trial.end != "failed" or not error or _NOT_ABOUT_VERSIONS.search(error.type or ""):
-        return False
-    in_code = [cause for cause in _sure(trial) if cause.location]
-    return all(cause.origin == "versions" or " install " in cause.advice for cause in in_code)
-
-
-def _sure(trial: Trial) -> list[Cause]:
-    return [cause for cause in trial.answer.causes[:1] if cause.confidence == "high"]
