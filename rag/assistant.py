@@ -134,6 +134,8 @@ class Assistant:
             return as_thread(own.card, [own.card.fix])
         if (kept := self._kept()) and (thread := kept.thread(wanted)):
             return thread
+        if (short := f"builtin/{wanted}") in listings():
+            return note_page(builtin_note(short))
         raise RagError(f"There is no thread {wanted[:200]!r}. Use an id that `rag ask` gave.")
 
     def _open_index(self) -> None:

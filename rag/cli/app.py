@@ -33,6 +33,8 @@ class _LazyGroup(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if " " in cmd_name and not ctx.resilient_parsing:
+            ctx.fail("To ask about an error, put `ask` before it.")
         # For a misspelt name, click suggests one of those that are loaded.
         for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
             module = import_module(f"rag.cli.{name.replace('-', '_')}")

@@ -46,7 +46,7 @@ def ask(
     config: Path | None,
     **flags: object,
 ) -> int:
-    """Say why this failed, what to change, and where that fix worked.
+    """Say why this failed, and what to change.
 
     \b
       rag ask "RuntimeError: CUDA out of memory"
@@ -63,6 +63,7 @@ def ask(
     # NumPy would start a thread for each core, and they spin while the model loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from rag.assistant import open_assistant
+    from rag.fronts.saved_report import opens_as_report, saved_failure
     from rag.fronts.terminal import Terminal
     from rag.rules.team.remembering import keep_last
 
@@ -71,7 +72,9 @@ def ask(
     # What is shown of an inspection's values depends on all the causes.
     prints_early = not (json or markdown or inspection)
     summarize = summarize or bool(flags["llm"] or flags["llm_url"])
-    answer = assistant.ask(
+    if saved := saved_failure(paste) if len(files) < 2 and opens_as_report(paste) else None:
+        say("This is a report, shown as it was written. Read a command in it before you run it.")
+    answer = saved or assistant.ask(
         paste,
         summarize=summarize and json,
         explain=explain,
@@ -92,7 +95,7 @@ def ask(
         terminal.answer(answer, everything)
         if summarize and can_summarize(answer):
             terminal.summary(lambda on_part: assistant.summarize(paste, answer, on_part))
-        if not assistant.has_index and not settings.online:
+        if not (saved or assistant.has_index or settings.online):
             say(NOTES_HINT)
         if hint := status_hint(answer, assistant.has_index, settings.status):
             say(hint)

@@ -45,7 +45,7 @@ def build_index(
     config: Path | None,
     **flags: object,
 ) -> None:
-    """Index forum and Stack Exchange dumps, GitHub issues or Markdown notes.
+    """Index forum dumps, GitHub issues or Markdown notes.
 
     An index remembers its sources: run this again to add more, or to pick up what changed.
 

@@ -42,7 +42,7 @@ def fetch(
     until: str | None,
     rate: int | None,
 ) -> None:
-    """Download a Discourse forum's solved topics, or a GitHub repository's closed issues.
+    """Download solved threads from Discourse or GitHub.
 
     Run it again to continue, or to pick up what changed. For a private forum, set
     RAG_DISCOURSE_FORUM to its address, RAG_DISCOURSE_API_KEY and RAG_DISCOURSE_API_USERNAME.

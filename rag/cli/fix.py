@@ -57,7 +57,9 @@ def fix(
     config: Path | None,
     **flags: object,
 ) -> int:
-    """Try changes on a throwaway view of the project, and show the one that works.
+    """Find a change that mends a failing job, and prove it.
+
+    Each change is tried on a throwaway view of the project.
 
     \b
       rag fix -- python train.py

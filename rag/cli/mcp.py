@@ -11,7 +11,7 @@ from rag.core.settings import load_settings
 @click.command()
 @options.index_and_config
 def mcp(index: Path | None, config: Path | None) -> None:
-    """Serve coding agents, over the Model Context Protocol on stdio.
+    """Serve coding agents, over MCP on standard input and output.
 
     \b
     The agent starts it. In the agent's configuration:

@@ -15,7 +15,7 @@ from rag.core.text import printable
 @options.json
 @options.index_and_config
 def notes(words: tuple[str, ...], json: bool, index: Path | None, config: Path | None) -> int:
-    """List the notes, your team's first, or those that have all of these words.
+    """List the notes, or those that have all of these words.
 
     It also warns of each mistake in your team's notes.
 

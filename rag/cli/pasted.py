@@ -27,7 +27,6 @@ def read_pasted(words: Sequence[str], files: Sequence[Path]) -> str:
 
 
 def _read_file(file: Path, may_be_empty: bool) -> str:
-    from rag.fronts.saved_report import opens_as_report
     from rag.tracebacks.reading import EMPTY_FILE, read_paste
 
     if str(file) == "-":
@@ -41,8 +40,6 @@ def _read_file(file: Path, may_be_empty: bool) -> str:
         raise RagError(f"{file}: {error}") from error
     if not (text or may_be_empty):
         raise RagError(f"{file}: {EMPTY_FILE}")
-    if opens_as_report(text):
-        say(f"{file} is a report, read here as a log. The page of `rag serve` shows all of it.")
     return text
 
 

@@ -18,7 +18,7 @@ from rag.errors import RagError
 @options.files
 @click.option("--to", type=options.PATH, metavar="DIR", help="A folder that your team shares.")
 def remember(text: tuple[str, ...], fix: str, files: tuple[Path, ...], to: Path | None) -> None:
-    """Save an error with its fix, as a note that the next question finds.
+    """Save an error with its fix, for the next time.
 
     \b
       rag remember --fix "Ask for the a100 partition: the others have no GPU."

@@ -1,16 +1,18 @@
 """Reads what `--report` wrote. The file may have come from anyone."""
 
 import json
-import re
+from dataclasses import replace
 
+from rag.core.patterns import lazy
+from rag.core.records import from_json, misfits
 from rag.core.text import printable
 from rag.errors import RagError
 from rag.results import Answer
 
 MOST_REPORT_BYTES = 20_000_000
 # What a chat or an editor puts around it.
-_WRAPPING = re.compile(r"\A\s*(?:```|//).*\n|```\s*\Z")
-_OPENING = re.compile(r'\s*\{\s*"error"\s*:\s*(?:null\s*,\s*"confidence"|\{[^{}]*"signature")')
+_WRAPPING = lazy(r"\A\s*(?:```|//).*\n|```\s*\Z")
+_OPENING = lazy(r'\s*\{\s*"error"\s*:\s*(?:null\s*,\s*"confidence"|\{[^{}]*"signature")')
 _COPY_AGAIN = "Copy it again, or write a new one with `rag run --report FILE -- COMMAND`."
 
 
@@ -20,8 +22,6 @@ def opens_as_report(text: str) -> bool:
 
 def saved_answer(text: str) -> Answer | None:
     """None if the text does not claim to be a report."""
-    from pydantic import TypeAdapter, ValidationError  # Only the extras bring it.
-
     text = _WRAPPING.sub("", text)
     try:
         fields = json.loads(text)
@@ -31,13 +31,25 @@ def saved_answer(text: str) -> Answer | None:
         return None
     if not (isinstance(fields, dict) and {"error", "causes"} <= fields.keys()):
         return None
+    if where := next(misfits(Answer, fields), None):
+        raise RagError(f"The report is damaged at `{printable(where[1:80])}`. {_COPY_AGAIN}")
     try:
-        return TypeAdapter(Answer).validate_python(_printable(fields))
-    except ValidationError as error:
-        where = ".".join(map(str, error.errors()[0]["loc"]))[:80]
-        raise RagError(f"The report is damaged at `{printable(where)}`. {_COPY_AGAIN}") from None
+        answer = from_json(Answer, _printable(fields))
     except RecursionError:
         return None
+    known = {each.id for each in answer.results}
+    causes = [
+        replace(cause, threads=[name for name in cause.threads if name in known])
+        for cause in answer.causes
+    ]
+    return replace(answer, causes=causes)
+
+
+def saved_failure(text: str) -> Answer | None:
+    answer = saved_answer(text)
+    if answer and not (answer.error or answer.causes or answer.observed or answer.ranks):
+        raise RagError("The report holds no failure: rag found nothing wrong with that job.")
+    return answer
 
 
 def _printable(value: object) -> object:

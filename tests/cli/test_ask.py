@@ -9,6 +9,7 @@ import pytest
 
 from rag.fronts.terminal import Terminal
 from support import forum
+from support.answers import FULL
 from support.commands import RAG, assert_one_clear_line, rag
 from support.discourse import BASE_URL, HOST, code, paragraph, topic, write_dump
 from support.indexes import index_of
@@ -191,6 +192,7 @@ def test_escapes_and_markup_in_posts_and_pastes_stay_text(tmp_path):
         (["ask", "x", "--status", "solved"], "rag ask --help"),
         (["ask", "x", "--config", "absent.toml"], "absent.toml"),
         (["show", "nothing/1"], "no thread"),
+        (["KeyError: 0"], "put `ask` before it"),
         (["build-index"], "nothing to index"),
         (["build-index", "--base-url", "https://f.example"], "Name the dump"),
         (["build-index", "x", "--until", "May"], "not a date"),
@@ -238,5 +240,6 @@ def test_an_empty_file_and_a_report_are_told_from_a_log(tmp_path):
     file = tmp_path / "why.json"
     file.touch()
     assert "The file is empty" in rag("ask", "--file", file).stderr
-    file.write_text(rag("ask", "--json", "KeyError: 'label'").stdout)
-    assert "is a report" in rag("ask", "--file", file).stderr
+    file.write_text(json.dumps(FULL.to_dict()))
+    shown = rag("ask", "--file", file)
+    assert "is a report" in shown.stderr and FULL.causes[0].title in shown.stdout
