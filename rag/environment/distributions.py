@@ -8,13 +8,12 @@ from importlib.metadata import Distribution
 from itertools import islice
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+
+from rag.environment.requirements import declared
 
 _MOST_FILES = 4000
 _TRACKER = re.compile(r"(?i)[^,]*(?:issue|bug|tracker)[^,]*, *(https://[\w./#?=%~-]+)$")
-# The extras for a package's own developers pin what its users need not.
-_FEATURE = re.compile(r'extra == "(?![^"]*(?:dev|test|doc|lint|quality|bench))[^"]+"')
 _GITHUB = re.compile(r"https?://github\.com/([\w.-]+/[\w-]+(?:\.(?!git\b)[\w-]+)*)")
 
 
@@ -64,14 +63,7 @@ def _described(module: str, found: Distribution) -> Provider:
     links = [*metadata.get_all("Project-URL", []), *metadata.get_all("Home-page", [])]
     trackers = [named[1] for link in links if (named := _TRACKER.match(link))]
     trackers += [f"https://github.com/{at[1]}/issues" for at in map(_GITHUB.search, links) if at]
-    requires: dict[str, str] = {}
-    optional: dict[str, str] = {}
-    for line in found.requires or ():
-        with suppress(InvalidRequirement):
-            wanted = Requirement(line)
-            if not wanted.marker or _FEATURE.fullmatch(str(wanted.marker)):
-                table = optional if wanted.marker else requires
-                table[canonicalize_name(wanted.name)] = str(wanted.specifier)
+    requires, optional = declared(found.requires or ())
     name, is_published = canonicalize_name(metadata["Name"]), not found.read_text("direct_url.json")
     tracker = next(iter(trackers), "")
     return Provider(module, name, found.version, tracker, requires, is_published, optional)

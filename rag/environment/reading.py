@@ -4,13 +4,16 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rag.core.patterns import lazy
 from rag.environment.gpus import local_gpus, stated_gpus
 from rag.environment.stated import stated_versions
 from rag.results import Environment
+
+if TYPE_CHECKING:
+    from rag.environment.interpreter import Interpreter
 
 # The folder, and the package in it. rag's own frames say nothing of the user's installation.
 _SITE = lazy(r"(.*[/\\](?:site|dist)-packages)[/\\](?!rag[/\\])")
@@ -22,20 +25,17 @@ def read_environment(
     text: str,
     paths: Sequence[str],
     *,
-    python: str | PathLike[str] | None = None,
+    interpreter: "Interpreter | None" = None,
     may_read: Callable[[Path], bool] | None = None,
 ) -> Environment | None:
     """`paths` are the traceback's frames, outermost first. None when nothing is known.
 
-    `python` is the failed program's interpreter and overrules the paste. Without it, the
+    `interpreter` is the failed program's, and overrules the paste. Without it, the
     metadata beside the frames is read in those folders that `may_read` allows.
     """
     text = unicodedata.normalize("NFKC", _COLOUR.sub("", text))
     gpus = stated_gpus(text)
-    if python is not None:
-        from rag.environment.interpreter import Interpreter
-
-        interpreter = Interpreter.at(python)
+    if interpreter:
         return Environment(interpreter.version, _versions(interpreter.path), gpus or local_gpus())
     paths = [p for p in paths if _SITE.match(p) or not re.search(r"-packages[/\\]", p)]
     packages = stated_versions(text)

@@ -6,12 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from rag.environment.commands import Command, Plan, shell_line
-from rag.environment.releases import both
+from rag.environment.requirements import declared
 from rag.environment.stack import MODULES
 from rag.environment.tools import Tool
 from rag.results import Environment, Gpu
@@ -104,13 +102,5 @@ class Setup:
 
 
 def _declared(package: "Package", interpreter: "Interpreter") -> dict[str, str]:
-    asked: dict[str, str] = {}
-    for line in package.requires:
-        with suppress(InvalidRequirement):
-            requirement = Requirement(line)
-            name, marker = canonicalize_name(requirement.name), requirement.marker
-            if name in MODULES and (
-                not marker or marker.evaluate(interpreter.markers | {"extra": ""})
-            ):
-                asked[name] = both(asked.get(name, ""), str(requirement.specifier))
-    return asked
+    needs = declared(package.requires, interpreter.markers).needs
+    return {name: asked for name, asked in needs.items() if name in MODULES}

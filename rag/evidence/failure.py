@@ -25,6 +25,7 @@ from rag.rules.installs import install_functions
 from rag.tracebacks import Paste, parse
 
 if TYPE_CHECKING:
+    from rag.environment.interpreter import Interpreter
     from rag.environment.setup import Setup
     from rag.evidence.stall import Stall
 
@@ -73,8 +74,9 @@ def gather_evidence(
     paths = [frame.path for frame in frames]
     if paste.error:
         paths += _IMPORTED_FROM.findall(paste.error.message)
+    interpreter = None if python is None else _interpreter(python)
     environment = read_environment(
-        text, paths, python=python, may_read=access.allows if access else None
+        text, paths, interpreter=interpreter, may_read=access.allows if access else None
     )
     if inspected.get("versions"):
         # What the process had loaded beats what lies on disk, though only the disk tells the build.
@@ -93,7 +95,7 @@ def gather_evidence(
         facts |= written_guard(frames[-1], access)
     facts["library_model"] = library_model(frames, facts)
     facts |= derived_facts(facts)
-    setup = cache(partial(_setup, environment, python, paste.text, facts.get("platform", "")))
+    setup = cache(partial(_setup, environment, interpreter, paste.text, facts.get("platform", "")))
     facts |= {f"{name}()": function for name, function in install_functions(setup).items()}
     # A layer may have been built in a cell that is not on the stack.
     cells = {name: Source(name, text) for name, text in inspection.get("cells", {}).items()}
@@ -103,7 +105,7 @@ def gather_evidence(
         environment,
         setup,
         cells | sources,
-        sites=cache(partial(_sites, python, paths, access)),
+        sites=cache(partial(_sites, interpreter, paths, access)),
         access=access,
         stall=_stall(inspection["stall"]) if "stall" in inspection else None,
         inspection=inspection,
@@ -116,25 +118,29 @@ def _stall(record: Mapping[str, Any]) -> "Stall":
     return read_stall(record)
 
 
-def _sites(python: PathLike | None, paths: list[str], access: Access | None) -> Sequence[Path]:
-    if python is None:
-        return local_sites(paths, access.allows) if access else []
+def _interpreter(python: PathLike) -> "Interpreter":
     from rag.environment.interpreter import Interpreter
 
-    return Interpreter.at(python).path
+    return Interpreter.at(python)
+
+
+def _sites(
+    interpreter: "Interpreter | None", paths: list[str], access: Access | None
+) -> list[Path]:
+    if interpreter:
+        return interpreter.path
+    return local_sites(paths, access.allows) if access else []
 
 
 def _setup(
-    environment: Environment | None, python: PathLike | None, text: str, platform: str
+    environment: Environment | None, interpreter: "Interpreter | None", text: str, platform: str
 ) -> "Setup":
     from rag.environment.setup import Setup
 
-    if python is None:
+    if interpreter is None:
         return Setup.pasted(environment, text, _SYSTEMS.get(platform))
     from rag.environment.installed import installed_packages
-    from rag.environment.interpreter import Interpreter
 
-    interpreter = Interpreter.at(python)
     gpus = environment.gpus if environment else []
     return Setup.of(interpreter, installed_packages(interpreter.path), gpus)
 

@@ -98,7 +98,7 @@ def _collect(error: BaseException) -> Record:
     record("frames", lambda: [_frame(frame, values) for frame in _telling(own, below)])
     record("variables", lambda: _described(variables, values))
     record("named", lambda: named.named(own))
-    record("drawn", lambda: named.drawn(frames))
+    record("drawn", lambda: training.drawn(frames))
     record("missing_path", lambda: paths.missing_path(error, frames))
     record("denied", named.denied)
     record("configs", named.config_files)
@@ -121,7 +121,7 @@ def _place(frame: LiveFrame) -> Record:
     place: Record = {"file": frame.file, "line": frame.line, "function": frame.function}
     node = _attempt(lambda: expressions.running(frame)) if frame.is_user else None
     if node:
-        place["node"] = [node.lineno, node.col_offset, node.end_lineno, node.end_col_offset]
+        place["node"] = expressions.position(node)
     return place
 
 

@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from .expressions import enclosing, resolve, running, within
-from .passive import MISSING, Record, container, entries, is_code
+from .expressions import enclosing, position, resolve, running, within
+from .passive import MISSING, Record, entries, is_code
 from .stack import LiveFrame
 from .values import Values
 
@@ -122,10 +122,10 @@ def _concerned(frames: list[LiveFrame], behind: dict[str, Any], values: Values) 
             if name.removeprefix("self.") == parameter:
                 is_same = _may_be(passed, held)
             else:
-                inside = [item for _, item in entries(held, 8)] if container(held) else []
+                inside = [item for _, item in entries(held, 8)]
                 is_same = type(passed) not in _SHARED and any(passed is v for v in (held, *inside))
             if is_same:
-                place = [node.lineno, node.col_offset, node.end_lineno, node.end_col_offset]
+                place = position(node)
                 value = values.describe(held if passed is MISSING else passed, parameter)
                 yield {"parameter": parameter, "file": caller.file, "node": place, "value": value}
                 break

@@ -63,15 +63,14 @@ def running(frame: LiveFrame) -> ast.AST | None:
         return None
     span = next(itertools.islice(frame.code.co_positions(), frame.instruction // 2, None))
     for node in _on_line(frame.tree, frame.line):
-        # A method call that spans lines is reported from its name on, so only the end is sure.
-        if (
-            isinstance(node, ast.expr)
-            and (node.end_lineno, node.end_col_offset) == (span[1], span[3])
-            and (node.lineno, node.col_offset) <= (span[0], span[2])
-            and not any(_covers(child, span) for child in ast.iter_child_nodes(node))
-        ):
+        parts = (n.value if isinstance(n, ast.keyword) else n for n in ast.iter_child_nodes(node))
+        if _covers(node, span) and not any(_covers(part, span) for part in parts):
             return node
     return None
+
+
+def position(node: Any) -> list[int]:
+    return [node.lineno, node.col_offset, node.end_lineno, node.end_col_offset]
 
 
 def _on_line(node: ast.AST, line: int) -> Iterator[ast.AST]:
@@ -83,8 +82,7 @@ def _on_line(node: ast.AST, line: int) -> Iterator[ast.AST]:
 
 
 def _covers(node: ast.AST, span: tuple[Any, ...]) -> bool:
-    if isinstance(node, ast.keyword):
-        node = node.value
+    """A method call that spans lines is reported from its name on, so only the end is sure."""
     return (
         isinstance(node, ast.expr)
         and (node.end_lineno, node.end_col_offset) == (span[1], span[3])

@@ -11,7 +11,7 @@ import types
 from typing import Any
 
 from .expressions import resolve, running
-from .passive import MISSING, Record, container, entries, fields, is_a, parents, type_name
+from .passive import MISSING, Record, entries, fields, is_a, parents, type_name
 from .stack import LiveFrame, is_user_file
 
 _BAD_CALL = re.compile(r"([\w.<>]+)\(\) (?:got (?:an unexp|multiple|some)|missing \d|takes )")
@@ -196,5 +196,5 @@ def _key(frame: LiveFrame, key: str) -> Record | None:
 
 
 def _keys(value: Any) -> list[str]:
-    keys = [key for key, _ in entries(value, _MOST_KEYS + 1)] if container(value) else []
+    keys = [key for key, _ in entries(value, _MOST_KEYS + 1)]
     return [key for key in keys if type(key) is str] if len(keys) <= _MOST_KEYS else []

@@ -139,31 +139,16 @@ class Models:
         chain = [root]
         for name in path:
             chain.append(fields(chain[-1])["_modules"][name])
-        found = []
+        found: list[Record] = []
         for depth, owner in reversed(list(enumerate(chain))):
-            below = path[depth:]
-            for code in user_methods(owner) if below else ():
-                if code.co_name == "__init__":
-                    scope = {"file": code.co_filename, "function": code.co_firstlineno}
-                    found.append({**scope, "name": "self", "path": list(below)})
+            below = list(path[depth:])
+            scopes = _constructors(owner, "self") if below else []
             holders = [v for v in self._holders if v.value is owner and v.name != "self"]
-            for name, _, frame, is_global in holders[:3]:
-                first_line = None if is_global else frame.code.co_firstlineno
-                scope = {"file": frame.file, "function": first_line}
-                # How far the scope has run, unless its globals are only seen from a function.
-                line = None if is_global and frame.function != "<module>" else frame.line
-                found.append({**scope, "line": line, "name": name, "path": list(below)})
-                if name.startswith("self."):
-                    found += [
-                        {
-                            **found[-1],
-                            "line": None,
-                            "file": code.co_filename,
-                            "function": code.co_firstlineno,
-                        }
-                        for code in user_methods(frame.locals.get("self"))
-                        if code.co_name == "__init__"
-                    ]
+            for holder in holders[:3]:
+                scopes.append(holder.origin)
+                if holder.name.startswith("self."):
+                    scopes += _constructors(holder.frame.locals.get("self"), holder.name)
+            found += ({**scope, "path": below} for scope in scopes)
         return found
 
     def _inputs(self, module: object) -> Record:
@@ -226,6 +211,12 @@ class Models:
             data = contents(parameter, self._values.budget)
             return data is not None and bool(data.max().isnan())
         return False
+
+
+def _constructors(owner: object, name: str) -> list[Record]:
+    """The user's `__init__` methods of an object, as scopes in which to look for `name`."""
+    codes = (code for code in user_methods(owner) if code.co_name == "__init__")
+    return [{"name": name, "file": c.co_filename, "function": c.co_firstlineno} for c in codes]
 
 
 def _settings(module: object) -> Record:

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from .expressions import enclosing, resolve
-from .passive import MISSING, Record, container, entries, fields, is_a, is_tensor, type_name
+from .passive import MISSING, Record, container, is_a, is_tensor, length, type_name
 from .stack import LiveFrame
-from .tensors import read
+from .tensors import dtype_of, read, shape_of
 
 _MAX_FRAMES = 6
 _MAX_NAMES = 400
@@ -56,10 +56,10 @@ def _brief(value: Any) -> Record:
     found: Record = {"type": type_name(value)}
     stored = container(value)
     if stored:
-        found.update(length=stored[0].__len__(stored[1]), is_dict=stored[0] is dict)
+        found.update(length=length(value), is_dict=stored[0] is dict)
     elif is_tensor(value):
-        found["dtype"] = str(read(value, "dtype")).removeprefix("torch.")
-        found["shape"] = [int(size) for size in read(value, "shape")]
+        found["dtype"] = dtype_of(value)
+        found["shape"] = shape_of(value)
         found["ndim"] = len(found["shape"])
         found["has_graph"] = read(value, "grad_fn") is not None
     elif is_a(value, "numpy.ndarray"):
@@ -84,25 +84,6 @@ def _is_exhausted(value: Any) -> bool:
         return any(map(_is_exhausted, value.__reduce__()[1]))
     is_plain = any(type(value) is kind for kind in _SEQUENCE_ITERATORS)
     return is_plain and value.__length_hint__() == 0
-
-
-def drawn(frames: list[LiveFrame]) -> Record | None:
-    """The indices that a DataLoader was fetching, and how many items its dataset has."""
-    for frame in frames:
-        if frame.in_torch and "possibly_batched_index" in frame.locals:
-            indices = [index for _, index in entries(frame.locals["possibly_batched_index"], 4096)]
-            found: Record = {"type": type_name(indices[0])}
-            if all(type(index) is int for index in indices):
-                found["largest"] = max(indices)
-            dataset = fields(frame.locals["self"])["dataset"]
-            subset = is_a(dataset, "torch.utils.data.Subset")
-            stored = container(fields(dataset)["indices"] if subset else dataset)
-            if stored:
-                found["length"] = stored[0].__len__(stored[1])
-            elif is_a(dataset, "torch.utils.data.TensorDataset"):
-                found["length"] = read(fields(dataset)["tensors"][0], "shape")[0]
-            return found
-    return None
 
 
 def denied() -> list[str]:

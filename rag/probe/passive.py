@@ -79,6 +79,12 @@ def container(value: object) -> tuple[Any, Any] | None:
     return next(((base, value) for base in (list, tuple, dict) if is_a(value, base)), None)
 
 
+def length(value: object) -> int | None:
+    """Of a list, a tuple or a dict."""
+    found = container(value)
+    return found[0].__len__(found[1]) if found else None
+
+
 def entries(value: object, limit: int) -> list[tuple[Any, Any]]:
     """A container's first indexes or keys, with their items."""
     found = container(value)

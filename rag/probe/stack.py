@@ -13,7 +13,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .installed import install_folder
-from .passive import MISSING, entries, fields, is_code, is_module, is_tensor, key_name, parents
+from .passive import (
+    MISSING,
+    Record,
+    entries,
+    fields,
+    is_code,
+    is_module,
+    is_tensor,
+    key_name,
+    parents,
+)
 
 _MAX_FRAMES = 120
 _MAX_NAMES = 200
@@ -102,6 +112,18 @@ class Variable(NamedTuple):
     value: Any
     frame: LiveFrame
     is_global: bool
+
+    @property
+    def origin(self) -> Record:
+        """The scope in which to look for the line that assigns it."""
+        frame = self.frame
+        return {
+            "name": self.name,
+            "file": frame.file,
+            "function": None if self.is_global else frame.code.co_firstlineno,
+            # How far the scope has run, unless its globals are only seen from a function.
+            "line": None if self.is_global and frame.function != "<module>" else frame.line,
+        }
 
 
 def locals_of(frame: LiveFrame) -> list[Variable]:

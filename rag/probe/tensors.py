@@ -52,6 +52,10 @@ def dtype_of(tensor: object) -> str:
     return str(read(tensor, "dtype")).removeprefix("torch.")
 
 
+def shape_of(tensor: object) -> list[int]:
+    return [int(size) for size in read(tensor, "shape")]
+
+
 def size_in_bytes(tensor: object) -> int:
     return int(read(tensor, "numel")() * read(tensor, "element_size")())
 
@@ -76,7 +80,7 @@ def describe_tensor(tensor: object, budget: Budget) -> Record:
         found["version"] = read(tensor, "_version")
     with contextlib.suppress(Exception):
         found["inference"] = read(tensor, "is_inference")()
-        found["shape"] = [int(size) for size in read(tensor, "shape")]
+        found["shape"] = shape_of(tensor)
         found["ndim"] = len(found["shape"])
         contiguous = read(tensor, "is_contiguous")
         found["contiguous"] = contiguous()

@@ -10,17 +10,17 @@ from .expressions import enclosing, resolve
 from .models import MAX_NAMES, stored
 from .passive import (
     Record,
-    container,
     entries,
     fields,
     is_a,
     is_module,
     is_tensor,
     key_name,
+    length,
     type_name,
 )
 from .stack import LiveFrame, Variable, user_methods
-from .tensors import read
+from .tensors import read, shape_of
 from .values import Values
 
 _MAX_KEYS = 50_000
@@ -60,16 +60,7 @@ def _looped_over(frames: list[LiveFrame]) -> Iterator[Any]:
 
 def _origins(variables: list[Variable]) -> Record:
     """The scopes in which to look for the line that builds it."""
-    origins: list[Record] = [
-        {
-            "name": name,
-            "path": [],
-            "file": frame.file,
-            "function": None if is_global else frame.code.co_firstlineno,
-            "line": None if is_global and frame.function != "<module>" else frame.line,
-        }
-        for name, _, frame, is_global in variables
-    ]
+    origins = [{**variable.origin, "path": []} for variable in variables]
     return {"origins": origins} if origins else {}
 
 
@@ -80,10 +71,23 @@ def _describe_loader(name: str, settings: Record) -> Record:
             found[setting] = settings[setting]
     collate = settings.get("collate_fn")
     found["default_collate"] = type_name(collate) == "function" and collate.__module__ == _COLLATE
-    length = _length(settings.get("dataset"))
-    if length is not None:
-        found["length"] = length
-    return found
+    return found | _sized(settings.get("dataset"))
+
+
+def drawn(frames: list[LiveFrame]) -> Record | None:
+    """The indices that a DataLoader was fetching, and how many items its dataset has."""
+    for frame in frames:
+        if frame.in_torch and "possibly_batched_index" in frame.locals:
+            indices = [index for _, index in entries(frame.locals["possibly_batched_index"], 4096)]
+            found: Record = {"type": type_name(indices[0])}
+            if all(type(index) is int for index in indices):
+                found["largest"] = max(indices)
+            return found | _sized(fields(frame.locals["self"])["dataset"])
+    return None
+
+
+def _sized(dataset: object) -> Record:
+    return {} if (items := _length(dataset)) is None else {"length": items}
 
 
 def _length(dataset: object) -> int | None:
@@ -97,8 +101,7 @@ def _length(dataset: object) -> int | None:
         return int(read(dataset, "shape")[0])
     if type(dataset) is range:
         return len(dataset)
-    found = container(dataset)
-    return found[0].__len__(found[1]) if found else None
+    return length(dataset)
 
 
 def batch(frames: list[LiveFrame], values: Values) -> Record | None:
@@ -142,7 +145,7 @@ def state_dict(frames: list[LiveFrame], values: Values) -> Record | None:
     given = {key_name(key): value for key, value in entries(argument, _MAX_KEYS)}
     expected = dict((*stored(model), *stored(model, "_buffers")))
     shapes = [
-        {"key": key, "given": _shape(given[key]), "expected": _shape(tensor)}
+        {"key": key, "given": shape_of(given[key]), "expected": shape_of(tensor)}
         for key, tensor in expected.items()
         if is_tensor(given.get(key)) and not is_a(tensor, "torch.nn.UninitializedParameter")
     ]
@@ -156,7 +159,3 @@ def state_dict(frames: list[LiveFrame], values: Values) -> Record | None:
     }
     found: Record = {name: items[:MAX_NAMES] for name, items in lists.items()}
     return {**found, "given_value": values.describe(argument, "state_dict")}
-
-
-def _shape(tensor: object) -> list[int]:
-    return list(read(tensor, "shape"))

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from rag.environment.gpus import local_gpus
+from rag.environment.interpreter import Interpreter
 from rag.environment.reading import read_environment
 from rag.errors import RagError
 from rag.results import Environment, Gpu
@@ -171,14 +172,14 @@ def test_an_interpreter_overrules_the_paste(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", ".")
     for python in (venv.python, "env"):
-        found = read_environment("torch: 2.1.0", [], python=python)
+        found = read_environment("torch: 2.1.0", [], interpreter=Interpreter.at(python))
         assert (found.python, found.packages) == (sys.version.split()[0], {"numpy": "1.26.4"})
 
 
 @pytest.mark.parametrize("python", ["/no/such/python", "/tmp", "/bin/true", "", "a\0b"])
 def test_a_bad_interpreter(python):
     with pytest.raises(RagError, match="Give the path of a Python"):
-        read_environment("", [], python=python)
+        read_environment("", [], interpreter=Interpreter.at(python))
 
 
 @pytest.mark.parametrize(

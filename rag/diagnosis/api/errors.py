@@ -93,6 +93,11 @@ class Caller(NamedTuple):
         return (self.frame.code or "")[:500] if self.frame else ""
 
     @property
+    def classes(self) -> list[str]:
+        """Those that its line builds."""
+        return re.findall(r"\b([A-Z]\w*)\(", self.code)
+
+    @property
     def location(self) -> Location | None:
         if self.is_user and self.frame and self.frame.line:
             return Location(self.frame.path, self.frame.line, self.frame.code or "")

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 
 from rag.diagnosis.api.blame import (
     between_packages,
@@ -15,6 +16,7 @@ from rag.diagnosis.api.context import Context
 from rag.diagnosis.api.errors import Caller
 from rag.diagnosis.api.modules import module_guess
 from rag.diagnosis.api.names import mixed_releases
+from rag.diagnosis.api.shadows import bare_folder
 from rag.environment.api_changes import LIBRARIES, table
 from rag.results import Cause
 
@@ -46,13 +48,7 @@ def lookup_guess(context: Context) -> Cause | None:
     if "partially initialized" in context.error.message:
         return None
     if "(unknown location)" in context.error.message:
-        advice = (
-            f"Python found a folder for `{owner}` with no `__init__.py`. If it is a folder of your "
-            "project, rename it or run from elsewhere. Otherwise the install or its build is "
-            "incomplete: uninstall the package, delete that folder, and install it again."
-        )
-        check = f"`{owner}.__path__` shows which folder it is."
-        return _guess(f"`{owner}` is a bare folder, not the package", advice, check, context)
+        return replace(bare_folder(owner), location=caller.location)
     if missing.kind == "attribute" and not caller.is_remote_code:
         return _attribute(context)
     package, path = lacking_package(context), f"{owner}.{name}"

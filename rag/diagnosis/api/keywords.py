@@ -100,7 +100,7 @@ def _shown(function: str) -> str:
 
 def _as_called(library: str, function: str, context: Context) -> str:
     """The message names the class that defines `__init__`: `RNNBase` for the user's `LSTM`."""
-    called = re.findall(r"\b([A-Z]\w*)\(", context.caller.code)
+    called = context.caller.classes
     heirs = (name for name in called if _shown(function) in table(library).ancestors(name))
     return _shown(function) if _shown(function) in called else next(heirs, _shown(function))
 
@@ -124,7 +124,7 @@ def _functions(missing: Missing, context: Context) -> Iterator[ApiPath]:
         return
     yield from ((library, method) for library in likely_libraries(method, context))
     # Before Python 3.10 the message leaves out the class.
-    called = re.findall(r"\b([A-Z]\w*)\(", context.caller.code) if method == "__init__" else []
+    called = context.caller.classes if method == "__init__" else []
     for name in called:
         yield from ((library, f"{one}.{method}") for library, one in classes_named(name, context))
     if called or method in _EVERYWHERE[1:]:

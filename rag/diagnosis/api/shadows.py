@@ -46,7 +46,7 @@ def shadowing(error: Error, missing: Missing | None, files: Sequence[Path]) -> C
     if local := local_module(package, (file.parent for file in files)):
         return shadow_cause(package, local, f"{local} exists")
     if "(unknown location)" in error.message and missing.owner == package:
-        return _bare_folder(package)
+        return bare_folder(package)
     return None
 
 
@@ -130,7 +130,7 @@ def shadow_cause(package: str, file: str | Path, evidence: str) -> Cause:
     )
 
 
-def _bare_folder(package: str) -> Cause:
+def bare_folder(package: str) -> Cause:
     return Cause(
         title=f"`{package}` here is a bare folder, not the installed package",
         key="versions/bare-folder",

@@ -29,7 +29,7 @@ class _Call:
         self.name, seen, site = context.missing.name, context.seen, context.arguments
         self.function = context.missing.owner.removesuffix(".__init__")
         if self.function == "__init__":  # Before Python 3.10 the message leaves out the class.
-            classes = re.findall(r"\b([A-Z]\w*)\(", context.caller.code)
+            classes = context.caller.classes
             self.function = classes[0] if len(classes) == 1 else self.function
         self.fact = _FACTS[context.missing.kind].format(name=self.name, function=self.function)
         quoted = re.findall(r"'(\w+)'", context.error.message.partition("\n")[0])

@@ -78,15 +78,15 @@ class Planner:
         yield from _growing("That is what this command last ran well with.", before, first)
 
     def _to_what_it_asks_for(self, name: str) -> Iterator[Ladder]:
-        package = self.packages[name]
-        for other, need in (package.can_use | package.needs).items():
-            is_extra = other not in package.needs
+        needs, optional = self.packages[name].asks
+        for other, need in (optional | needs).items():
+            is_extra = other not in needs
             if self._can_move(other) and not holds(need, now := self.packages[other].version):
                 fitting = [each for each in self._series(other) if holds(need, each)]
                 nearest = [each for each in fitting if each > now][:1]
-                # Extras for a package's own tests and docs cap much that it never imports.
+                # An extra that was never asked for caps much that the package never imports.
                 for version in nearest or ([] if is_extra else fitting[-1:]):
-                    yield Ladder(f"{name} asks for {other}{need.specifier}.", [{other: version}])
+                    yield Ladder(f"{name} asks for {other}{need}.", [{other: version}])
 
     def _to_the_last_patch(self, name: str) -> Iterator[Ladder]:
         now = self.packages[name].version
@@ -116,7 +116,7 @@ class Planner:
         if not (day := self._day(name)):
             return
         then: Pins = {}
-        for other in filter(self._can_move, self.packages[name].needs):
+        for other in filter(self._can_move, self.packages[name].asks.needs):
             dates, now = self.catalog.releases(other), self.packages[other].version
             last = max((each for each in dates if "" < dates[each] <= day), default=now)
             if _series_of(last) != _series_of(now):

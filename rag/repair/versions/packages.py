@@ -1,15 +1,17 @@
 """Every package of an environment, and what each asks of the others."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
-from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
+
+from rag.environment.requirements import Declared, declared
 
 _TORCH_AND_CUDA = re.compile(r"torch(?:vision|audio)?|(?:pytorch-)?triton.*|(?:nvidia|cuda)-.*")
 
@@ -17,9 +19,7 @@ _TORCH_AND_CUDA = re.compile(r"torch(?:vision|audio)?|(?:pytorch-)?triton.*|(?:n
 @dataclass(frozen=True, slots=True)
 class InstalledPackage:
     version: Version
-    needs: dict[str, Requirement]
-    # What its extras ask for.
-    can_use: dict[str, Requirement]
+    asks: Declared
     # One from a folder or a URL may have the name of a stranger's package on the index.
     is_published: bool
 
@@ -39,35 +39,23 @@ def read_packages(folders: Sequence[Path], markers: Mapping[str, str]) -> Packag
         # An interrupted install leaves broken metadata beside the real one.
         with suppress(OSError, KeyError, TypeError, ValueError, AttributeError):
             metadata = each.metadata
-            package = InstalledPackage(
-                Version(metadata["Version"]), {}, {}, not each.read_text("direct_url.json")
-            )
-            for requirement in _parsed(metadata.get_all("Requires-Dist", [])):
-                name, marker = canonicalize_name(requirement.name), requirement.marker
-                if not marker or marker.evaluate({**markers, "extra": ""}):
-                    package.needs[name] = requirement
-                elif "extra" in str(marker):
-                    package.can_use.setdefault(name, requirement)
+            asks = declared(metadata.get_all("Requires-Dist", []), markers)
+            is_published = not each.read_text("direct_url.json")
+            package = InstalledPackage(Version(metadata["Version"]), asks, is_published)
             found.setdefault(canonicalize_name(metadata["Name"]), package)
     return found
 
 
-def broken_by(moved: Mapping[str, Version], packages: Packages) -> dict[str, Requirement]:
+def broken_by(moved: Mapping[str, Version], packages: Packages) -> dict[str, str]:
     """The packages that stay, each with a requirement that held and now would not."""
     return {
-        name: need
+        name: other + need
         for name, package in packages.items()
-        for other, need in package.needs.items()
+        for other, need in package.asks.needs.items()
         if name not in moved and other in moved and other in packages
         if holds(need, packages[other].version) and not holds(need, moved[other])
     }
 
 
-def holds(requirement: Requirement, version: Version) -> bool:
-    return requirement.specifier.contains(version, prereleases=True)
-
-
-def _parsed(lines: Sequence[str]) -> Iterator[Requirement]:
-    for line in lines:
-        with suppress(ValueError):
-            yield Requirement(line)
+def holds(specifier: str, version: Version) -> bool:
+    return SpecifierSet(specifier).contains(version, prereleases=True)

@@ -127,7 +127,8 @@ class VersionSearch:
                 with suppress(ValueError):
                     need = Requirement(word)
                     name = str(canonicalize_name(need.name))
-                    if not (need.url or (name in packages and holds(need, packages[name].version))):
+                    is_met = name in packages and holds(str(need.specifier), packages[name].version)
+                    if not (need.url or is_met):
                         asked[name] = word
         moves_torch = any(map(is_heavy, asked))
         if not asked or (moves_torch and not self._listener.may_download(title)):

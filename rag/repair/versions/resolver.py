@@ -4,10 +4,9 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -56,7 +55,7 @@ class Resolver:
     def moves(self, asked: Sequence[str], holds_torch: bool) -> dict[str, Version]:
         """All that installing `asked` changes. No requirement that held before is broken."""
         asked = [*asked, *(["-c", self._torch_as_it_is()] if holds_torch else [])]
-        broken: dict[str, Requirement] = {}
+        broken: dict[str, str] = {}
         for _ in range(_ROUNDS):
             try:
                 moved = self._answers.get(tuple(asked)) or self._dry_run(asked)
@@ -68,7 +67,7 @@ class Resolver:
             if not (broken := broken_by(moved, self._packages)):
                 return moved
             asked += [self._heeding(name, need) for name, need in broken.items()]
-        needs = [f"{name} needs {need.name}{need.specifier}" for name, need in broken.items()]
+        needs = [f"{name} needs {need}" for name, need in broken.items()]
         raise NoMoveError(" and ".join(needs[:3]))
 
     def layer(self, name: str, version: Version, options: Sequence[str]) -> Path:
@@ -80,11 +79,11 @@ class Resolver:
             self._run("install", *target, f"{name}=={version}")
         return folder
 
-    def _heeding(self, name: str, need: Requirement) -> str:
+    def _heeding(self, name: str, need: str) -> str:
         """An installer heeds only the requirements of the packages that it is asked for."""
         package = self._packages[name]
         if is_heavy(name) or not package.is_published:
-            return f"{need.name}{need.specifier}"
+            return need
         return name if self.lowers_dependents else f"{name}>={package.version.public}"
 
     def _dry_run(self, asked: Sequence[str]) -> dict[str, Version]:
@@ -96,7 +95,9 @@ class Resolver:
             self._run("install", "--dry-run", "--report", str(report), *_WHEELS_ONLY, *asked)
             listed = (each["metadata"] for each in json.loads(report.read_bytes())["install"])
             found = [(each["name"], each["version"]) for each in listed]
-        return _changed({canonicalize_name(n): Version(v) for n, v in found}, self._packages)
+        now = {name: each.version for name, each in self._packages.items()}
+        versions = ((canonicalize_name(name), Version(version)) for name, version in found)
+        return {name: version for name, version in versions if now.get(name) != version}
 
     def _torch_as_it_is(self) -> str:
         pins = {name: each.version for name, each in self._packages.items() if is_heavy(name)}
@@ -130,8 +131,3 @@ class Resolver:
             last = said.strip().rpartition("\n")[2].removeprefix("ERROR: ")
             raise NoMoveError(f"the installer says: {last[:200]}")
         return said
-
-
-def _changed(versions: Mapping[str, Version], packages: Packages) -> dict[str, Version]:
-    now = {name: each.version for name, each in packages.items()}
-    return {name: version for name, version in versions.items() if now.get(name) != version}
