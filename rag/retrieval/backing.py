@@ -96,7 +96,7 @@ def _fix_words(thread: Card) -> frozenset[str]:
     return _explained(((thread.fix and thread.fix.text) or "")[:_FIX_CHARACTERS_READ])
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _explained(post: str) -> frozenset[str]:
     """A long block is the asker's program over again, and has the words of any cause."""
     blocks = parse_markdown(post).blocks

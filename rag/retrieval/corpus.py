@@ -38,7 +38,7 @@ from rag.tracebacks import Paste
 
 # How many of the best threads are read, to be ordered again by their fixes.
 _REREAD = 20
-_CACHED_CARDS = 1024
+_CACHED_CARDS = 4096
 # A note's other wordings count not at all below the first overlap, and fully above the second.
 _DOUBTFUL, _CERTAIN = 0.35, 0.75
 

@@ -79,7 +79,7 @@ def outdated(fix_text: str, environment: Environment | None, error: Error | None
     )
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _advice(text: str) -> _Advice:
     # Most fixes name no version, and are spared the slower patterns.
     versioned = text if _VERSION.search(text) else ""
@@ -92,15 +92,14 @@ def _advice(text: str) -> _Advice:
         if "torch" in line
         for found in _CUDA.findall(line)
     )
+    told = _TOLD_CUDA.findall(text) if "cuda" in text.lower() else []
     names = [] if len(text) > _ESSAY else list(_advised_names(text))
     return _Advice(
         installs=_newest([pin for line in commands + wheels for pin in _PIN.findall(line)]),
         cudas=cudas,
         goes_back_to=_newest(_GOING_BACK.findall(versioned)),
         names=names if names and not _KNOWS_BETTER.search(text) else [],
-        told_cudas=[
-            tuple(int(part) for part in found if part) for found in _TOLD_CUDA.findall(text)
-        ],
+        told_cudas=[tuple(int(part) for part in found if part) for found in told],
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from functools import lru_cache
 
 Rarity = Callable[[str], float]
 
@@ -24,13 +25,17 @@ class Wording:
 
 
 def rare_share(wanted: frozenset[str], said: frozenset[str], rarity: Rarity) -> float:
-    return _length(wanted & said, rarity) / (_length(wanted, rarity) or 1)
+    return _length(wanted & said, rarity) / (_whole_length(wanted, rarity) or 1)
 
 
 def rare_cosine(one: frozenset[str], other: frozenset[str], rarity: Rarity) -> float:
     shared = _length(one & other, rarity)
-    return shared and shared**2 / (_length(one, rarity) * _length(other, rarity))
+    return shared and shared**2 / (_whole_length(one, rarity) * _whole_length(other, rarity))
 
 
 def _length(words: frozenset[str], rarity: Rarity) -> float:
     return math.hypot(*map(rarity, words))
+
+
+# Each fix is compared with each cause.
+_whole_length = lru_cache(4096)(_length)
