@@ -68,8 +68,8 @@ def waiting_ranks(folder: Path, ranks: int) -> list[Path]:
     return [written(folder / "log", late + "".join(lines))]
 
 
-def failing(folder: Path, opening: str) -> list[Path]:
-    source = f"import torch\nfrom torch import nn\n{opening}{TRAINING}"
+def failing(folder: Path, opening: str, end: str = TRAINING) -> list[Path]:
+    source = f"import torch\nfrom torch import nn\n{opening}{end}"
     script = written(folder / "train.py", source)
     return [written(folder / "log", traceback(script, source.count("\n")))]
 
@@ -88,6 +88,12 @@ def long_script(folder: Path, lines: int) -> list[Path]:
     return failing(folder, helpers(lines))
 
 
+def one_name_in_a_loop(folder: Path, lines: int) -> list[Path]:
+    """Each line may read what any other assigned."""
+    branches = "".join(f"    if step == {n}:\n        x = x.relu()\n" for n in range(lines // 2))
+    return failing(folder, f"for step in range(9):\n{branches}", end="y = model(x)\n")
+
+
 Maker = Callable[[Path, int], list[Path]]
 INPUTS: dict[str, tuple[Maker, int]] = {
     "MB of log": (long_log, 1),
@@ -96,6 +102,7 @@ INPUTS: dict[str, tuple[Maker, int]] = {
     "ranks that wait": (waiting_ranks, 128),
     "source files of 300 lines": (imported_files, 2),
     "lines in the failing script": (long_script, 150),
+    "lines that assign one name": (one_name_in_a_loop, 150),
 }
 
 

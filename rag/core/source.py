@@ -3,10 +3,11 @@
 import ast
 import re
 import warnings
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 
 from rag.core.patterns import lazy
@@ -128,8 +129,9 @@ class Source:
     def around(self, span: Span) -> Iterator[ast.expr | ast.stmt]:
         """The statements and expressions that hold the span, outermost first."""
         nodes: list[ast.AST] = [self.tree]
+        line, _ = self.position(span.start)
         for parent in nodes:
-            for node in ast.iter_child_nodes(parent):
+            for node in _children_near(parent, line):
                 if not isinstance(node, ast.expr | ast.stmt):
                     nodes.append(node)
                 elif self.span(node).holds(span) or (
@@ -260,6 +262,18 @@ class Source:
 
     def _arguments(self, call: ast.Call) -> list[Span]:
         return sorted([*map(self.span, call.args), *map(self.span, call.keywords)])
+
+
+def _children_near(parent: ast.AST, line: int) -> Iterator[ast.AST]:
+    """Leaves out the statements on other lines, without a look at each: a block may be long."""
+    for _, value in ast.iter_fields(parent):
+        nodes = value if isinstance(value, list) else [value]
+        if nodes and isinstance(nodes[0], ast.stmt):
+            end = attrgetter("end_lineno")
+            nodes = nodes[
+                bisect_left(nodes, line, key=end) : bisect_right(nodes, line, key=end) + 1
+            ]
+        yield from (node for node in nodes if isinstance(node, ast.AST))
 
 
 def callee(node: ast.AST) -> str | None:

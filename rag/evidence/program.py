@@ -34,6 +34,7 @@ class Program:
         self._sources = sources
         self._statements = [each for source in sources.values() for each in statements_of(source)]
         self._probed = {(each["file"], each["line"]): each.get("node") for each in probed}
+        self._flows: dict[tuple[str, str | None], PlaceRecord | None] = {}
 
     @cached_property
     def stack(self) -> list[Statement]:
@@ -55,6 +56,12 @@ class Program:
 
     def flow(self, pattern: str, name: str | None = None) -> PlaceRecord | None:
         """The nearest matching line that feeds the failing one, or feeds one name in it."""
+        # A note may ask this again for each of many lines.
+        if (pattern, name) not in self._flows:
+            self._flows[pattern, name] = self._flow(pattern, name)
+        return self._flows[pattern, name]
+
+    def _flow(self, pattern: str, name: str | None) -> PlaceRecord | None:
         if name is None:
             return self._first(self._slice, pattern)
         key = _key(name)
@@ -84,7 +91,10 @@ class Program:
 
     def feeds(self, place: PlaceRecord) -> bool:
         """Whether the statement at a place feeds the failing one."""
-        return self.flow(f"^{re.escape(place['statement'])}$") is not None
+        is_fed = place["statement"] in self._slice_texts
+        if not is_fed and not self._statements:
+            raise UnknownError
+        return is_fed
 
     def definition(self, name: str) -> PlaceRecord:
         """Where a variable or an attribute was last assigned."""
@@ -98,6 +108,10 @@ class Program:
     @cached_property
     def _slice(self) -> list[Statement]:
         return [*self._feeding(self.stack), *self._pasted]
+
+    @cached_property
+    def _slice_texts(self) -> set[str]:
+        return {each.text for each in self._slice}
 
     @cached_property
     def _by_name(self) -> dict[str, list[Statement]]:
@@ -142,7 +156,7 @@ class Program:
         local = [each for each in setters if (each.file, each.owner, each.function) == scope]
         earlier = [each for each in reversed(local) if each.line < reader.line]
         later = [s for s in local if s.line > reader.line and s.in_loop and reader.in_loop]
-        outer = [each for each in setters if each.function is None and each not in local]
+        outer = [s for s in setters if s.function is None and (s.file, s.owner, None) != scope]
         return [*([*earlier, *later] or outer), *(s for s in setters if name not in s.sets)]
 
     def _statement_at(self, frame: Frame) -> Statement:

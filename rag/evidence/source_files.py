@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 _LARGEST_FILE, _MOST_BYTES = 500_000, 1_000_000
 _MOST_FILES = 20
 _TOO_LARGE = (
-    "%s was not read, so the answer uses only its lines in the traceback. "
-    "rag reads up to %d kB of one source file, and %d kB in all."
+    "%s not read, so the answer uses only the lines that the traceback quotes. "
+    "rag reads up to %d source files, of %d kB each and %d kB in all."
 )
 
 
@@ -50,12 +50,11 @@ def read_sources(frames: Iterable[Frame], more: Iterable[str], access: Access) -
     paths = list(dict.fromkeys([*quoted, *vouched]))
     seen = set(map(os.path.realpath, paths))
     script_folders = [Path(frame.path).parent for frame in own[:1]]
-    room = _MOST_BYTES
-    for path in islice(paths, _MOST_FILES):
+    room, left_out = _MOST_BYTES, []
+    for number, path in enumerate(paths):
         size = _size(Path(path), access)
-        if size > min(room, _LARGEST_FILE):
-            if path in quoted:
-                log.warning(_TOO_LARGE, path, _LARGEST_FILE // 1000, _MOST_BYTES // 1000)
+        if size > min(room, _LARGEST_FILE) or number >= _MOST_FILES:
+            left_out += [path] if size and path in quoted else []
             continue
         room -= size
         text = read_source(Path(path), access)
@@ -66,6 +65,10 @@ def read_sources(frames: Iterable[Frame], more: Iterable[str], access: Access) -
                 if os.path.realpath(file) not in seen and Frame(file, None, None, None).is_editable:
                     seen.add(os.path.realpath(file))
                     paths.append(file)
+    if left_out:
+        first, *rest = left_out
+        named = f"{first} and {len(rest)} more were" if rest else f"{first} was"
+        log.warning(_TOO_LARGE, named, _MOST_FILES, _LARGEST_FILE // 1000, _MOST_BYTES // 1000)
     return sources
 
 

@@ -3,14 +3,16 @@
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from rag.core.source import Source
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Block = ast.stmt | ast.excepthandler | ast.match_case
 _LoopNode = ast.For | ast.AsyncFor | ast.While
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Statement:
     """A compound statement is its header alone."""
 
@@ -28,7 +30,7 @@ class Statement:
     # The `with`, loop, condition or `def` that it stands in.
     parent: "Statement | None" = None
 
-    @property
+    @cached_property
     def text(self) -> str:
         return " ".join(line.strip() for line in self.lines)
 
@@ -61,10 +63,8 @@ def _walk(
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             continue
         children = list(ast.iter_child_nodes(node))
-        nested = [
-            c for c in children if isinstance(c, ast.stmt | ast.excepthandler | ast.match_case)
-        ]
-        header = [child for child in children if child not in nested]
+        nested = [child for child in children if isinstance(child, _Block)]
+        header = [child for child in children if not isinstance(child, _Block)]
         statement = parent
         if isinstance(node, ast.stmt):
             parts = [part for each in header for part in ast.walk(each)]
@@ -83,7 +83,8 @@ def _walk(
                 parent=parent,
             )
             yield statement
-        yield from _walk(nested, file, lines, statement, (*around, node))
+        if nested:
+            yield from _walk(nested, file, lines, statement, (*around, node))
 
 
 def _set_by(node: ast.stmt, parts: list[ast.AST]) -> Iterator[str]:

@@ -25,3 +25,14 @@ def test_a_file_of_the_traceback_that_is_too_large_is_named(tmp_path, caplog):
     (script := tmp_path / "train.py").write_text("run()\n" + PADDING * 5000)
     assert files_read(script) == []
     assert f"{script} was not read" in caplog.text and "500 kB" in caplog.text
+
+
+def test_files_of_the_traceback_past_the_twentieth_get_one_line(tmp_path, caplog):
+    scripts = [tmp_path / f"part{number}.py" for number in range(23)]
+    for script in scripts:
+        script.write_text("run()\n")
+    frames = "".join(f'  File "{script}", line 1, in f\n    run()\n' for script in scripts)
+    failure = gather_evidence(f"Traceback (most recent call last):\n{frames}KeyError: 1", Access())
+    assert len(failure.sources) == 20
+    (line,) = caplog.messages
+    assert line.startswith(f"{scripts[2]} and 2 more were not read")

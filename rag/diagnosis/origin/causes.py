@@ -1,6 +1,7 @@
 """Turns what the traps find into causes, and into the place of causes that lack one."""
 
 import ast
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from rag.diagnosis.origin import (
     tensors,
     wrong_types,
 )
+from rag.diagnosis.origin.code import TangledSourceError
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.made import maker
 from rag.diagnosis.origin.scene import Blame, Scene
@@ -24,6 +26,7 @@ from rag.diagnosis.rank import ranked
 from rag.evidence.failure import Failure
 from rag.results import Cause, Location
 
+log = logging.getLogger(__name__)
 _KINDS = (names, mix_ups, settings, wrong_types, containers, hooks, tensors, files)
 _TRAPS = [trap for kind in _KINDS for trap in kind.TRAPS]
 _MOST_CAUSES = 2
@@ -36,7 +39,7 @@ def traced_causes(failure: Failure) -> list[Finding]:
     if not error or not failure.sources:
         return []
     scene = Scene(failure, error)
-    found = sorted(_blames(scene), key=lambda pair: (not pair[0].is_sure, pair[0].is_plain))
+    found = sorted(_within_limit(scene), key=lambda pair: (not pair[0].is_sure, pair[0].is_plain))
     causes: dict[Location | None, Finding] = {}
     for blame, step in found:
         # Two lines that would give the same value cannot both be the one.
@@ -53,7 +56,11 @@ def traced_causes(failure: Failure) -> list[Finding]:
 def where_made(failure: Failure) -> list[Finding]:
     error = failure.paste.error
     scene = error and Scene(failure, error)
-    if not scene or not (found := maker(scene) or files.absent(scene)):
+    try:
+        found = scene and (maker(scene) or files.absent(scene))
+    except TangledSourceError:
+        return []
+    if not scene or not found or not scene.is_whole:
         return []
     return [Finding(_cause(scene, *found, is_sure=False), Basis.GUESS)]
 
@@ -78,6 +85,23 @@ def with_origins(
         evidence = [*note.evidence, f"{origin.title}."]
         note = replace(note, location=origin.location, change=origin.change, evidence=evidence)
     return [replace(best, cause=note), *(each for each in found if each.cause.key != note.key)]
+
+
+def _within_limit(scene: Scene) -> list[tuple[Blame, Step]]:
+    found = []
+    try:
+        for pair in _blames(scene):
+            found.append(pair)
+    except TangledSourceError:
+        scene.is_whole = False
+    if scene.is_whole:
+        return found
+    log.warning(
+        "The failing line's values may come from too many places to follow them all, "
+        "so only the nearest were checked."
+    )
+    # A line that was not reached may give the same value.
+    return [(replace(b, is_sure=b.is_sure and not b.is_plain), step) for b, step in found]
 
 
 def _blames(scene: Scene) -> Iterator[tuple[Blame, Step]]:

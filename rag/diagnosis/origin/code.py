@@ -1,6 +1,7 @@
 """The user's files as one program: where each name is bound, filled and called."""
 
 import ast
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,6 +14,10 @@ Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Loop = ast.For | ast.While
 _Scope = Function | Comprehension | ast.ClassDef | ast.Module
 _ADDERS = {"append", "add", "insert", "extend", "update", "setdefault"}
+
+
+class TangledSourceError(Exception):
+    """The look-ups in the code have used up `Code.work_left`."""
 
 
 class Code:
@@ -29,12 +34,24 @@ class Code:
         self.filled: dict[str, list[ast.Subscript | ast.Call]] = defaultdict(list)
         self.calls: dict[str | None, list[ast.Call]] = defaultdict(list)
         self._globals: set[tuple[ast.AST, str]] = set()
+        self._reaching: dict[tuple[Node, str], list[Node]] = {}
+        self.work_left = math.inf
         for tree in self._sources:
-            for node in ast.walk(tree):
-                self.parent.update((child, node) for child in ast.iter_child_nodes(node))
+            nodes: list[ast.AST] = [tree]
+            for node in nodes:
+                for child in ast.iter_child_nodes(node):
+                    if not isinstance(child, ast.expr_context):
+                        self.parent[child] = node
+                        nodes.append(child)
                 self._index(node)
-        for nodes in self.bound.values():
-            nodes.sort(key=start)
+        for bindings in self.bound.values():
+            bindings.sort(key=start)
+
+    def spend(self, work: int) -> None:
+        """Raises only once, so that whoever catches it can still describe what was found."""
+        self.work_left -= work
+        if self.work_left < 0 <= self.work_left + work:
+            raise TangledSourceError
 
     def _index(self, node: ast.AST) -> None:
         name: str | None = None
@@ -64,6 +81,7 @@ class Code:
             )
 
     def above(self, node: ast.AST) -> Iterator[ast.AST]:
+        self.spend(1)
         while node in self.parent:
             node = self.parent[node]
             yield node
@@ -121,16 +139,22 @@ class Code:
 
     def reaching(self, use: Node, name: str) -> list[Node]:
         """The bindings whose value `use` may see, the nearest first."""
+        if (use, name) not in self._reaching:
+            self._reaching[use, name] = self._find_reaching(use, name)
+        self.spend(len(self._reaching[use, name]))
+        return self._reaching[use, name]
+
+    def _find_reaching(self, use: Node, name: str) -> list[Node]:
         found: list[Node] = []
         holders, loops = set(self.above(use)), self.loops(use)
+        home, own = self._home(use), self.statement(use)
         every = self.bindings(use, name)[::-1]
         for binding in every:
             statement = self.statement(binding)
             if isinstance(self.scope(binding), Comprehension):
                 return [binding]
-            is_here = self.function(binding) is self.function(use)
-            is_here = is_here and self.module(binding) is self.module(use)
-            is_own = statement is self.statement(use) and not isinstance(binding, ast.arg)
+            is_here = self._home(binding) is home
+            is_own = statement is own and not isinstance(binding, ast.arg)
             if is_here and (is_own or start(binding) > start(use)):
                 continue
             if is_here and self._is_other_branch(statement, holders):
@@ -140,7 +164,11 @@ class Code:
             if is_here and is_certain and self.parent[statement] in holders:
                 loops -= self.loops(binding) | {statement}
                 break
-        return found + [each for each in every if each not in found and loops & self.loops(each)]
+        again = [each for each in every if loops & self.loops(each)] if loops else []
+        return list(dict.fromkeys([*found, *again]))
+
+    def _home(self, node: ast.AST) -> ast.AST:
+        return next(each for each in self.above(node) if isinstance(each, Function | ast.Module))
 
     def _is_other_branch(self, statement: ast.stmt, holders: set[ast.AST]) -> bool:
         branch = self.parent[statement]

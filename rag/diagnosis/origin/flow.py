@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import islice
 
 from rag.core.source import Node, callee, parameters
 from rag.diagnosis.origin.code import (
@@ -75,8 +76,10 @@ class Flow:
         self._code, self._callers = code, callers
 
     def back_from(self, starts: Sequence[Step]) -> list[Step]:
+        return list(islice(self.walk(starts), MOST_STEPS))
+
+    def walk(self, starts: Sequence[Step]) -> Iterator[Step]:
         """Nearest first, and each value itself before the values that it is computed from."""
-        order: list[Step] = []
         seen: set[tuple[object, ...]] = set()
         level = list(starts)
         while level:
@@ -86,13 +89,10 @@ class Flow:
                 if mark in seen or len(step.path) > _LONGEST_PATH:
                     continue
                 seen.add(mark)
-                order.append(step)
-                if len(order) == MOST_STEPS:
-                    return order
+                yield step
                 for earlier in self.before(step):
                     (level if earlier.is_same else computed).append(earlier)
             level = computed
-        return order
 
     def same_as(self, node: Node, *path: Key) -> list[Step]:
         """The places that hold this very value, nearest first."""

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from rag.core.source import Node, Source, Span, callee
 from rag.diagnosis.origin.code import Code, Comprehension, Function
-from rag.diagnosis.origin.flow import Flow, Item, Step, operands
+from rag.diagnosis.origin.flow import MOST_STEPS, Flow, Item, Step, operands
 from rag.evidence.failure import Failure
 from rag.evidence.source_files import read_configs
 from rag.evidence.spans import running_at
@@ -19,6 +19,8 @@ from rag.tracebacks import Error
 
 Live = Mapping[str, Any]
 EMPTY = r"empty|\bzero\b|ZeroDivision|StopIteration|not enough|at least one|Unbound|NameError|\b0\b"
+# Look-ups for one failure. In tangled code, their number grows with the square of its size.
+_MOST_WORK = 100_000
 _MOST_FRAMES = 6
 # How messages name a type, where that is not by its name.
 _WORDS = {"None": "NoneType", "string": "str", "strings": "str", "floats": "float"}
@@ -77,6 +79,9 @@ class Scene:
             self.running.append(node)
             below, caller = function, above.get(id(frame))
         self.flow = Flow(code, callers)
+        code.work_left = _MOST_WORK
+        # False once that limit has cut the search short.
+        self.is_whole = True
 
     def _is_held(self, called: ast.expr) -> bool:
         """A variable may hold any function, as in `for step in steps: x = step(x)`."""
@@ -140,7 +145,14 @@ class Scene:
         starts = [Step(each) for each in self.blamed] or list(self._starts(here))
         if not self.blamed:
             starts += self.flow.conditions(Step(here), here)
-        return self.flow.back_from(starts)
+        steps: list[Step] = []
+        for step in islice(self.flow.walk(starts), MOST_STEPS):
+            # Half of the work is kept for checking the steps.
+            if self.code.work_left < _MOST_WORK / 2:
+                self.is_whole = False
+                break
+            steps.append(step)
+        return steps
 
     def _starts(self, node: Node) -> Iterator[Step]:
         holder = self.code.parent[node]

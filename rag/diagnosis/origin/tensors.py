@@ -37,6 +37,7 @@ def dropped_result(step: Step, scene: Scene) -> Blame | None:
     if live and "dtype" not in live:  # A module's `to` does work in place.
         return None
     bindings = code.reaching(use, use.id)
+    code.spend(len(code.read[use.id]) // 8)  # Most are dismissed at a glance.
     for earlier in code.read[use.id]:
         method = code.parent[earlier]
         call = code.parent[method]

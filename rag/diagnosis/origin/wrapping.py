@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rag.core.source import callee
-from rag.diagnosis.origin.code import keyword, start
+from rag.diagnosis.origin.code import TangledSourceError, keyword, start
 from rag.diagnosis.origin.flow import Step
 from rag.diagnosis.origin.scene import Scene
 from rag.evidence.failure import Failure
@@ -21,6 +21,13 @@ _MOST_HOPS = 40
 
 
 def wrapped(failure: Failure, wrapping: Wrapping) -> list[Edit | None]:
+    try:
+        return _wrapped(failure, wrapping)
+    except TangledSourceError:
+        return []
+
+
+def _wrapped(failure: Failure, wrapping: Wrapping) -> list[Edit | None]:
     error = failure.paste.error
     scene = error and Scene(failure, error)
     given = scene and _argument(scene, wrapping.position)
