@@ -1,7 +1,9 @@
 """The story of a question: gather the evidence, name the cause, find the threads that fixed it."""
 
+import gc
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -93,10 +95,11 @@ class Assistant:
         _check_request(text, k, status)
 
         access = _access(read_files)
-        failure = replace(gather_evidence(text, access, python, inspection), moved=moved)
-        team = self._team_notes()
-        notes = [each.note for each in team.values()]
-        findings = diagnose(failure, notes)
+        with _collector_paused():
+            failure = replace(gather_evidence(text, access, python, inspection), moved=moved)
+            team = self._team_notes()
+            notes = [each.note for each in team.values()]
+            findings = diagnose(failure, notes)
         answer_of = partial(_answer, failure, notes)
 
         if on_cause and self._opener and findings and outranks_threads(findings[0]):
@@ -265,6 +268,16 @@ def _check_request(text: str, k: int, status: str) -> None:
         raise RagError(f"k is {k!r}. Ask for one result or more.")
     if status not in get_args(LeastStatus):
         raise RagError(f"status is {status!r}. Choose accepted, likely or any.")
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Syntax trees are many objects and no garbage, and each collection would visit them again."""
+    with ExitStack() as stack:
+        if gc.isenabled():
+            stack.callback(gc.enable)
+            gc.disable()
+        yield
 
 
 def _access(read_files: bool | PathLike) -> Access | None:

@@ -1,3 +1,4 @@
+import gc
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -185,3 +186,13 @@ def test_a_bare_crash_gets_the_note_rather_than_one_threads_cause(tmp_path):
     thread = topic(9, crash, [paragraph(crash), paragraph("Remove the plot.")], accepted=2)
     answer = Assistant.open(index_of(tmp_path, [*forum.topics(), thread])).ask(crash)
     assert (answer.confidence, answer.causes[0].note) == ("low", "builtin/segmentation-fault")
+
+
+@pytest.mark.parametrize("was_on", [True, False])
+def test_asking_leaves_the_garbage_collector_as_it_was(was_on):
+    (gc.enable if was_on else gc.disable)()
+    try:
+        Assistant.open().ask("KeyError: 'labels'")
+        assert gc.isenabled() == was_on
+    finally:
+        gc.enable()
