@@ -107,7 +107,7 @@ def summary_table(report: SummaryReport) -> Rows:
 
 
 def cause_facts(report: CauseReport) -> Iterator[tuple[str, str]]:
-    yield "Diagnosed failures", f"{report.set}: {len(report.cases):,} cases"
+    yield "Diagnosed failures", f"{len(report.cases):,} in {report.set}"
     yield from _shares(
         ("Right first cause", report.right),
         ("Right when high", report.right_when_high),

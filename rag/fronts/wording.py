@@ -93,7 +93,7 @@ def related_results(answer: Answer) -> list[Result]:
     has_match = any(each.kind == "thread" and each.confidence != "none" for each in answer.results)
     if answer.error is None and has_match:
         # A question has few words, so a thread that ranks high may answer it in quite other ones.
-        first = answer.results[:_FIRST_RESULTS]
+        first = [each for each in answer.results[:_FIRST_RESULTS] if each.kind == "thread"]
         return [each for each in others if each.confidence != "none" or each in first]
     if not answer.causes:
         return [each for each in others if each.confidence != "none"]
