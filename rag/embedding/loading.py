@@ -2,7 +2,6 @@
 
 import logging
 import platform
-import shutil
 import sys
 from pathlib import Path
 
@@ -81,6 +80,8 @@ def _on_device(spec: ModelSpec, device: str, backend: Backend, workers: int) -> 
 
 def _gpu_present() -> str | None:
     """Asks the system, not torch, whose import takes seconds."""
+    import shutil
+
     if sys.platform == "darwin" and platform.machine() == "arm64":
         return "mps"
     if shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists() or Path("/dev/kfd").exists():

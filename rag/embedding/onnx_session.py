@@ -14,6 +14,12 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 _LEVELS = onnxruntime.GraphOptimizationLevel
+# The last two map a kept graph's weights. A release that lacks them reads the weights instead.
+_SWITCHES = (
+    "force_spinning_stop",
+    "use_memory_mapped_ort_model",
+    "use_ort_model_bytes_for_initializers",
+)
 
 
 def start_session(graph: Path, threads: int, *, keep_optimised: bool) -> Any:
@@ -24,8 +30,6 @@ def start_session(graph: Path, threads: int, *, keep_optimised: bool) -> Any:
         with suppress(Exception):
             return _session(kept, threads, _LEVELS.ORT_DISABLE_ALL)
         with suppress(Exception), replacing(kept) as draft:
-            for old in set(kept.parent.glob("*model-*.ort")) - {draft}:
-                old.unlink()
             # The level above would tie the file to this CPU, and a cluster's nodes share a home.
             return _session(graph, threads, _LEVELS.ORT_ENABLE_EXTENDED, save_to=draft)
     return _session(graph, threads, _LEVELS.ORT_ENABLE_ALL)
@@ -36,7 +40,8 @@ def _session(graph: Path, threads: int, level: Any, save_to: Path | None = None)
     options.intra_op_num_threads = threads
     options.graph_optimization_level = level
     options.optimized_model_filepath = str(save_to or "")
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    for switch in _SWITCHES:
+        options.add_session_config_entry(f"session.{switch}", "1")
     options.log_severity_level = 4
     onnxruntime.disable_telemetry_events()
     return onnxruntime.InferenceSession(str(graph), options, providers=["CPUExecutionProvider"])

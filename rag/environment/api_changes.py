@@ -6,7 +6,6 @@ release lowest, and names with the same mask are joined by spaces, so that littl
 
 import gzip
 import json
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -267,6 +266,8 @@ def libraries_defining(name: str) -> list[str]:
 @cache
 def replacements() -> dict[str, dict[str, Replacement]]:
     """By library, then by "module.name", "Class.attribute" or "Class(argument)"."""
+    import tomllib
+
     stored = tomllib.loads((DATA / "replacements.toml").read_text(encoding="utf-8"))
     # One library under two names.
     lightning = json.dumps(stored["pytorch_lightning"])

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from rag.core.cache import cached, stamps
 from rag.core.patterns import lazy
-from rag.environment.api_changes import LIBRARIES, OLDEST_CURRENT, replacements, table
+from rag.environment.api_changes import DATA, LIBRARIES, OLDEST_CURRENT, replacements, table
 from rag.environment.compatibility import capability_of, first_build, has_dropped
 from rag.environment.stack import Series, dotted, series
 from rag.results import Environment
@@ -85,7 +86,7 @@ def _advice(text: str) -> _Advice:
     versioned = text if _VERSION.search(text) else ""
     commands = [line for line in _COMMAND.findall(versioned) if "uninstall" not in line]
     # A wheel's name counts as advice, unless it is in pip's output.
-    wheels = [] if commands or _PIP_OUTPUT.search(text) else _WHEEL.findall(versioned)
+    wheels = [] if commands or _PIP_OUTPUT.search(versioned) else _WHEEL.findall(versioned)
     cudas: list[Series] = sorted(
         (int(found[0] or found[2]), int(found[1] or found[3]))
         for line in commands
@@ -191,6 +192,11 @@ def _advised_names(text: str) -> Iterator[str]:
 @cache
 def _removals() -> dict[str, str | None]:
     """The removals that have been checked one by one, with the release if the table lacks it."""
+    made_from = stamps([DATA / "replacements.toml", __file__])
+    return cached("removals", made_from, _read_removals)
+
+
+def _read_removals() -> dict[str, str | None]:
     return {
         key: kept.removed
         for library, entries in replacements().items()

@@ -1,6 +1,5 @@
 """The derived table of threads. A thread's row number is its key in every derived file."""
 
-import hashlib
 import json
 import sqlite3
 import zlib
@@ -42,6 +41,8 @@ UPDATE entries SET inbound = (SELECT count(*) FROM links WHERE target = row);
 
 
 def digest(record: bytes) -> bytes:
+    import hashlib  # Only a build needs it, and it loads OpenSSL.
+
     return hashlib.sha256(record).digest()[:16]
 
 

@@ -4,9 +4,9 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import tantivy
@@ -62,6 +62,19 @@ def _lockable(folder: Path) -> Iterator[Path]:
         yield Path(name)
 
 
+class _ByWord(dict[str, float]):
+    """A question weighs ten thousand words, and this takes half the time of `lru_cache`."""
+
+    def __init__(self, measure: Callable[[str], float]) -> None:
+        self._measure = measure
+
+    def __missing__(self, word: str) -> float:
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        value = self[word] = self._measure(word)
+        return value
+
+
 class Keywords:
     def __init__(self, folder: Path) -> None:
         with _lockable(folder) as place:
@@ -69,8 +82,8 @@ class Keywords:
             index.config_reader("manual")
             self._schema = index.schema
             self._searcher = index.searcher()
-        self._frequency = lru_cache(_CACHED_WORDS)(partial(self._searcher.doc_freq, _TEXT))
-        self.rarity = lru_cache(_CACHED_WORDS)(self._rarity)
+        self._frequency = _ByWord(partial(self._searcher.doc_freq, _TEXT)).__getitem__
+        self.rarity = _ByWord(self._rarity).__getitem__
 
     def __len__(self) -> int:
         return self._searcher.num_docs

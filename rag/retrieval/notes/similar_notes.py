@@ -1,9 +1,9 @@
-"""The built-in notes nearest to a paste, by keywords. It takes no model and no stored index."""
+"""The built-in notes nearest to a paste, by keywords. It takes no model and no index of threads."""
 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from rag.core.patterns import lazy
 from rag.results import Confidence
 from rag.retrieval.generic_errors import is_generic
 from rag.retrieval.near_misses import is_near_miss
-from rag.rules.builtin import listings
+from rag.rules.builtin import from_notes, listings
 from rag.rules.wordings import as_signature, without_blanks
 from rag.tracebacks import Paste
 
@@ -34,17 +34,17 @@ class SimilarNote(NamedTuple):
     confidence: Confidence
 
 
+# Each text's note, each text's words, and the texts that have each word.
+_Index = tuple[list[str], list[str], dict[str, list[int]]]
+
+
 class _Texts:
     """An inverted index of short texts, each of which belongs to a note."""
 
-    def __init__(self, texts: Iterable[tuple[str, Collection[str]]]) -> None:
-        self.notes, self._words = zip(*texts, strict=True)
-        self._having: dict[str, list[int]] = defaultdict(list)
-        for at, text in enumerate(self._words):
-            for word in text:
-                self._having[word].append(at)
+    def __init__(self, index: _Index) -> None:
+        self.notes, self._words, self._having = index
         self._rarity = cache(self._idf)
-        self._weight = cache(lambda at: math.fsum(map(self._rarity, self._words[at])))
+        self._weight = cache(lambda at: math.fsum(map(self._rarity, self._words[at].split())))
 
     def shares(self, asked: Collection[str]) -> dict[int, float]:
         """For each text, how much of the asked words' weight it has."""
@@ -115,16 +115,31 @@ def _with_prose(overlaps: Counter[str], question: str) -> Counter[str]:
 def _headings() -> tuple[list[str], _Texts]:
     """Every wording and title."""
     owned = [(each.id, line) for each in listings().values() for line in (each.title, *each.errors)]
-    index = _Texts((note_id, _words(without_blanks(line))) for note_id, line in owned)
-    return [line for _, line in owned], index
+    texts = ((note_id, _words(without_blanks(line))) for note_id, line in owned)
+    return [line for _, line in owned], _indexed("notes-headings", texts)
 
 
 @cache
 def _prose() -> _Texts:
-    return _Texts(
+    texts = (
         (each.id, set(words(" ".join([each.title, *each.errors, _FENCED.sub("", each.body)]))))
         for each in listings().values()
     )
+    return _indexed("notes-prose", texts)
+
+
+def _indexed(name: str, texts: Iterator[tuple[str, set[str]]]) -> _Texts:
+    """`texts` is not read if the index was kept."""
+
+    def make() -> _Index:
+        notes, said = zip(*texts, strict=True)
+        having = defaultdict(list)
+        for at, text in enumerate(said):
+            for word in text:
+                having[word].append(at)
+        return list(notes), list(map(" ".join, said)), dict(having)
+
+    return _Texts(from_notes(name, make, __file__))
 
 
 def _words(text: str) -> set[str]:

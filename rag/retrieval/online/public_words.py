@@ -5,12 +5,13 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from rag.core.patterns import lazy
 from rag.core.redaction import PLACEHOLDER, without_secrets
 from rag.environment.api_changes import LIBRARIES, libraries_defining, table
 from rag.environment.repositories import BY_MODULE
-from rag.rules.builtin import listings
+from rag.rules.builtin import from_notes, listings
 from rag.rules.wordings import with_blanks
 
 # The quotes around an address stay, or what is quoted after it would pass for plain words.
@@ -27,6 +28,16 @@ _SENTENCE_END = lazy(r"(?:^|[.:!?] )\W*$")
 _USED_AS_CODE = lazy(r"\.\w|\((?!s\))")
 _MASKS = {"PATH", "KEY", "KEYS", "URL"}
 _MOST_WORDS = 14
+
+
+class _Vocabulary(NamedTuple):
+    """The words of the notes."""
+
+    messages: frozenset[str]
+    # Adjacent in a message.
+    pairs: frozenset[tuple[str, ...]]
+    # In lower case, and with no underscore or digit.
+    prose: frozenset[str]
 
 
 def public_words(kind: str | None, signature: str, libraries: Sequence[str] = ()) -> list[str]:
@@ -49,11 +60,11 @@ def _is_known(found: re.Match[str]) -> bool:
     """The notes' code has classes such as `Net` and `MyDataset`, and so has the user's."""
     word, before = found[0], found.string[: found.start()]
     is_code = bool(_USED_AS_CODE.match(found.string, found.end()))
-    if word in vars(builtins) or (word in _prose_words() and not is_code):
+    if word in vars(builtins) or (word in _vocabulary().prose and not is_code):
         return True
     if _CAPITALISED.fullmatch(word) and (is_code or not _SENTENCE_END.search(before)):
-        return (*_WORD.findall(before)[-1:], word) in _message_pairs()
-    return word in _message_words()
+        return (*_WORD.findall(before)[-1:], word) in _vocabulary().pairs
+    return word in _vocabulary().messages
 
 
 def _is_api_name(word: str, libraries: Sequence[str]) -> bool:
@@ -66,24 +77,18 @@ def _is_api_name(word: str, libraries: Sequence[str]) -> bool:
 
 
 @cache
-def _messages() -> list[list[str]]:
-    wordings = (wording for each in listings().values() for wording in each.errors)
-    return [_WORD.findall(with_blanks(wording)) for wording in wordings]
+def _vocabulary() -> _Vocabulary:
+    kept = from_notes("notes-vocabulary", lambda: tuple(_read_vocabulary()), __file__)
+    return _Vocabulary._make(kept)
 
 
-@cache
-def _message_words() -> frozenset[str]:
-    return frozenset(word for message in _messages() for word in message)
-
-
-@cache
-def _message_pairs() -> frozenset[tuple[str, ...]]:
-    return frozenset(pair for message in _messages() for pair in pairwise(message))
-
-
-@cache
-def _prose_words() -> frozenset[str]:
-    """In lower case, and with no underscore or digit."""
-    prose = " ".join(_CODE.sub(" ", each.body) for each in listings().values())
-    text = " ".join([prose, *_message_words()]).lower()
-    return frozenset(re.findall(r"\b[a-z]{2,}(?:'t)?\b", text))
+def _read_vocabulary() -> _Vocabulary:
+    notes = listings().values()
+    messages = [_WORD.findall(with_blanks(wording)) for each in notes for wording in each.errors]
+    words = frozenset(word for message in messages for word in message)
+    text = " ".join([*(_CODE.sub(" ", each.body) for each in notes), *words]).lower()
+    return _Vocabulary(
+        messages=words,
+        pairs=frozenset(pair for message in messages for pair in pairwise(message)),
+        prose=frozenset(re.findall(r"\b[a-z]{2,}(?:'t)?\b", text)),
+    )
