@@ -93,7 +93,7 @@ class Scene:
         """A library's frames may lie between the two, as when a layer calls its own layers."""
         name, owner = getattr(function, "name", None), self.code.owner(function)
         is_named = callee(call) in (name, owner and owner.name)
-        return is_named or (name in ("forward", "__call__") and not isinstance(call, ast.For))
+        return is_named or name in ("forward", "__call__")
 
     @cached_property
     def configs(self) -> list[Source]:
