@@ -22,7 +22,7 @@ from rag.rules.team.last_error import forget_last
 @options.files
 @options.k
 @options.status
-@click.option("--summarize", is_flag=True, help="Add a short answer with citations.")
+@options.summarize
 @options.language_model
 @click.option("--explain", is_flag=True, help="Show how each score adds up.")
 @options.everything

@@ -16,6 +16,7 @@ json = click.option("--json", is_flag=True, help="Print JSON.")
 markdown = click.option(
     "--markdown", is_flag=True, help="Print one block to hand on, without secrets."
 )
+summarize = click.option("--summarize", is_flag=True, help="Add a short answer with citations.")
 files = click.option(
     "--file", "files", type=PATH, multiple=True, metavar="FILE", help="Read a log. Repeat for more."
 )

@@ -33,7 +33,7 @@ from rag.errors import RagError
 @options.markdown
 @options.k
 @options.status
-@click.option("--summarize", is_flag=True, help="Add a short answer with citations.")
+@options.summarize
 @options.language_model
 @options.everything
 @options.online
@@ -110,9 +110,10 @@ def run(
                 summarize=summarize or bool(flags["llm"] or flags["llm_url"]),
                 everything=everything,
             )
-        if not markdown and any(cause.change for cause in outcome.answer.causes):
-            say("")
-            say("To test the change without touching your files: rag fix -- YOUR COMMAND")
+        if sys.stderr and not markdown and any(cause.change for cause in outcome.answer.causes):
+            from rag.fronts.run.advice import offer_fix
+
+            offer_fix(command)
     with harmless():
         kept.write()
     exit_as(outcome.ending.status)

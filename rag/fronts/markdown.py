@@ -12,7 +12,7 @@ from rag.core.text import printable
 from rag.environment.stack import MODULES, package_name
 from rag.fronts.redacted import redacted
 from rag.fronts.wording import (
-    cause_label,
+    cause_heading,
     command_line,
     is_quoted,
     labels,
@@ -45,14 +45,13 @@ def answer_markdown(answer: Answer, asked: str) -> str:
         *_section("Error", [": ".join(filter(None, said))] if said else []),
         *_section("My code", own[-_MOST_FRAMES:]),
         *_section("Raised in", raised),
-        *_section("Observed", answer.observed),
+        *_section(labels(answer).observed, answer.observed),
         *_section("Ranks", map(str, grouped(answer.ranks))),
         *_section("Versions", _versions(answer, error.frames if error else ())),
     ]
     results = {each.id: each for each in answer.results}
     for cause in answer.causes:
-        label = cause_label(cause, answer) if cause is answer.causes[0] else "Also possible: "
-        parts += [f"### {label}{_text(cause.title)}", *_cause(cause)]
+        parts += [f"### {cause_heading(cause, answer)}{_text(cause.title)}", *_cause(cause)]
         parts += [_thread(results[name], is_quoted(cause)) for name in cause.threads]
     if not answer.causes:
         parts.append(f"### {labels(answer).no_cause}")

@@ -14,10 +14,14 @@ class Labels(NamedTuple):
     no_cause: str
     others: str
     related: str
+    observed: str = "Observed"
 
 
 _FOR_FAILURES = Labels(
     "No known cause fits.", "Other possible causes", "Related, but the cause may differ"
+)
+_FOR_PROOFS = _FOR_FAILURES._replace(
+    others="The same change also mends", observed="What was checked"
 )
 _FOR_QUESTIONS = Labels("No thread clearly answers this.", "Other answers", "Related threads")
 _FOR_NOTES = Labels("No note clearly answers this.", "Other answers", "Related notes")
@@ -53,13 +57,29 @@ def is_question(answer: Answer) -> bool:
     return not has_failure and all(map(is_quoted, answer.causes))
 
 
+def is_proved(answer: Answer) -> bool:
+    """The first cause of `rag fix` carries the changes for all of them."""
+    return any(each.change and each.change.proved for each in answer.causes[:1])
+
+
 def labels(answer: Answer) -> Labels:
+    if is_proved(answer):
+        return _FOR_PROOFS
     if not is_question(answer):
         return _FOR_FAILURES
     return _FOR_NOTES if answer.results and has_only_notes(answer) else _FOR_QUESTIONS
 
 
+def cause_heading(cause: Cause, answer: Answer) -> str:
+    """What leads its title, where all the causes stand in one list."""
+    if cause is answer.causes[0]:
+        return cause_label(cause, answer)
+    return "Also mended: " if is_proved(answer) else "Also possible: "
+
+
 def cause_label(cause: Cause, answer: Answer) -> str:
+    if is_proved(answer):
+        return "Proved by a trial run: "
     if is_question(answer):
         return "Answer from a similar thread: "
     if is_quoted(cause):

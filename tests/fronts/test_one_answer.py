@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import re
+import shlex
 import sys
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from rag.core.settings import Settings
 from rag.fronts.agent import create_server
 from rag.fronts.markdown import answer_markdown
 from rag.fronts.notebook.html import answer_html
+from rag.fronts.run.advice import offer_fix
 from rag.fronts.terminal import Terminal
 from rag.fronts.web.views import answer_view
 from rag.fronts.wording import STATUS_HINT
@@ -158,3 +160,19 @@ def test_a_terminal_never_wraps_what_is_to_be_copied(monkeypatch, whole):
         cause = replace(FULL.causes[0], advice=text, check=text, threads=[])
         shown = on_terminal(replace(FULL, causes=[cause]))
         assert shown.count(whole) == 2 and "more " * 11 not in shown
+
+
+def test_every_front_says_that_a_change_was_proved():
+    first = replace(FULL.causes[0], change=replace(FULL.causes[0].change, proved=True))
+    answer = replace(FULL, causes=[first, replace(first, change=None, check=None)])
+    page = json.dumps(answer_view(answer))
+    for shown in (on_terminal(answer), answer_markdown(answer, ""), answer_html(answer), page):
+        assert "Proved by a trial run" in shown and "What was checked" in shown
+        assert "possible" not in shown
+
+
+def test_the_offer_of_a_fix_repeats_the_command_unless_it_holds_a_secret(capsys):
+    offer_fix(["python", "my job.py"])
+    offer_fix(["python", "job.py", "--api_key", "q7Zr81LmXw03Tt5v"])
+    first, second = re.findall("rag fix -- (.*)", capsys.readouterr().err)
+    assert (shlex.split(first), second) == (["python", "my job.py"], "YOUR COMMAND")

@@ -8,7 +8,7 @@ from rag.core.text import printable
 from rag.fronts.html_tables import observed_table, ranks_table
 from rag.fronts.wording import (
     NOTES_HINT,
-    cause_label,
+    cause_heading,
     command_line,
     has_only_notes,
     labels,
@@ -38,7 +38,7 @@ def answer_html(answer: Answer) -> str:
         headline = ": ".join(filter(None, (error.type, error.message.partition("\n")[0][:300])))
         parts.append(f"<p><code>{_text(headline)}</code></p>")
     if seen := observed_table(answer.observed) + ranks_table(answer.ranks):
-        parts.append(f"<p><b>Observed</b></p>{seen}")
+        parts.append(f"<p><b>{labels(answer).observed}</b></p>{seen}")
     results = {each.id: each for each in answer.results}
     for cause in answer.causes:
         threads = [results[name] for name in cause.threads]
@@ -67,7 +67,7 @@ def _cause(cause: Cause, threads: list[Result], answer: Answer) -> str:
     if command := command_line(cause):
         body += code_to_html(command, "sh")
     body += "".join([*map(_link, cause.references), *map(_result, threads)])
-    title = _text((cause_label(cause, answer) if is_open else "Also possible: ") + cause.title)
+    title = _text(cause_heading(cause, answer) + cause.title)
     return f"<details{' open' * is_open}><summary><b>{title}</b></summary>{body}</details>"
 
 

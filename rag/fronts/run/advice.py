@@ -1,10 +1,12 @@
 """What `rag run` says about a job."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from rag.core.redaction import without_secrets
 from rag.core.settings import Settings
+from rag.environment.commands import shell_line
 from rag.following.follow import Crash, JobOutcome
 from rag.fronts.terminal import Terminal
 from rag.fronts.terminal.causes import show_causes
@@ -51,6 +53,15 @@ def hand_on(outcome: JobOutcome) -> None:
         keep_last(outcome.answer.error)
     block = answer_markdown(outcome.answer, outcome.crash.asked if outcome.crash else "")
     print(f"\n── rag: copy from here\n\n{block}", file=sys.stderr)
+
+
+def offer_fix(command: Sequence[str]) -> None:
+    """This goes into the job's log, which must not get a secret from its command."""
+    line = shell_line(command, windows=sys.platform == "win32")
+    shown = line if line.isprintable() and without_secrets(line) == line else "YOUR COMMAND"
+    terminal = Terminal(sys.stderr)
+    terminal.line()
+    terminal.line(f"To test the change without touching your files: rag fix -- {shown}")
 
 
 def advise(

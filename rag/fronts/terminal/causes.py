@@ -61,7 +61,8 @@ def show_threads_and_others(screen: Screen, answer: Answer, everything: bool) ->
             show_cause(screen, cause, f"{number}. ")
         elif not is_quoted(cause):
             screen.item(f"{number}. ", cause.title)
-            screen.item(f"{INDENT}Check: ", cause.check or "", "dim")
+            if cause.check:
+                screen.item(f"{INDENT}Check: ", cause.check, "dim")
             _show_command(screen, cause)
         for name in cause.threads:
             thread_line(screen, results[name], f"{number}. " if is_quoted(cause) else INDENT)

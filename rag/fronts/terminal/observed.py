@@ -2,14 +2,14 @@
 
 from rag.core.ranks import grouped
 from rag.fronts.terminal.screen import INDENT, Screen, shortened
-from rag.fronts.wording import place_label
+from rag.fronts.wording import labels, place_label
 from rag.results import Answer
 
 
 def show_observed(screen: Screen, answer: Answer) -> None:
     if not (answer.observed or answer.ranks):
         return
-    screen.line("Observed", "bold")
+    screen.line(labels(answer).observed, "bold")
     for line in answer.observed:
         screen.entry(line)
     for group in grouped(answer.ranks):

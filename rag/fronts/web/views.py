@@ -53,7 +53,6 @@ def answer_view(answer: Answer) -> View:
         "causes": [_cause_view(cause, answer) for cause in answer.causes],
         "left_out": list(map(_known_cause_view, causes_left_out(answer))),
         "labels": {name: text.rstrip(".") for name, text in labels(answer)._asdict().items()},
-        "proved": _is_proved(answer),
         "observed_html": observed_table(answer.observed),
         "ranks_html": ranks_table(answer.ranks),
         "results": list(views.values()),
@@ -83,16 +82,11 @@ def _remember_command(error: UnderstoodError) -> str:
     return shlex.join(["rag", "remember", "--fix", "what worked", "--", wording_of(error)])
 
 
-def _is_proved(answer: Answer) -> bool:
-    """The first cause of `rag fix` carries the changes for all of them."""
-    return any(each.change and each.change.proved for each in answer.causes[:1])
-
-
 def _cause_view(cause: Cause, answer: Answer) -> View:
     command = command_line(cause)
     label = cause_label(cause, answer) if cause is answer.causes[0] or is_quoted(cause) else ""
     return asdict(cause) | {
-        "label": "Proved by a trial run" if _is_proved(answer) else label.rstrip(": "),
+        "label": label.rstrip(": "),
         "quoted": is_quoted(cause),
         "html": (note_to_html if cause.origin == "team" else markdown_to_html)(cause.advice),
         "to_copy": code_to_copy(cause, answer),

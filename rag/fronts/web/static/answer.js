@@ -7,7 +7,7 @@ import { threadList } from "./threads.js";
 const MOST_VERSIONS = 6;
 
 export function answerView(answer, summary) {
-  const { causes, results, labels, proved } = answer;
+  const { causes, results, labels } = answer;
   const [first, ...rest] = causes.map((cause) => causeView(cause, results));
   const related = results.filter((result) => answer.related.includes(result.id));
   const table = (label, html) => html && [el("h2.label", {}, label), el("div.card.seen", {}, prose(html))];
@@ -20,8 +20,8 @@ export function answerView(answer, summary) {
     summary && summary.panel,
     first && answer.inspect && withCopyButtons(el("p.after", {}, inspectHint(answer.inspect))),
     table("Ranks", answer.ranks_html),
-    table(proved ? "What was checked" : "Observed", answer.observed_html),
-    rest.length > 0 && [el("h2.label", {}, proved ? "The same change also mends" : labels.others), rest],
+    table(labels.observed, answer.observed_html),
+    rest.length > 0 && [el("h2.label", {}, labels.others), rest],
     leftOutView(answer.left_out),
     related.length > 0 && [
       el("h2.label", {}, labels.related),

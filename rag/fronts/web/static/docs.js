@@ -40,7 +40,7 @@ const example = [
 ];
 document.getElementById("docs").append(
   el("p.lead", {}, `API, version ${schema.info.version}`),
-  snippet(example.filter(Boolean).join(" \\\n  ")),
+  snippet(el("pre.code", {}, example.filter(Boolean).join(" \\\n  "))),
   el("h2.label", {}, "Routes"),
   ...Object.entries(schema.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, route]) => routeView(path, method, route))),

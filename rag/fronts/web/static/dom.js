@@ -23,18 +23,11 @@ export function prose(html, title, canCopy = true) {
   const node = el("div.prose", { innerHTML: html });
   const first = node.firstElementChild;
   if (first?.matches("h1, h2, h3") && first.textContent === title) first.remove();
-  for (const pre of node.querySelectorAll("pre")) {
-    const frame = el("div.snippet");
-    pre.replaceWith(frame);
-    frame.append(pre, canCopy ? copyButton(pre) : "");
-  }
+  for (const pre of node.querySelectorAll("pre")) pre.replaceWith(snippet(pre.cloneNode(true), canCopy));
   return node;
 }
 
-export function snippet(text) {
-  const pre = el("pre.code", {}, text);
-  return el("div.snippet", {}, pre, copyButton(pre));
-}
+export const snippet = (pre, canCopy = true) => el("div.snippet", {}, pre, canCopy && copyButton(pre));
 
 // Gives a button to each piece of inline code that is wanted: by default, to rag's own commands.
 export function withCopyButtons(node, wanted) {
