@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from rag.indexing.analysers import Analyser, IndexedThread, analysed
 from rag.indexing.embedding_queue import EmbeddingQueue
 from rag.indexing.vector_cache import VectorCache
 from rag.rules.builtin import edition
+from rag.store.answer_space import write_answer_space
 from rag.store.cutoff import cut
 from rag.store.database import open_draft
 from rag.store.durable import ThreadStore, from_record, to_record
@@ -77,7 +79,9 @@ def derive(
             kept = (record for _, record in _records(store, recipe.until) if record)
             write_keywords(draft / KEYWORDS_FOLDER, Entries(connection).texts(kept))
             advance(1)
-            write_vectors(draft, table, dimensions, lambda keys: cache.get(keys, dimensions))
+            vectors_of = partial(cache.get, dimensions=dimensions)
+            write_vectors(draft, table, dimensions, vectors_of)
+            write_answer_space(draft, table, vectors_of)
             advance(1)
     counts.update(threads=writer.rows, fix_missing=writer.missing_fixes)
     counts.update(vectors=len(table), embedded=queue.embedded)

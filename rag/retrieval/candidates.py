@@ -11,6 +11,7 @@ from rag.analysis.words import Term
 from rag.embedding.base import Vectors, normalised
 from rag.retrieval.query import Query
 from rag.retrieval.rewordings import Rewordings
+from rag.store.answer_space import AnswerSpace
 from rag.store.snapshot import Snapshot
 
 Scores = NDArray[np.float64]
@@ -36,6 +37,7 @@ class Candidates:
     vectors: Vectors
     owners: NDArray[np.int64]
     parts: NDArray[np.uint8]
+    answer_space: AnswerSpace
 
     def cosine(self, queries: Vectors, parts: Iterable[Part] = Part) -> Scores:
         """For each thread, the best cosine between any query and any of these parts."""
@@ -112,6 +114,7 @@ def gather(
         vectors=index.vectors.at(positions),
         owners=owners,
         parts=index.vectors.passages["part"][positions],
+        answer_space=index.answer_space,
     )
 
 

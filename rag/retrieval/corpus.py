@@ -15,6 +15,7 @@ from rag.embedding.base import Embedder
 from rag.embedding.loading import query_embedder
 from rag.errors import first_line
 from rag.results import Environment, Result, ShownThread
+from rag.retrieval.answer_signals import answer_signals
 from rag.retrieval.backing import Judge, agreement, cause_of
 from rag.retrieval.cards import card
 from rag.retrieval.notes.note_results import related_notes
@@ -24,7 +25,6 @@ from rag.retrieval.overlap import Rarity
 from rag.retrieval.query import Query, prepare
 from rag.retrieval.rewordings import Rewordings
 from rag.retrieval.search import search
-from rag.retrieval.shared_apis import shared_apis
 from rag.retrieval.weights import FITTED
 from rag.rules.builtin import edition, listings
 from rag.rules.matching import notes_by_word
@@ -74,7 +74,7 @@ class Corpus:
         if findings:
             results = self._with_causes(results, findings, judge, k)
         if query.error is None:
-            results = _with_shared_apis(query, results, self.index.keywords.rarity)
+            results = _with_answers(query, results, self.index.keywords.rarity)
         results = _outdated_last(results, query, environment)
         return sorted(results, key=lambda each: -each.score)[:k]
 
@@ -169,19 +169,17 @@ def open_corpus(index: Snapshot, embedder: Embedder, backend: Backend) -> Corpus
     return Corpus(index, embedder)
 
 
-def _with_shared_apis(query: Query, results: list[Result], rarity: Rarity) -> list[Result]:
+def _with_answers(query: Query, results: list[Result], rarity: Rarity) -> list[Result]:
     results = sorted(results, key=lambda each: -each.score)
-    shares = shared_apis(query.context_words, results, rarity)
-    raised = [
-        _adjusted(each, "shared_apis", FITTED.shared_apis * share)
-        for each, share in zip(results, shares, strict=False)
-    ]
+    for name, values in answer_signals(query, results[:_REREAD], rarity).items():
+        for at, value in enumerate(values):
+            results[at] = _adjusted(results[at], name, FITTED.answer[name] * value)
     # A thread can answer a question that is worded quite differently from its own.
     return [
         replace(each, confidence="low")
         if each.confidence == "none" and each.score >= FITTED.answer_threshold
         else each
-        for each in raised + results[len(raised) :]
+        for each in results
     ]
 
 

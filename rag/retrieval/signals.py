@@ -42,8 +42,11 @@ def weighted_sum(values: dict[str, Scores], weights: Mapping[str, float]) -> Sco
 
 
 def _question_signals(query: Query, found: Candidates) -> dict[str, Scores]:
+    vectors = np.vstack([query.context_vector, found.gists()])
+    learnt = found.answer_space.project(vectors)
     return {
-        "thread_meaning": np.einsum("ij,j", found.gists(), query.context_vector).astype(float),
+        "thread_meaning": np.einsum("ij,j", vectors[1:], vectors[0]).astype(float),
+        "answer_meaning": np.einsum("ij,j", learnt[1:], learnt[0]).astype(float),
         # Such a thread mends one person's program, and seldom answers a general question.
         "no_error": np.array([not each[0].is_error for each in found.statements], float),
         "posts": np.log1p([facts.posts for facts in found.facts]) / _LOG_COUNT_TO_ONE,

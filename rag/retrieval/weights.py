@@ -20,8 +20,8 @@ class Weights:
     # Of the ranking signals, for a paste with an error in it and for a plain question.
     error: Mapping[str, float]
     question: Mapping[str, float]
-    # Of the API names that a thread's answer shares with those of the other first results.
-    shared_apis: float
+    # Of the signals that read the best threads' answers, beside a score of about 1.
+    answer: Mapping[str, float]
     # Of the agreement between a thread's fix and the first cause, beside a score of about 1.
     cause: float
     # Of each sign that a thread had that cause: its traceback allows it, and its fix is that one's.
@@ -57,19 +57,20 @@ FITTED = Weights(
         "recency": 0.4,
     },
     question={
-        "headline_words": 1.14,
-        "context_words": 3.33,
-        "title_words": 1.25,
-        "context_meaning": 1.78,
-        "fix_meaning": 1.09,
-        "thread_meaning": 2.17,
-        "no_error": 0.65,
-        "posts": 1.14,
-        "referrals": 1.77,
-        "inbound_links": 1.68,
-        "recency": 0.68,
+        "headline_words": 1.33,
+        "context_words": 2.58,
+        "title_words": 0.88,
+        "context_meaning": 1.13,
+        "fix_meaning": 1.05,
+        "thread_meaning": 1.54,
+        "answer_meaning": 3.17,
+        "no_error": 0.49,
+        "posts": 1.07,
+        "referrals": 1.47,
+        "inbound_links": 1.28,
+        "recency": 0.27,
     },
-    shared_apis=0.6,
+    answer={"shared_apis": 0.15, "asked_apis": 0.05, "link_only": -0.03},
     cause=0.1,
     same_cause=0.05,
     confidence={

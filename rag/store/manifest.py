@@ -14,7 +14,7 @@ FORMAT = "rag-index"
 # The version of the folder's layout and the stored threads. Raising it needs a migration.
 FORMAT_VERSION = 2
 # Raise this when cleaning, chunking, statuses, keywords or the derived files' layout change.
-DERIVED_VERSION = 15
+DERIVED_VERSION = 16
 
 
 class DamagedIndexError(RagError):

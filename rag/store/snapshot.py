@@ -8,6 +8,7 @@ from rag.analysis.sections import section
 from rag.core.text import require_utf_8
 from rag.core.threads import Thread
 from rag.errors import first_line
+from rag.store.answer_space import AnswerSpace
 from rag.store.cutoff import cut
 from rag.store.database import DURABLE_FILE, open_published
 from rag.store.durable import ThreadStore
@@ -25,6 +26,7 @@ class Snapshot:
     entries: Entries
     keywords: Keywords
     vectors: VectorIndex
+    answer_space: AnswerSpace
 
     @classmethod
     def open(cls, folder: Path) -> "Snapshot":
@@ -61,6 +63,7 @@ class Snapshot:
                 Entries(open_published(generation / ENTRIES_FILE)),
                 Keywords(generation / KEYWORDS_FOLDER),
                 VectorIndex(generation),
+                AnswerSpace(generation),
             )
         except (OSError, ValueError, RuntimeError, sqlite3.DatabaseError) as error:
             raise DamagedIndexError(folder, first_line(error)) from error

@@ -13,6 +13,8 @@ THREADS = [
     ("Duplicate the rows of a tensor", "Try `x.repeat(3, 1)`."),
     ("Freeze the backbone", "Clear `requires_grad` on the parameters of the backbone."),
     ("The forum's colours", "Choose the dark theme in your profile."),
+    ("Tiles of a tensor", "My solution is at https://example.com/tiles.py"),
+    ("The same rows again", "Call `torch.tile(x, 2)`."),
 ]
 
 
@@ -23,7 +25,7 @@ def assistant(tmp_path_factory):
         for number, (title, answer) in enumerate(THREADS, 1)
     ]
     posts = [FAILS, paragraph("Check the sizes."), paragraph("Which?"), paragraph("The first.")]
-    topics.append(topic(7, "Tile a tensor fails", posts, accepted=2))
+    topics.append(topic(20, "Tile a tensor fails", posts, accepted=2))
     return Assistant.open(index_of(tmp_path_factory.mktemp("questions"), topics))
 
 
@@ -37,6 +39,16 @@ def test_an_answer_gains_from_the_api_names_that_others_use(assistant):
     assert shared[2] > shared[1] == 0
 
 
+def test_an_answer_gains_from_calling_a_name_in_the_question(assistant):
+    asked = signal(assistant, "asked_apis")
+    assert [number for number, part in asked.items() if part] == [8]
+
+
+def test_an_answer_that_only_links_elsewhere_loses(assistant):
+    link_only = signal(assistant, "link_only")
+    assert [number for number, part in link_only.items() if part < 0] == [7]
+
+
 def test_a_thread_on_another_topic_is_furthest_in_meaning(assistant):
     meaning = signal(assistant, "thread_meaning")
     assert min(meaning, key=meaning.get) == 6
@@ -44,8 +56,8 @@ def test_a_thread_on_another_topic_is_furthest_in_meaning(assistant):
 
 def test_errors_and_replies_are_counted(assistant):
     no_error, posts = signal(assistant, "no_error"), signal(assistant, "posts")
-    assert no_error[1] > no_error[7] == 0
-    assert posts[7] > posts[1]
+    assert no_error[1] > no_error[20] == 0
+    assert posts[20] > posts[1]
 
 
 def test_the_parts_add_up_to_the_score(assistant):
