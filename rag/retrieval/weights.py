@@ -70,7 +70,7 @@ FITTED = Weights(
         "inbound_links": 1.28,
         "recency": 0.27,
     },
-    answer={"shared_apis": 0.15, "asked_apis": 0.05, "link_only": -0.03},
+    answer={"shared_apis": 0.35, "asked_apis": 0.1, "link_only": -0.06},
     cause=0.1,
     same_cause=0.05,
     confidence={
@@ -86,5 +86,5 @@ FITTED = Weights(
     },
     error_thresholds=Thresholds(high=0.5, low=0.12),
     question_thresholds=Thresholds(high=0.85, low=0.4),
-    answer_threshold=0.53,
+    answer_threshold=0.56,
 )
