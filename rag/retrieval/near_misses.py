@@ -1,7 +1,5 @@
 """Messages that look alike and are different errors."""
 
-from difflib import SequenceMatcher
-
 from rag.core.patterns import lazy
 
 _TOKEN = lazy(r"'[^'\s]+'|\w+(?:\.\w+)*")
@@ -17,6 +15,8 @@ _SHORT = 6
 
 def is_near_miss(ours: str, theirs: str) -> bool:
     """Whether one signature has another identifier or error code in the place of the other's."""
+    from difflib import SequenceMatcher
+
     if (one := _SUBJECT.search(ours)) and (other := _SUBJECT.search(theirs)):
         return one[1].rstrip(".") != other[1].rstrip(".")
     first, second = (_TOKEN.findall(_OWN_NAME.sub("", text)) for text in (ours, theirs))

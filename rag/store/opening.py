@@ -2,17 +2,23 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rag.core.settings import Settings
 from rag.errors import RagError
-from rag.store.folder import holds_index
-from rag.store.manifest import Manifest, read_manifest
+
+if TYPE_CHECKING:
+    from rag.store.manifest import Manifest
 
 
-def find_manifest(settings: Settings) -> Manifest | None:
+def find_manifest(settings: Settings) -> "Manifest | None":
     """None if no index was chosen and none was built."""
-    if holds_index(settings.index):
-        return read_manifest(settings.index)
+    if settings.index.exists():
+        from rag.store.folder import holds_index
+        from rag.store.manifest import read_manifest
+
+        if holds_index(settings.index):
+            return read_manifest(settings.index)
     if settings.index_is_default:
         return None
     arguments = "--config FILE" if settings.sources else f"DUMP --index {settings.index}"
@@ -22,7 +28,7 @@ def find_manifest(settings: Settings) -> Manifest | None:
     )
 
 
-def holds_notes(folder: Path, manifest: Manifest) -> bool:
+def holds_notes(folder: Path, manifest: "Manifest") -> bool:
     """Whether a team's notes are in it, without loading it. Yes, if that cannot be told."""
     import sqlite3
 
