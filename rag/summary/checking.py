@@ -1,13 +1,14 @@
 """Decides by code whether a model's sentence may be shown. Its own citation proves nothing."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from rag.analysis.quotable import has_prompt_injection
-from rag.analysis.sentences import code_in, contains_code, split
+from rag.analysis.sentences import code_in
 from rag.analysis.words import words
 from rag.core.guards import risks
+from rag.summary.names import api_names, has_code
+from rag.summary.reply import unmarked
 
 _STOP_WORDS = frozenset(
     words(
@@ -17,7 +18,8 @@ _STOP_WORDS = frozenset(
         "error cause because due fix solution issue problem use make sure suggests says s t not "
         "source thread post while whereas however instead disagree agree recommend outdated like "
         "function method example following pytorch ensure alternatively additionally another "
-        "approach way option call shown mention"
+        "approach way option call shown mention best answer achieve allow help provide specific "
+        "correct properly directly simply such both either other e g"
     )
 )
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|neither|nor|avoid)\b|n[’']t\b", re.I)
@@ -26,48 +28,11 @@ _BESIDE_THE_POINT = re.compile(
     r"(?:not|n[’']t) (?:directly )?(?:relevant|related|address|applicable)"
 )
 _ADDRESS = re.compile(r"://|\bwww\.|\w\.(?:com|org|net|io|ai|dev)\b|\]\(")
-# Inline code is matched too, so that an index inside it is not taken for a citation.
-MARK = re.compile(r"`[^`]*`|(?:(?<![\w\])])|(?<=\[\d\]))\[(\d)\]")
-_LIST_OF_MARKS = re.compile(r"(?<= )\[\d(?:, ?\d)+\](?=\.?$)")
-# Not those that are the next sentence's subject, as in "[2] prefers a view."
-_MARKS_AFTER_STOP = re.compile(r"([.!])((?: ?\[\d\])++)(?!,? [a-z])\.?")
-# A line's end, or a sentence's where that is plain, so that a long paragraph is shown as it comes.
-_BREAK = re.compile(r"\n|(?:(?<=[a-z]{3}\.)|(?<=[\]`]\.)|(?<=\. \[\d\])) (?=[A-Z])")
-_SOURCE_LIST = re.compile(r"\s*(?:\[\d\]:? [A-Z`]|\W*(?:Sources?|References):)")
 _NUMBER = re.compile(r"(?<![A-Za-wyz_\d.])\d+(?:\.\d+)*")
 _LEAST_WORDS = 2
-# The share of a sentence's content words that its sources must have.
-_SUPPORTED = 0.55
-
-
-class Drafted(NamedTuple):
-    text: str
-    is_code: bool = False
-
-
-def drafted(pieces: Iterable[str]) -> Iterator[Drafted]:
-    """A streamed reply as sentences, each with its citation marks, and blocks of code."""
-    block: list[str] | None = None
-    first = ""
-    for line in _lines(pieces):
-        first = first or line.strip()
-        # Small models go on to describe each source, the useless ones too.
-        if block is None and _SOURCE_LIST.match(line) and not _SOURCE_LIST.match(first):
-            return
-        if line.lstrip().startswith("```"):
-            if block:
-                yield Drafted("\n".join(block), is_code=True)
-            block = [] if block is None else None
-        elif block is not None:
-            block.append(line)
-        else:
-            line = _LIST_OF_MARKS.sub(lambda found: re.sub(", ?", "][", found[0]), line.rstrip())
-            line = _MARKS_AFTER_STOP.sub(r" \2\1", re.sub(r"(?<= \[\d\])$|:$", ".", line))
-            yield from map(Drafted, split(line))
-
-
-def unmarked(sentence: str) -> str:
-    return MARK.sub(lambda found: "" if found[1] else found[0], sentence)
+# The share of a sentence's content words that its sources must have. Less will do where both
+# name the same function, since the rest then only says in other words what that does.
+_SUPPORTED, _SUPPORTED_BY_NAME = 0.55, 0.4
 
 
 def is_well_formed(sentence: str) -> bool:
@@ -88,14 +53,20 @@ def is_supported(claim: str, text: str, question: str = "") -> bool:
     """An answer often begins by saying the question again, in words that no source has."""
     new = content_words(claim) - content_words(question)
     share = len(new & content_words(text)) / (len(new) or 1)
-    return max(share, support(claim, text)) >= _SUPPORTED
+    names = [name for name in names_in(claim) if not has_code(question, name)]
+    is_named = names and all(has_code(text, name) for name in names)
+    return max(share, support(claim, text)) >= (_SUPPORTED_BY_NAME if is_named else _SUPPORTED)
+
+
+def names_in(sentence: str) -> list[str]:
+    return [name for code in code_in(sentence) for name in api_names(code) or [code]]
 
 
 def adds_nothing(claim: str, source: str, paste: str) -> bool:
     """Whether its code and numbers are the source's or the user's, and so is any risky step."""
     known = f"{source}\n{paste}"
     return (
-        all(_has_code(known, code) for code in code_in(claim))
+        all(has_code(known, code) for code in code_in(claim))
         and set(_NUMBER.findall(claim)) <= set(_NUMBER.findall(known))
         and set(risks(claim)) <= set(risks(source))
     )
@@ -119,20 +90,7 @@ def content_words(text: str) -> frozenset[str]:
     return frozenset(words(text)) - _STOP_WORDS
 
 
-def _has_code(text: str, code: str) -> bool:
-    """`repeat()` only names a function, so `x.repeat(2)` has it."""
-    return contains_code(text, code.removesuffix("()") or code)
-
-
 def _denied(text: str, negation: re.Pattern[str] = _NEGATION) -> set[str]:
     """The first content word after each negation."""
     rests = (words(text[found.end() :]) for found in negation.finditer(text))
     return {next((word for word in rest if word not in _STOP_WORDS), "") for rest in rests}
-
-
-def _lines(pieces: Iterable[str]) -> Iterator[str]:
-    rest = ""
-    for piece in pieces:
-        *lines, rest = _BREAK.split(rest + piece)
-        yield from lines
-    yield rest

@@ -33,14 +33,18 @@ class Draft:
             return
         post = source.post if source else None
         is_advice = kind != "heading"
-        if post and is_advice and post.result.outdated:
-            self.add("heading", f"Outdated: {post.result.outdated}", source)
+        if source and is_advice:
+            self.warn_if_outdated(source)
         for risk in risks(text) if is_advice else ():
             self.add("heading", f"Take care: {risk}", source)
         is_strangers = bool(post and is_advice and self.paste.error)
         theirs = is_strangers and (kind == "code" or has_other_numbers(text, self.paste.text))
         self.parts.append(SummaryPart(kind, text, self.label(source) if source else 0, theirs))
         self.on_part(self.parts[-1])
+
+    def warn_if_outdated(self, source: CitedSource) -> None:
+        if source.post and source.post.result.outdated:
+            self.add("heading", f"Outdated: {source.post.result.outdated}", source)
 
     def label(self, source: CitedSource) -> int:
         for each in self.citations:

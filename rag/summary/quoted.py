@@ -11,6 +11,7 @@ from rag.summary.draft import Draft
 from rag.summary.sources import CitedSource, builtin_cause, cause_source
 
 _SENTENCES, _CODE_LINES, _MOST_NAMES = 2, 6, 3
+_MOST_POSTS, _EXAMPLE_LINES = 4, 12
 _EXAMPLE = re.compile(r"^```diff\n(.*?)\n```", re.MULTILINE | re.DOTALL)
 _CALLED = re.compile(r"(?<=\.)[a-z_]\w{2,}(?!\.?\w)")
 
@@ -32,12 +33,22 @@ def add_cause(draft: Draft, answer: Answer) -> None:
 def add_threads(draft: Draft, sources: Sequence[CitedSource], asked: frozenset[str]) -> None:
     """What the threads agree on, and then the gist of each, side by side."""
     _add_agreement(draft, sources)
-    for source in sources:
-        assert source.post
-        code = key_code(source.post, _CODE_LINES)
-        sentences = key_sentences(source.post, asked, _SENTENCES) or source.sentences[:1]
+    for source in sources[:_MOST_POSTS]:
+        post = source.post
+        assert post
+        if draft.paste.error:
+            code = key_code(post, _CODE_LINES)
+            sentences = key_sentences(post, asked, _SENTENCES) or source.sentences[:1]
+        else:
+            best = [source.pieces[at] for at in source.best]
+            short = (each for each in best if each.count("\n") < _EXAMPLE_LINES)
+            code = next((each for each in short if each in source.code), None)
+            sentences = [each for each in best if each not in source.code]
         # A sentence that runs into another block would seem to lead into this one.
-        sentences = [s for s in sentences if completing_code(source.post, s) in (None, code)]
+        sentences = [s for s in sentences if completing_code(post, s) in (None, code)]
+        # Where a question is answered in code, one sentence is enough to lead into it.
+        most = 1 if code and not draft.paste.error else _SENTENCES
+        sentences = sorted(sentences[:most], key=source.pieces.index)
         if sentences or code:
             draft.add("heading", f"{source.heading}:", source)
         for sentence in sentences:

@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 
 from rag.analysis.extraction import key_code, ranked_sentences
 from rag.analysis.quotable import QuotablePost, has_prompt_injection, source_of
-from rag.analysis.sentences import split
+from rag.analysis.sentences import code_in, split
+from rag.analysis.words import words
 from rag.core.attribution import attribution
 from rag.core.cards import DIAGNOSIS
 from rag.core.document import parse_markdown
 from rag.results import Answer, Cause, Result
 from rag.rules.builtin import builtin_note, listings
 from rag.rules.notes import KnownCause
+from rag.summary.names import api_names
 
-_MOST_THREADS, _KEY_CODE_LINES = 4, 12
+_MOST_THREADS, _KEY_CODE_LINES = 5, 40
+_NAMING = 1.5
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,7 +27,7 @@ class CitedSource:
     # Its sentences and its blocks of code, in their order.
     pieces: list[str]
     code: list[str] = field(default_factory=list)
-    # Positions in `pieces`, the most telling first. The others are left out first.
+    # Positions in `pieces`, the most telling first. A model does not get the others.
     best: list[int] = field(default_factory=list)
     url: str | None = None
     credit: str | None = None
@@ -33,6 +36,10 @@ class CitedSource:
     @property
     def text(self) -> str:
         return "\n".join(self.pieces)
+
+    @property
+    def whole(self) -> str:
+        return f"{self.heading}\n{self.text}"
 
     @property
     def sentences(self) -> list[str]:
@@ -102,9 +109,6 @@ def _posts(result: Result, asked: frozenset[str]) -> Iterator[CitedSource]:
         placed = [(at, False, text) for at, text in enumerate(post.sentences)]
         placed += [(at, True, text) for at, text in post.code]
         placed.sort(key=lambda each: each[:2])
-        telling = [post.sentences[at] for at in ranked_sentences(post, asked)]
-        # Other blocks are often the faulty code, or what it printed.
-        telling[1:1] = filter(None, [key_code(post, _KEY_CODE_LINES)])
         pieces = [text for *_, text in placed]
         year = (post.post.created_at or result.created_at or "")[:4]
         marks = ", ".join(filter(None, [year, "outdated" * bool(result.outdated)]))
@@ -113,11 +117,30 @@ def _posts(result: Result, asked: frozenset[str]) -> Iterator[CitedSource]:
             f"{lead} “{title}”" + f" ({marks})" * bool(marks),
             pieces,
             [text for _, text in post.code],
-            sorted(range(len(pieces)), key=lambda at: [*telling, pieces[at]].index(pieces[at])),
+            list(dict.fromkeys(map(pieces.index, _telling(post, asked)))),
             post.post.url,
             attribution(result, post.post, is_excerpt=True),
             post,
         )
+
+
+def _telling(post: QuotablePost, asked: frozenset[str]) -> list[str]:
+    """What is worth a model's time, best first. Names and code say more than the talk around."""
+    scores = {
+        post.sentences[at]: score + _NAMING * _names_something_new(post.sentences[at], asked)
+        for at, score in ranked_sentences(post, asked).items()
+    }
+    ranked = sorted(scores, key=lambda each: -scores[each]) or post.sentences
+    blocks = [text for _, text in post.code]
+    # Other blocks are often the faulty code, or what it printed.
+    key = [code] if (code := key_code(post, _KEY_CODE_LINES)) else blocks[:1]
+    return [*ranked[:1], *key, *ranked[1:], *blocks]
+
+
+def _names_something_new(sentence: str, asked: frozenset[str]) -> bool:
+    """A function or a class that the asker did not name, rather than someone's variable."""
+    names = (name for code in code_in(sentence) for name in api_names(code))
+    return any(not asked.issuperset(words(name)) for name in names)
 
 
 def _team_note(cause: Cause, answer: Answer) -> Result | None:

@@ -15,7 +15,7 @@ from rag.summary.draft import Draft
 from rag.summary.prompt import prompt_for, question_in
 from rag.summary.quoted import add_cause, add_threads
 from rag.summary.sources import CitedSource, diagnosis_sources, is_settled, thread_sources
-from rag.summary.written import add_reply
+from rag.summary.written import add_example, add_reply
 from rag.tracebacks import Paste
 
 log = logging.getLogger(__name__)
@@ -82,10 +82,11 @@ class Summarizer:
         if not shown:
             return "There was nothing for the model to read." if gets_paste else _WITHHELD
         with closing(model.stream(messages, model.reply_tokens)) as pieces:
-            add_reply(draft, pieces, shown)
+            reason = add_reply(draft, pieces, shown)
+        add_example(draft, shown)
         if not gets_paste:
             _say_the_gain_once()
-        return None if draft.is_by_model else "The model wrote nothing that passed the checks."
+        return reason
 
 
 def _say_the_gain_once() -> None:

@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rag.results import Answer, Reply, Result
-from rag.summary.checking import drafted, is_supported, reverses
+from rag.summary.checking import is_supported, reverses
 from rag.summary.draft import Draft
+from rag.summary.names import has_code
+from rag.summary.reply import drafted
 from rag.summary.sources import thread_sources
 from rag.summary.written import add_reply
 from rag.tracebacks import parse
@@ -155,3 +157,55 @@ def test_a_risky_or_outdated_step_comes_after_its_warning():
 def test_any_reply_is_read_the_same_however_it_is_cut(pieces):
     assert list(drafted(pieces)) == list(drafted(["".join(pieces)]))
     assert all(cited or "guess" in text for _, text, cited in shown(pieces))
+
+
+TILE, VIEW = "Tile it with `repeat()`, which copies the data.", "`expand` gives a cheaper view."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"## Tiling a tensor\n\n{TILE[:-1]} [1].\n\n### A cheaper view\n{VIEW[:-1]} [2].",
+        f"**Short answer:** {TILE} [1][2]\n\n---\n\n{VIEW} [1, 2]",
+        f"1. **Tile the tensor**\n   - {TILE[:-1]}\n2. **A cheaper view**\n   - {VIEW[:-1]} [2]",
+        f"- [1] {TILE}\n- [2] {VIEW}",
+        f"- {TILE[:-1]}: [2]\n- {VIEW[:-1]}: [1]",
+        f"{TILE} Source [1].\n{VIEW} Source [2].",
+        f"{TILE[:-1]} (Source 1). {VIEW[:-1]} (sources [1] and [2]).",
+        f"{TILE[:-1]}【1】. {VIEW[:-1]} [^2].\n\n### References\n- Tile a tensor with one row.",
+        f"According to [3], t{TILE[1:]} As noted in source 1, {VIEW}",
+        "Tile it with `repeat()` [2], which copies the data. `expand` [1] gives a cheaper view.",
+        f"{TILE[:-1]}, e.g. `x.repeat(5, 5)`. {VIEW}\n\n| Tensor | Copies the data |\n|--|--|\n",
+        f"Tile it with `torch.Tensor.repeat()`, which copies the data. {VIEW}",
+    ],
+)
+def test_an_answer_is_kept_however_it_is_laid_out(reply):
+    assert shown(reply) == [("llm", TILE, 1), ("llm", VIEW, 2)]
+
+
+def test_a_sentence_that_joins_two_posts_cites_both_though_the_model_cited_none():
+    said = "Tile with `x.repeat(2, 1)` to copy the data, or take a cheaper view with `expand`."
+    assert shown(said) == [("llm", f"{said} [1]", 2)]
+
+
+@pytest.mark.parametrize(
+    ("code", "is_known"),
+    [
+        ("batch.clamp(low, max=6)", True),
+        ("y = torch.cat(parts)", True),
+        (".view()", True),
+        ("x.view(2, 3)", True),
+        ("x.view(3, 2)", False),
+        ("x.clamp(0, max=7)", False),
+        ("torch.view(x)", False),
+        ("x.flip()", False),
+        ("pip install torch", False),
+    ],
+)
+def test_code_may_differ_from_a_sources_only_in_its_variables(code, is_known):
+    assert has_code("torch.cat([a.view(2, 3), b.clamp(0, max=6)])", code) == is_known
+
+
+@pytest.mark.parametrize("reply", ["None of the sources covers this.", "Guess: try `torch.x()`."])
+def test_a_model_that_finds_no_answer_is_said_to(reply):
+    assert "found no answer" in add_reply(Draft(parse("Why?"), print), reply, [])

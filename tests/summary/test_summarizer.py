@@ -268,3 +268,17 @@ def test_the_command_shows_the_threads_first_and_survives_a_dead_server(forum_in
     assert f"[2] {FIX_URL}" in summary
     assert "Extractive" in summary
     assert "127.0.0.1:1" in json.loads(rag(*asking, "--json").stdout)["summary"]["fallback_reason"]
+
+
+def test_a_function_that_the_model_names_comes_with_the_posts_code(with_model, tmp_path):
+    answer = paragraph("Flatten the images first, like this:") + code("x = images.flatten(1)")
+    model = Scripted("Call `flatten` on the images first.")
+    parts = with_model(model, answered_with(tmp_path, answer)).parts
+    assert [(each.kind, each.label) for each in parts] == [("llm", 1), ("code", 1)]
+
+
+def test_code_too_long_for_the_prompt_keeps_the_call_that_the_post_names(with_model, tmp_path):
+    lines = ["x = x.flatten(1)", *(f"y = layer{n}(a, b, c, d, e, f, g, h, i)" for n in range(90))]
+    answer = paragraph("You need to flatten the images:") + code("\n".join(lines))
+    with_model(model := Scripted(), answered_with(tmp_path, answer))
+    assert lines[0] in model.prompts[0] and lines[1] not in model.prompts[0]
