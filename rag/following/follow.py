@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from rag.core.ranks import WAITING
 from rag.core.settings import Settings
-from rag.core.stacks import own_files
+from rag.core.stacks import own_files, paced_frames
 from rag.errors import RagError
 from rag.following.signs import Signs
 from rag.jobs.cgroup import MemoryWatch
@@ -176,13 +176,16 @@ class _Follower:
         if only_if_sure and answer.confidence != "high":
             return
         self._stall, self._stall_began, causes = answer, stall["began"], answer.causes
-        # By default, a place is spoken of once. If silences were asked for, then once in each.
-        places = (*answer.observed[1:], *answer.ranks) if stall["is_still"] else None
-        told = (self._following.stall and stall["began"], places, *map(_identity, causes))
+        # A cause is spoken of once, wherever other threads are. With none, a place is.
+        places = (*answer.observed[1:], *answer.ranks) if stall["is_still"] and not causes else None
+        # If silences were asked for, then again whenever the job has moved on.
+        is_hopeless = _is_hopeless(answer)
+        occasion = _occasion(stall) if self._following.stall and not is_hopeless else None
+        told = (occasion, is_hopeless, places, *map(_identity, causes))
         if told not in self._told_stalls:
             self._told_stalls.add(told)
             self._has_spoken = True
-            self._listener.stalled(self._stall, self._so_far, _is_hopeless(self._stall))
+            self._listener.stalled(self._stall, self._so_far, is_hopeless)
 
     def _settle_stall(self, ending: Ending, crash: Crash | None) -> Crash | None:
         """A stall explains a later timeout. One that the job got over is forgotten."""
@@ -266,6 +269,14 @@ class _Follower:
             yield
         except BaseException as error:
             self._listener.trouble(error)
+
+
+def _occasion(stall: ProbeRecord) -> object:
+    """Another thread's output ends a silence, but not the wait of a main thread."""
+    threads = (thread for each in stall["processes"] for thread in each["threads"])
+    frames = (frame for each in threads if each["is_main"] for frame in paced_frames(each))
+    marks = frozenset((frame["line"], frame["mark"]) for frame in frames)
+    return marks if marks and stall["is_still"] else stall["began"]
 
 
 def _only_waited(crash: Answer) -> bool:

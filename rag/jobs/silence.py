@@ -68,6 +68,8 @@ class Silence:
         if not (stall := self._compare(pid, answers, now)) or silent < limit:
             return None
         stood = stall["stood"]
+        if 0 < stood < STUCK_SECONDS:  # It would be called running now, and stuck a moment later.
+            return None
         stall["is_overdue"] = bool(self._seconds) or stood >= limit
         is_new = stall["is_still"] and stall["is_overdue"] and not self._told_still
         self._told_still |= is_new

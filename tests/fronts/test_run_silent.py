@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from itertools import takewhile
 
 import pytest
 
@@ -34,11 +35,30 @@ def keys(folder):
 
 def test_a_hang_is_explained_once_while_it_lasts_and_kept_in_the_report(tmp_path):
     with start(tmp_path, HANGS, "--stall", "3") as job:
-        assert any("The queue is empty" in line for line in job.stderr)
+        said = list(takewhile(lambda line: "The queue is empty" not in line, job.stderr))
         assert (job.poll(), keys(tmp_path)) == (None, ["stall/empty-queue"])
         job.terminate()
-        assert "fallen silent" not in job.stderr.read()
+        assert ("".join(said) + job.stderr.read()).count("fallen silent") == 1
     assert (job.returncode, keys(tmp_path)) == (-signal.SIGTERM, ["stall/empty-queue"])
+
+
+def test_a_wait_is_not_told_again_because_another_thread_prints(tmp_path):
+    source = (
+        "import os, sys, threading\n"
+        "def beat():\n"
+        "    for line in sys.stdin:\n"
+        "        print('alive', flush=True)\n"
+        "threading.Thread(target=beat).start()\n"
+        "os.read(os.pipe()[0], 1)\n"
+    )
+    with start(tmp_path, source, "--stall", "2") as job:
+        assert any("stands still" in line for line in job.stderr)
+        time.sleep(1)  # Output that comes at once is taken for rag's own.
+        print(file=job.stdin, flush=True)
+        job.stdout.readline()
+        time.sleep(6)
+        job.terminate()
+        assert "fallen silent" not in job.stderr.read()
 
 
 def test_a_scheduler_that_ends_a_hung_job_gets_its_cause(tmp_path):
