@@ -1,20 +1,21 @@
 """Builds an index's threads once and ten times over, and compares the costs.
 
-    python eval/scale.py build INDEX WORK [TIMES...]
+    python eval/scale.py build INDEX WORK [TIMES...] [--ray ADDRESS]
     python eval/scale.py ask WORK
 
 The copies are real threads under new ids and titles. Their vectors are stand-ins: the index's real
 vectors, drawn at random, with noise. So this measures everything but the model.
-TIMES replaces the sizes 1 and 10.
+TIMES replaces the sizes 1 and 10. With --ray, the workers' CPU time and memory are not counted.
 """
 
+import argparse
 import json
 import sys
 import threading
 import time
 import zlib
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from measuring import QUESTION, RAG, cold_costs, folder_mb, measure
 from rag.core.progress import silent
 from rag.core.threads import Thread
 from rag.embedding.base import Vectors, normalised
+from rag.embedding.cluster import cluster_embedder
 from rag.embedding.loading import query_embedder
 from rag.embedding.spec import TextRole
 from rag.indexing.generation import write_generation
@@ -80,21 +82,28 @@ def watch_memory(samples: list[int]) -> None:
         time.sleep(0.5)
 
 
-def build_one(index: Snapshot, dump: Path, folder: Path) -> None:
+def build_one(index: Snapshot, dump: Path, folder: Path, ray: str | None) -> None:
+    embedder, samples, reading = StandIn(index), [0], 0.0
+
     def read(store: ThreadStore) -> None:
-        ingest(store, [IndexedSource(str(dump))], index_folder=folder, strict=True, progress=silent)
+        nonlocal reading
+        started, sources = time.process_time(), [IndexedSource(str(dump))]
+        ingest(store, sources, index_folder=folder, strict=True, progress=silent, on_ray=bool(ray))
+        reading = time.process_time() - started
 
-    embedder, samples = StandIn(index), [0]
     threading.Thread(target=watch_memory, args=(samples,), daemon=True).start()
-    with claimed(folder):
-        write_generation(folder, None, Recipe(embedder.spec), embedder, silent, read)
-    print(json.dumps([time.process_time(), max(samples) / 2**20]))
+    with claimed(folder), cluster_embedder(ray, embedder, "cpu", "auto") if ray else nullcontext():
+        started = time.process_time()
+        write_generation(folder, None, Recipe(embedder.spec), embedder, silent, read, bool(ray))
+        own = time.process_time() - started
+    print(json.dumps([own, reading, max(samples) / 2**20]))
 
 
-def build(source: Path, work: Path, sizes: Sequence[int]) -> None:
+def build(source: Path, work: Path, sizes: Sequence[int], ray: str | None) -> None:
     work.mkdir(parents=True, exist_ok=True)
     print(
-        "| Threads | Vectors | CPU s | Not in workers | Wall s | Peak MB | With workers | Index |"
+        "| Threads | Vectors | CPU s | Not in workers | Of that, reading | Wall s | Peak MB "
+        "| With workers | Index |"
     )
     for size in sizes:
         dump, folder = work / f"{size}.jsonl", work / f"index-{size}"
@@ -102,13 +111,16 @@ def build(source: Path, work: Path, sizes: Sequence[int]) -> None:
             for thread in Snapshot.open(source).store:
                 lines.writelines(f"{copy_of(thread, number)}\n" for number in range(size))
         report = work / f"{size}.json"
-        cost = measure([sys.executable, __file__, "build-one", source, dump, folder], report)
-        own_cpu_seconds, all_mb = json.loads(report.read_text())
+        command = [sys.executable, __file__, "build-one", source, dump, folder]
+        cost = measure([*command, "--ray", ray] if ray else command, report)
+        own, reading, all_mb = json.loads(report.read_text())
         dump.unlink()
         counts = read_manifest(folder).counts
-        cells = (counts["threads"], counts["vectors"], cost.cpu_seconds, own_cpu_seconds)
-        cells += (cost.seconds, cost.peak_mb, max(all_mb, cost.peak_mb), folder_mb(folder))
-        print("|", *(f"{cell:,.0f} |" for cell in cells), flush=True)
+        seconds = (cost.cpu_seconds, own, reading, cost.seconds)
+        megabytes = (cost.peak_mb, max(all_mb, cost.peak_mb), folder_mb(folder))
+        cells = [f"{counts[name]:,}" for name in ("threads", "vectors")]
+        cells += [f"{each:,.1f}" for each in seconds] + [f"{each:,.0f}" for each in megabytes]
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 def ask(work: Path) -> None:
@@ -119,10 +131,15 @@ def ask(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    action, paths = sys.argv[1], list(map(Path, sys.argv[2:]))
-    if action == "build-one":
-        build_one(Snapshot.open(paths[0]), paths[1], paths[2])
-    elif action == "build":
-        build(paths[0], paths[1], list(map(int, sys.argv[4:])) or SIZES)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("action", choices=["build", "build-one", "ask"])
+    parser.add_argument("rest", nargs="+")
+    parser.add_argument("--ray")
+    given = parser.parse_args()
+    paths = list(map(Path, given.rest))
+    if given.action == "build-one":
+        build_one(Snapshot.open(paths[0]), paths[1], paths[2], given.ray)
+    elif given.action == "build":
+        build(paths[0], paths[1], list(map(int, given.rest[2:])) or SIZES, given.ray)
     else:
         ask(*paths)
