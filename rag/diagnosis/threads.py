@@ -42,12 +42,12 @@ def _backing(finding: Finding, usable: Sequence[Result]) -> list[str]:
         each.id
         for each in usable
         if each.cause_key == finding.cause.key and each.score >= best - _MOST_SCORE_GAP
-        if each.confidence == "high" or (finding.is_sure and _has_like_error(each))
+        if each.confidence == "high" or _has_like_error(each)
     ][:_MOST_THREADS]
 
 
 def _has_like_error(result: Result) -> bool:
-    """A match is weak if a name in its message differs. That matters little under a sure cause."""
+    """A match is weak if a name in its message differs. That matters little for the same fix."""
     return max(error_signal(result, n) for n in ("same_error", "error_meaning")) >= _LIKE_ERROR
 
 

@@ -25,7 +25,10 @@ def answer_signals(query: Query, best: Sequence[Card], rarity: Rarity) -> dict[s
     apis = list(map(_api_words, answers))
     asked = frozenset(query.headline_words)
     whole = math.fsum(map(rarity, asked)) or 1
+    said = (_words(f"{card.title}\n{answer}") for card, answer in zip(best, answers, strict=True))
+    rarest = rarity("")
     return {
+        "missing_word": [max(map(rarity, asked - each), default=0) / rarest for each in said],
         "shared_apis": _shared([each.difference(query.context_words) for each in apis], rarity),
         "asked_apis": [math.fsum(map(rarity, asked & each)) / whole for each in apis],
         "link_only": [
@@ -57,3 +60,8 @@ def _shared(apis: Sequence[frozenset[str]], rarity: Rarity) -> list[float]:
 @lru_cache(maxsize=1024)
 def _api_words(answer: str) -> frozenset[str]:
     return frozenset(filter(str.isalpha, words(" ".join(_API.findall(_URL.sub("", answer))))))
+
+
+@lru_cache(maxsize=1024)
+def _words(text: str) -> frozenset[str]:
+    return frozenset(words(text))

@@ -63,14 +63,14 @@ FITTED = Weights(
         "context_meaning": 1.13,
         "fix_meaning": 1.05,
         "thread_meaning": 1.54,
-        "answer_meaning": 3.17,
+        "answer_meaning": 4.75,
         "no_error": 0.49,
         "posts": 1.07,
         "referrals": 1.47,
         "inbound_links": 1.28,
         "recency": 0.27,
     },
-    answer={"shared_apis": 0.35, "asked_apis": 0.1, "link_only": -0.06},
+    answer={"shared_apis": 0.32, "asked_apis": 0.09, "link_only": -0.05, "missing_word": -0.15},
     cause=0.1,
     same_cause=0.05,
     confidence={
@@ -86,5 +86,5 @@ FITTED = Weights(
     },
     error_thresholds=Thresholds(high=0.5, low=0.12),
     question_thresholds=Thresholds(high=0.85, low=0.4),
-    answer_threshold=0.56,
+    answer_threshold=0.5,
 )

@@ -96,7 +96,8 @@ def test_a_sure_cause_gives_its_threads_two_lines(assistant):
     results = [replace(each, title="A long title " * 20) for each in answer.results]
 
     def lines(cause):
-        Terminal(shown := StringIO()).answer(replace(answer, causes=[cause], results=results))
+        alone = replace(answer, causes=[cause], more_causes=[], results=results)
+        Terminal(shown := StringIO()).answer(alone)
         return shown.getvalue().splitlines()
 
     *above, title, link = lines(sure)

@@ -29,8 +29,8 @@ def assistant(tmp_path_factory):
     return Assistant.open(index_of(tmp_path_factory.mktemp("questions"), topics))
 
 
-def signal(assistant, name):
-    results = assistant.ask(TILE, k=10, explain=True).results
+def signal(assistant, name, question=TILE):
+    results = assistant.ask(question, k=10, explain=True).results
     return {int(each.id.rpartition("/")[2]): each.explain.get(name, 0) for each in results}
 
 
@@ -47,6 +47,11 @@ def test_an_answer_gains_from_calling_a_name_in_the_question(assistant):
 def test_an_answer_that_only_links_elsewhere_loses(assistant):
     link_only = signal(assistant, "link_only")
     assert [number for number, part in link_only.items() if part < 0] == [7]
+
+
+def test_a_thread_loses_for_the_rarest_word_that_it_lacks(assistant):
+    missing = signal(assistant, "missing_word", "tile a tensor")
+    assert missing[1] == 0 > missing[3]
 
 
 def test_a_thread_on_another_topic_is_furthest_in_meaning(assistant):
