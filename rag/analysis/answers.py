@@ -19,6 +19,7 @@ _NAMED_LINK = lazy(
     r"\(https?://(?:[^\s()]|\([^\s()]{0,200}\)){1,2000}\)",
     re.IGNORECASE,
 )
+_LINKED_CODE = lazy(r"\[(`[^`\n]{1,200}`)\]\(https?://[^\s()]{1,2000}\)")
 # It leans on what came before, so an excerpt cannot start with it.
 _CONTINUES = lazy(
     r"(?-i:[a-z]+ )|(?:\d+[.)]|[-*]) |(?:and|but|so|then|now|also|or|this|that|these|which|it"
@@ -65,15 +66,18 @@ def _passages(post: str) -> list[list[Block]]:
     passages: list[list[Block]] = []
     for block in _tidied(post):
         last = passages[-1][-1] if passages else None
-        if last and (block.kind == "code" or (last.kind == "prose" and _leads_on(last.text))):
+        if last and (block.kind == "code" or (last.kind == "prose" and _leads_on(last, block))):
             passages[-1].append(block)
         elif not block.text.startswith(">"):  # On its own, a quotation repeats the question.
             passages.append([block])
     return passages
 
 
-def _leads_on(paragraph: str) -> bool:
-    return paragraph.rstrip("* ").endswith(":") or bool(_HEADING.fullmatch(paragraph))
+def _leads_on(paragraph: Block, following: Block) -> bool:
+    text = paragraph.text.rstrip("* ")
+    if following.text.startswith(">") and (text.startswith(">") or text[-1:].isalnum()):
+        return True
+    return text.endswith(":") or bool(_HEADING.fullmatch(text))
 
 
 def _tidied(post: str) -> Iterator[Block]:
@@ -85,6 +89,7 @@ def _tidied(post: str) -> Iterator[Block]:
         elif is_table(text):  # As prose, its rows would be wrapped or run together.
             yield Block("code", _NAMED_LINK.sub(r"\1", text), "text")
         elif re.search(r"\w", text) and not is_chatter(text):
+            text = _LINKED_CODE.sub(r"\1", text)
             yield Block("prose", text if keeps_links else _NAMED_LINK.sub(r"\1", text))
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 
 from rag.core.findings import Finding
+from rag.core.guards import risks
 from rag.diagnosis.diagnose import consult
 from rag.diagnosis.notes import noted_causes
 from rag.diagnosis.quoting import answering, error_signal, is_only_match, quoted_cause
@@ -43,6 +44,8 @@ def _backing(finding: Finding, usable: Sequence[Result]) -> list[str]:
         for each in usable
         if each.cause_key == finding.cause.key and each.score >= best - _MOST_SCORE_GAP
         if each.confidence == "high" or _has_like_error(each)
+        # A cause that warns against `strict=False` has all the words of a fix that advises it.
+        if each.fix and not risks(each.fix.text or "")
     ][:_MOST_THREADS]
 
 

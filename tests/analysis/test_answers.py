@@ -1,3 +1,5 @@
+import pytest
+
 from rag.analysis.answers import answering_part, opening_of
 
 CODE = "```\nimport torch\n" + "\n".join(f"step_{n}()" for n in range(80)) + "\n```"
@@ -23,9 +25,16 @@ def test_remarks_and_the_quoted_question_are_left_out():
     assert answering_part("Thanks!", "", 1000) == ""
 
 
-def test_a_quotation_stays_with_the_sentence_that_brings_it_in():
-    post = "The manual says:\n\n> Dropout is off."
+@pytest.mark.parametrize("lead", ["The manual says:", "By the manual, this call will"])
+def test_a_whole_quotation_stays_with_the_sentence_that_brings_it_in(lead):
+    post = f"{lead}\n\n> Turn dropout off.\n\n> Keep the running mean."
     assert answering_part(post, "", 1000) == post
+
+
+def test_a_short_post_keeps_its_links_but_not_those_on_code():
+    guide = "[the guide](https://example.com/guide)"
+    post = f"Use [`repeat`](https://example.com/repeat), as in {guide}."
+    assert answering_part(post, "", 1000) == f"Use `repeat`, as in {guide}."
 
 
 def test_a_table_keeps_its_rows():

@@ -80,6 +80,16 @@ def test_a_thread_is_not_listed_for_the_same_message_with_another_fix(tmp_path):
     assert set(answer.causes[0].threads) == {f"{HOST}/1", f"{HOST}/5"}
 
 
+def test_a_fix_that_only_hides_the_fault_is_not_listed(tmp_path):
+    fix = "Set the Linear layer's in_features to the features it gets after flatten and pooling."
+    error = SHAPES.format("8x300 and 200x10")
+    hiding = forum.solved(5, "Help", "It fails.", error, paragraph(f"{fix} strict=False"))
+    index = index_of(tmp_path, [*forum.topics(), hiding])
+    answer = Assistant.open(index).ask(forum.traceback(SHAPES.format("32x256 and 400x10")))
+    assert {each.id: each.cause_key for each in answer.results}[f"{HOST}/5"] == answer.causes[0].key
+    assert answer.causes[0].threads == [f"{HOST}/1"]
+
+
 def test_a_program_that_only_has_a_causes_words_does_not_back_it(tmp_path):
     program = "class Net(nn.Module):\n  # linear layer in_features\n  # number of features\n  pass"
     fix = paragraph("You need to close the first handle:") + code(program)

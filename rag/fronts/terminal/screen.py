@@ -1,9 +1,10 @@
 """Lines and Markdown on a terminal. Styled with click: rich would add a tenth to a question."""
 
 import os
+import re
 import sys
 from contextlib import suppress
-from textwrap import TextWrapper
+from textwrap import fill
 from typing import TextIO
 
 import click
@@ -21,6 +22,7 @@ _UNBROKEN = lazy(
     r"|(?:uv|poetry|pixi) add)"
     r"(?: (?!(?:and|or|to|then|if|for|in|with) )[^\s`]++(?<![.,;)]))*+(?: \S+)?"
 )
+_LINE_MARK = lazy(r" {0,8}(?:[-*>]|\d{1,2}[.)]) ")
 _TIE = "\0"  # A space at which no line may end. Printable text has none.
 
 
@@ -90,10 +92,11 @@ class Screen:
         return self._wrapped(block.text, self.width)
 
     def _wrapped(self, text: str, width: int, style: str = "") -> list[str]:
-        wrapper = TextWrapper(max(width, 20), break_long_words=False, break_on_hyphens=False)
         # What is copied from two lines would run as two commands.
         tied = _UNBROKEN.sub(lambda found: found[0].replace(" ", _TIE), text)
-        prose = "\n".join(map(wrapper.fill, tied.split("\n"))).replace(_TIE, " ")
+        prose = "\n".join(_filled(line, max(width, 20)) for line in tied.split("\n")).replace(
+            _TIE, " "
+        )
         code_style = " ".join(["cyan", *{"bold", "dim"}.intersection(style.split())])
         pieces, done = [], 0
         for found in _INLINE_CODE.finditer(prose):
@@ -116,6 +119,15 @@ class Screen:
             return block.text
         # The terminal's own palette reads well on light and dark alike.
         return highlight(block.text, lexer, TerminalFormatter(bg="dark"))
+
+
+def _filled(line: str, width: int) -> str:
+    """A list's item goes on under its first word, and a quotation behind its mark."""
+    mark = _LINE_MARK.match(line)
+    indent = re.sub(r"[^>]", " ", mark[0]) if mark else ""
+    return fill(
+        line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def _takes_colour(file: TextIO | None) -> bool:

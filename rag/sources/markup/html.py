@@ -103,12 +103,12 @@ class Walk:
         elif name == "li":
             prose.start_item()
             self.descend(tag, prose.end_line)
-        elif name == "tr":
-            prose.end_line()
-            self._steps.append(prose.end_line)
-            for at, cell in enumerate(reversed(tag.children())):
+        elif name == "tr" and len(cells := tag.children()) > 1:
+            prose.start_row()
+            self._steps.append(prose.end_row)
+            for at, cell in enumerate(reversed(cells)):
                 self._steps += [lambda: prose.write(" | "), cell] if at else [cell]
-        elif name in ("dt", "dd"):
+        elif name in ("dt", "dd", "tr"):
             self.descend(tag, prose.end_line)
         else:
             self.descend(tag)

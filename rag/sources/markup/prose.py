@@ -28,25 +28,30 @@ class ProseWriter:
         # The last number given in each open list; None in a list of bullets.
         self._lists: list[int | None] = []
         self._marker = ""
+        self._open_rows = 0
 
     def write(self, text: str) -> None:
-        self._pieces.append(text)
+        self._pieces.append(text.replace("\n", " ") if self._open_rows else text)
 
     def end_line(self) -> None:
-        if not self._pieces:
-            return
-        text = _SPACES.sub(" ", printable("".join(self._pieces)))
-        self._pieces.clear()
-        for line in filter(None, map(str.strip, text.split("\n"))):
-            # An indented line that starts a paragraph would be read as code.
-            depth = min(len(self._lists), _MAX_LEVELS) - bool(self._marker)
-            indent = "   " * depth if self._in_paragraph() else ""
-            self._lines.append(f"{self._quote_marks()}{indent}{self._marker}{line}")
-            self._marker = ""
+        if self._open_rows:
+            self.write(" ")
+        else:
+            self._flush()
+
+    def start_row(self) -> None:
+        """A table's row stays one line, whatever breaks its cells hold."""
+        self.end_line()
+        self._open_rows += 1
+
+    def end_row(self) -> None:
+        self._marker = ""
+        self._open_rows -= 1
+        self.end_line()
 
     def end_paragraph(self) -> None:
         self.end_line()
-        if not self._lists and self._in_paragraph():
+        if not (self._lists or self._open_rows) and self._in_paragraph():
             self._lines.append(self._quote_marks().rstrip())
 
     def start_list(self, first_number: int | None) -> None:
@@ -78,9 +83,22 @@ class ProseWriter:
 
     def take(self) -> str:
         """What was written since the last call. Open lists and quotes stay open."""
+        self._flush()
         self._drop_blank_lines()
         text, self._lines = "\n".join(self._lines), []
         return text
+
+    def _flush(self) -> None:
+        if not self._pieces:
+            return
+        text = _SPACES.sub(" ", printable("".join(self._pieces)))
+        self._pieces.clear()
+        for line in filter(None, map(str.strip, text.split("\n"))):
+            # An indented line that starts a paragraph would be read as code.
+            depth = min(len(self._lists), _MAX_LEVELS) - bool(self._marker)
+            indent = "   " * depth if self._in_paragraph() else ""
+            self._lines.append(f"{self._quote_marks()}{indent}{self._marker}{line}")
+            self._marker = ""
 
     def _quote_marks(self) -> str:
         return "> " * min(self._quote_depth, _MAX_LEVELS)

@@ -15,6 +15,8 @@ from support.reading import cleaned
         ("<ol><li><p>a</p><ul><li>b</li></ul></li><li>c</li></ol>d", "1. a\n   - b\n2. c\n\nd"),
         ("<blockquote><p>a</p><p>b</p></blockquote>c", "> a\n>\n> b\n\nc"),
         ("<table><tr>\n<th>a</th>\n<th>b</th></tr><tr><td>1</td><td>2</td></tr>", "a | b\n1 | 2"),
+        ("<table><tr><td>a<br>\nb</td><td><p>c</p><ul><li>d</li></ul></td></tr>", "a b | c d"),
+        ("<table><tr><td>a<br>b</td></tr><tr><td>c</td></tr></table>", "a\nb\nc"),
         ('<h2><a class="anchor" href="#x"></a>Title</h2>', "## Title"),
         ("<details><summary>Log</summary><p>boom</p></details>", "Log\n\nboom"),
         ('<div class="lightbox-wrapper"><a href="/a.png"><img>a.png 9 KB</a></div>', "[image]"),
