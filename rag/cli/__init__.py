@@ -14,7 +14,7 @@ import click
 
 from rag.cli.app import app
 from rag.cli.output import FAILURE, Notices, say
-from rag.core import cache, patterns
+from rag.core import cache
 from rag.core.settings import home
 from rag.errors import RagError, first_line
 
@@ -39,7 +39,6 @@ def main() -> NoReturn:
     atexit.register(_skip_teardown, finished)
     cache.keep_under(home)
     finished.append(_run())
-    patterns.keep_compiled()
     sys.exit(finished[0])
 
 

@@ -160,7 +160,7 @@ def test_the_answer_is_the_same_from_a_new_a_kept_and_a_damaged_cache(forum_inde
     home = {"RAG_HOME": str(tmp_path)}
     first = asked()
     files = {path: path.stat() for path in (tmp_path / "cache").iterdir()}
-    assert {path.name.split("-")[0] for path in files} >= {"model", "notes", "patterns"}
+    assert {path.name.split("-")[0] for path in files} >= {"model", "notes"}
     assert not any(b"secret project" in path.read_bytes() for path in files)
     assert asked() == first
     assert all(path.stat().st_mtime_ns == was.st_mtime_ns for path, was in files.items())
