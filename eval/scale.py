@@ -48,13 +48,17 @@ class StandIn:
         self._vectors = index.vectors
         self.spec = self._real.spec
         self.tokenizer = self._real.tokenizer
+        self.seconds = 0.0
 
     def embed(self, texts: Sequence[str], role: TextRole) -> Vectors:
         if len(texts) == 1:  # The manifest's probe, which asking checks.
             return self._real.embed(texts, role)
+        started = time.thread_time()
         chance = np.random.default_rng(zlib.crc32(texts[0].encode()))
         drawn = self._vectors.at(chance.integers(len(self._vectors.passages), size=len(texts)))
-        return normalised(drawn + NOISE * chance.standard_normal(drawn.shape, np.float32))
+        vectors = normalised(drawn + NOISE * chance.standard_normal(drawn.shape, np.float32))
+        self.seconds += time.thread_time() - started
+        return vectors
 
 
 def copy_of(thread: Thread, number: int) -> str:
@@ -73,29 +77,34 @@ def copy_of(thread: Thread, number: int) -> str:
     )
 
 
-def watch_memory(samples: list[int]) -> None:
+def watch_memory(samples: list[int], spent: list[float]) -> None:
     """The build's and its workers' together. The system's own peak is of one process."""
     build = psutil.Process()
     while True:
         with suppress(psutil.NoSuchProcess):
             samples.append(sum(each.memory_info().rss for each in (build, *build.children())))
+        spent[0] = time.thread_time()
         time.sleep(0.5)
 
 
 def build_one(index: Snapshot, dump: Path, folder: Path, ray: str | None) -> None:
-    embedder, samples, reading = StandIn(index), [0], 0.0
+    embedder, samples, sampling, reading = StandIn(index), [0], [0.0], 0.0
+
+    def own_seconds() -> float:
+        """Of this process, without the work that only this benchmark does."""
+        return time.process_time() - sampling[0] - embedder.seconds
 
     def read(store: ThreadStore) -> None:
         nonlocal reading
-        started, sources = time.process_time(), [IndexedSource(str(dump))]
+        started, sources = own_seconds(), [IndexedSource(str(dump))]
         ingest(store, sources, index_folder=folder, strict=True, progress=silent, on_ray=bool(ray))
-        reading = time.process_time() - started
+        reading = own_seconds() - started
 
-    threading.Thread(target=watch_memory, args=(samples,), daemon=True).start()
+    threading.Thread(target=watch_memory, args=(samples, sampling), daemon=True).start()
     with claimed(folder), cluster_embedder(ray, embedder, "cpu", "auto") if ray else nullcontext():
-        started = time.process_time()
+        started = own_seconds()
         write_generation(folder, None, Recipe(embedder.spec), embedder, silent, read, bool(ray))
-        own = time.process_time() - started
+        own = own_seconds() - started
     print(json.dumps([own, reading, max(samples) / 2**20]))
 
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 @click.option("--remove", multiple=True, metavar="SOURCE", help="Drop a source and its threads.")
 @click.option("--fresh", is_flag=True, help="Start over.")
 @click.option("--strict", is_flag=True, help="Fail on a broken record.")
-@click.option("--ray", metavar="ADDRESS", help="Parse and embed on this Ray cluster.")
+@click.option("--ray", metavar="ADDRESS", help="Read, parse and embed on this Ray cluster.")
 @options.index_and_config
 def build_index(
     sources: tuple[str, ...],
