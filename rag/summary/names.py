@@ -10,9 +10,9 @@ _API_NAME = re.compile(
     r"\b[A-Za-z_]\w*(?=\(|=(?!=))|(?<=\.)[A-Za-z_]\w*\b(?!\.\w)|\b(?:[A-Z]+[a-z]+){2,}\w*"
 )
 _DOTTED = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+")
-# A call whose arguments are only variables. Those are anyone's to name.
-_PLAIN_CALL = re.compile(r"(?:\w+ = (?=.*\)$))?(\.?[A-Za-z_][\w.]*)(?:\(([\w ,.=-]*)\))?")
-_VARIABLE = re.compile(r"[a-z_]\w*|\.\.\.|")
+# A call whose arguments are only variables or files. Those are anyone's to name.
+_PLAIN_CALL = re.compile(r"""(?:\w+ = (?=.*\)$))?(\.?[A-Za-z_][\w.]*)(?:\(([\w ,.='"-]*)\))?""")
+_VARIABLE = re.compile(r"""[a-z_]\w*|['"]\w+\.[a-z]{2,4}['"]|\.\.\.|""")
 # Before a dot, these are no variable: `torch.repeat` is not `x.repeat`.
 _MODULES = frozenset(["torch", "nn", "F", "np", "numpy", "torchvision", "optim", "transforms"])
 

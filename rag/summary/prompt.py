@@ -24,9 +24,9 @@ _REQUEST = """\
 
 {question}
 
-Reply with one short paragraph of at most three sentences, without repeating the question. Give \
-the best answer first, and name the exact function or setting in backticks. Then give the other \
-ways or causes that fit this question. Cite sources like [1]."""
+Reply with one short paragraph of at most three sentences, without repeating the question. Answer \
+it in the first, and name the exact function or setting in backticks. Then give the other ways or \
+causes that the sources offer for this question. Cite sources like [1]."""
 # For a server that may not see the paste.
 _WITHHELD = "The programmer has the problem that source [1] is about. What should they do?"
 # A chat template's own tokens.

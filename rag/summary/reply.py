@@ -9,7 +9,8 @@ from rag.analysis.sentences import split
 # Inline code is matched too, so that an index inside it is not taken for a citation.
 MARK = re.compile(r"`[^`]*`|(?:(?<![\w\])])|(?<=\[\d\]))\[(\d)\]")
 _OTHER_MARKS = re.compile(
-    r"`[^`]*`| ?((?<= )\[\d(?:, ?\d)+\](?=[.,;:]|$)|\[\^\d\]|【\d】|\(\[\d\](?:,? ?\[\d\])*\)"
+    r"`[^`]*`| ?((?<= )(?<!range )(?<!shape )(?<!size )\[[1-9](?:, ?[1-9])+\](?=[.,;:]|$)"
+    r"|\[\^\d\]|【\d】|\(\[\d\](?:,? ?\[\d\])*\)"
     r"|[\[(]sources?:? \[?\d\]?(?:(?:,| and) (?:source )?\[?\d\]?)*[\])]|\bsource \d\b)",
     re.IGNORECASE,
 )

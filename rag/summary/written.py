@@ -7,6 +7,7 @@ from rag.analysis.extraction import key_code
 from rag.analysis.sentences import code_in
 from rag.summary.checking import (
     adds_nothing,
+    content_words,
     is_supported,
     is_well_formed,
     names_in,
@@ -140,7 +141,10 @@ def _backing(
         next((each for each in ranked if has_code(each.whole, code)), None)
         for code in code_in(claim)
     )
-    groups = [*([each] for each in ranked), cited, list(filter(None, naming))]
+    # Of those that the model cites, each that has a part of the claim which the others lack.
+    has = {each: content_words(claim) & content_words(each.whole) for each in cited}
+    needed = [s for s in has if has[s].difference(*(has[t] for t in has if t is not s))]
+    groups = [needed[1:] and needed, *([s] for s in ranked), cited, list(filter(None, naming))]
     question = "" if draft.paste.error else draft.paste.text[:_QUESTION_CHARACTERS]
     return [
         list(dict.fromkeys(group))

@@ -96,6 +96,7 @@ def test_a_sentence_with_a_wrong_detail_gives_way_to_the_posts_own(said, quoted)
         "Guess: call `torch.mend()` first.",
         "A view from `expand` is cheaper, but is not directly related [2].",
         "Guess: kill the training process.",
+        "[1] and [2] give more details on how to tile a tensor and copy its data.",
     ],
 )
 def test_what_no_source_backs_is_dropped(said):
@@ -181,6 +182,18 @@ TILE, VIEW = "Tile it with `repeat()`, which copies the data.", "`expand` gives 
 )
 def test_an_answer_is_kept_however_it_is_laid_out(reply):
     assert shown(reply) == [("llm", TILE, 1), ("llm", VIEW, 2)]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "`t.repeat(n, m)` tiles by copying the data `n` times.",
+        "You can tile a tensor of shape [2, 1], which copies the data.",
+        "Reach for `repeat`, which duplicates the data.",
+    ],
+)
+def test_other_words_variables_and_shapes_are_left_as_they_are(said):
+    assert shown(said) == [("llm", said, 1)]
 
 
 def test_a_sentence_that_joins_two_posts_cites_both_though_the_model_cited_none():
