@@ -19,10 +19,10 @@ _STOP_WORDS = frozenset(
         "source thread post while whereas however instead disagree agree recommend outdated like "
         "function method example following pytorch ensure alternatively additionally another "
         "approach way option call shown mention best answer achieve allow help provide specific "
-        "correct properly directly simply such both either other e g only most more common than rather "
-        "own one two through whether otherwise don doesn isn exactly remember check probably note "
-        "each all any into where what how why them keep found often usually typically want "
-        "include instance particularly consider utilize ll"
+        "correct properly directly simply such both either other e g only most more common than "
+        "rather own one two through whether otherwise don doesn isn exactly remember check "
+        "probably note each all any into where what how why them keep found often usually "
+        "typically want include instance particularly consider utilize ll"
     )
 )
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|without|neither|nor|avoid)\b|n[’']t\b", re.I)
