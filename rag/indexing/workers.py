@@ -23,6 +23,7 @@ Job = TypeVar("Job")
 JobResult = TypeVar("JobResult")
 # Each local worker takes memory. On a cluster, the build keeps up with about this many.
 _MOST_HERE, _MOST_ON_RAY = 8, 32
+_READY = b"rag worker ready\n"
 # Ctrl-C is for the build, which then ends its workers. They import from where it does.
 _START = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
@@ -95,8 +96,9 @@ def local_workers(
     def result(job: Job, future: Future[JobResult]) -> JobResult:
         try:
             return future.result()
-        except (OSError, EOFError, pickle.UnpicklingError):
-            # The worker was killed or the job raised. Run it here, so the caller sees any error.
+        except Exception:
+            # The worker was killed, or the job raised or could not be sent. Run it here, so that
+            # the caller sees any error.
             return function(job)
 
     pickled = pickle.dumps(function)
@@ -113,6 +115,8 @@ def serve() -> None:
     """A worker's life, until a pipe closes or a job raises."""
     jobs, results = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # So that nothing printed is taken for a result.
+    results.write(_READY)
+    results.flush()
     function = pickle.load(jobs)
     while True:
         pickle.dump(function(pickle.load(jobs)), results)
@@ -134,10 +138,16 @@ class _Process:
     def run(self, job: object) -> Any:
         jobs, results = self._process.stdin, self._process.stdout
         assert jobs and results
-        # Sent with the first job, so that all the workers start at once.
-        jobs.write(self._function)
-        self._function = b""
-        pickle.dump(job, jobs)
+        # Pickled first, so that a failure leaves no half of a job in the pipe.
+        sent = pickle.dumps(job)
+        # With the first job, so that all the workers start at once.
+        if self._function:
+            # A site's start-up script may have printed something.
+            if not any(line.endswith(_READY) for line in results):
+                raise EOFError
+            jobs.write(self._function)
+            self._function = b""
+        jobs.write(sent)
         jobs.flush()
         return pickle.load(results)
 

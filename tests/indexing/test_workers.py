@@ -1,5 +1,7 @@
 """Workers change nothing in an index, and never outlive its build."""
 
+import json
+import operator
 import os
 import signal
 import sqlite3
@@ -131,6 +133,21 @@ def test_the_jobs_of_a_killed_worker_are_still_done():
         (set(psutil.Process().children()) - before).pop().kill()
         results = [workers.submit(-number) for number in range(6)]
         assert [result() for result in results] == list(range(6))
+
+
+@pytest.mark.parametrize("banner", ["Loaded cuda/12.1", "Using the site's settings"])
+def test_what_python_prints_as_it_starts_is_no_result(tmp_path, monkeypatch, banner):
+    (tmp_path / "sitecustomize.py").write_text(f"print({banner!r}, end='', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with local_workers(operator.call, 1) as workers:
+        assert workers.submit(os.getpid)() != os.getpid()
+
+
+def test_a_job_that_cannot_be_sent_is_done_here_and_spoils_no_other():
+    nested = json.loads("[" * 700 + "]" * 700)
+    with local_workers(len, 1) as workers:
+        assert workers.submit([bytes(1 << 20), nested])() == 2
+        assert workers.submit("next")() == 4
 
 
 def test_a_job_raises_its_own_error():
