@@ -2,12 +2,11 @@
 
 import os
 import platform
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rag.core.cache import cache_file, replacing, stamps
+from rag.core.cache import cache_slot
 
 # onnxruntime reads this at import. No usage report may leave the machine.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -23,15 +22,16 @@ _SWITCHES = (
 
 
 def start_session(graph: Path, threads: int, *, keep_optimised: bool) -> Any:
-    made_from = repr((stamps([graph]), onnxruntime.__version__, platform.machine()))
-    kept = cache_file(f"model-{zlib.crc32(made_from.encode()):08x}.ort")
-    if kept and keep_optimised:
+    status = graph.stat()
+    source = (graph, status.st_size, status.st_mtime_ns, onnxruntime.__version__)
+    if keep_optimised and (slot := cache_slot("model.ort", f"{source} {platform.machine()}")):
         # The runtime raises bare exceptions. If the model is at fault, the last try says so.
         with suppress(Exception):
-            return _session(kept, threads, _LEVELS.ORT_DISABLE_ALL)
-        with suppress(Exception), replacing(kept) as draft:
-            # The level above would tie the file to this CPU, and a cluster's nodes share a home.
-            return _session(graph, threads, _LEVELS.ORT_ENABLE_EXTENDED, save_to=draft)
+            if kept := slot.find():
+                return _session(kept, threads, _LEVELS.ORT_DISABLE_ALL)
+            with slot.filling() as draft:
+                # The level above ties the file to this CPU, and a cluster's nodes share a home.
+                return _session(graph, threads, _LEVELS.ORT_ENABLE_EXTENDED, save_to=draft)
     return _session(graph, threads, _LEVELS.ORT_ENABLE_ALL)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rag.core.cache import cached, stamps
+from rag.core.cache import cached
 from rag.core.patterns import lazy
-from rag.environment.api_changes import DATA, LIBRARIES, OLDEST_CURRENT, replacements, table
+from rag.environment.api_changes import LIBRARIES, OLDEST_CURRENT, replacements, table
 from rag.environment.compatibility import capability_of, first_build, has_dropped
 from rag.environment.stack import Series, dotted, series
 from rag.results import Environment
@@ -192,8 +192,7 @@ def _advised_names(text: str) -> Iterator[str]:
 @cache
 def _removals() -> dict[str, str | None]:
     """The removals that have been checked one by one, with the release if the table lacks it."""
-    made_from = stamps([DATA / "replacements.toml", __file__])
-    return cached("removals", made_from, _read_removals)
+    return cached("removals", _read_removals)
 
 
 def _read_removals() -> dict[str, str | None]:

@@ -3,12 +3,11 @@
 import json
 import os
 import zlib
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rag.core.cache import Value, cached, stamps
+from rag.core.cache import cached
 from rag.core.patterns import lazy
 from rag.core.version import __version__
 from rag.rules.notes import Note, read_note
@@ -44,24 +43,19 @@ def note_files() -> list[Path]:
 
 @cache
 def listings() -> dict[str, Listing]:
-    rows = from_notes("notes", lambda: [tuple(_listing(file)) for file in _files()], __file__)
+    rows = cached("notes", lambda: [tuple(_listing(file)) for file in _files()])
     return {each.id: each for each in map(Listing._make, rows)}
 
 
 @cache
 def edition() -> int:
-    """Differs between releases and when a note changes, but not between machines."""
+    """Changes with a note or with the version, and is the same on every machine."""
 
     def checksum() -> int:
         notes = [each._replace(file="") for each in listings().values()]
         return zlib.crc32(ascii((__version__, notes)).encode())
 
-    return from_notes("notes-edition", checksum, __file__)
-
-
-def from_notes(name: str, make: Callable[[], Value], *modules: str) -> Value:
-    """Made again only when a note changes, or one of the modules that make it."""
-    return cached(name, (_stamps(), stamps(modules)), make)
+    return cached("notes-edition", checksum)
 
 
 @cache
@@ -69,11 +63,6 @@ def builtin_note(note_id: str) -> Note:
     listed = listings()[note_id]
     fields = {"title": listed.title, "errors": listed.errors, "generic": listed.generic}
     return read_note(note_id, fields, listed.body)
-
-
-@cache
-def _stamps() -> list[tuple[str, int, int]]:
-    return stamps(_files())
 
 
 def _files() -> list[str]:

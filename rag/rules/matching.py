@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from rag.core.cache import cached
 from rag.core.patterns import lazy
-from rag.rules import wordings
-from rag.rules.builtin import builtin_note, from_notes, listings
+from rag.rules.builtin import builtin_note, listings
 from rag.rules.notes import Note
 from rag.rules.team.agreement import match_team_note
 from rag.rules.wordings import Match, Message, match_wording, needed_word
@@ -75,7 +75,7 @@ def _matches(message: Message, team: Sequence[Note]) -> Iterator[NoteMatch]:
 @cache
 def notes_by_word() -> dict[str, list[tuple[int, str]]]:
     """The built-in notes with their positions, under a word that a message must have to match."""
-    return from_notes("notes-by-word", _filed, __file__, wordings.__file__)
+    return cached("notes-by-word", _filed)
 
 
 def _filed() -> dict[str, list[tuple[int, str]]]:

@@ -13,7 +13,8 @@ MANIFEST = "manifest.json"
 FORMAT = "rag-index"
 # The version of the folder's layout and the stored threads. Raising it needs a migration.
 FORMAT_VERSION = 2
-# Raise this when cleaning, chunking, statuses, keywords or the derived files' layout change.
+# Raise this when cleaning, chunking, statuses, keywords or the derived files' layout change, or the
+# facts that a thread is diagnosed by.
 DERIVED_VERSION = 16
 
 

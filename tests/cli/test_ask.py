@@ -160,14 +160,17 @@ def test_the_answer_is_the_same_from_a_new_a_kept_and_a_damaged_cache(forum_inde
     home = {"RAG_HOME": str(tmp_path)}
     first = asked()
     files = {path: path.stat() for path in (tmp_path / "cache").iterdir()}
-    assert {path.name.split("-")[0] for path in files} >= {"model", "notes"}
+    assert {path.suffix for path in files} >= {".ort", ".notes"}
     assert not any(b"secret project" in path.read_bytes() for path in files)
     assert asked() == first
     assert all(path.stat().st_mtime_ns == was.st_mtime_ns for path, was in files.items())
     for path, was in files.items():
-        path.write_bytes(path.read_bytes()[: was.st_size // 2])
+        with path.open("r+b") as file:  # As a crash leaves it: of full size, with a hole.
+            file.seek(was.st_size // 2)
+            file.write(bytes(was.st_size // 4))
     assert asked() == first
-    assert all(path.stat().st_size > was.st_size * 0.9 for path, was in files.items())
+    remade = list((tmp_path / "cache").iterdir())
+    assert sorted(path.suffix for path in remade) == sorted(path.suffix for path in files)
 
 
 def test_escapes_and_markup_in_posts_and_pastes_stay_text(tmp_path):

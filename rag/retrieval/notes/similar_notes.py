@@ -8,11 +8,12 @@ from functools import cache
 from typing import NamedTuple
 
 from rag.analysis.words import words
+from rag.core.cache import cached
 from rag.core.patterns import lazy
 from rag.results import Confidence
 from rag.retrieval.generic_errors import is_generic
 from rag.retrieval.near_misses import is_near_miss
-from rag.rules.builtin import from_notes, listings
+from rag.rules.builtin import listings
 from rag.rules.wordings import as_signature, without_blanks
 from rag.tracebacks import Paste
 
@@ -139,7 +140,7 @@ def _indexed(name: str, texts: Iterator[tuple[str, set[str]]]) -> _Texts:
                 having[word].append(at)
         return list(notes), list(map(" ".join, said)), dict(having)
 
-    return _Texts(from_notes(name, make, __file__))
+    return _Texts(cached(name, make))
 
 
 def _words(text: str) -> set[str]:

@@ -7,11 +7,12 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from rag.core.cache import cached
 from rag.core.patterns import lazy
 from rag.core.redaction import PLACEHOLDER, without_secrets
 from rag.environment.api_changes import LIBRARIES, libraries_defining, table
 from rag.environment.repositories import BY_MODULE
-from rag.rules.builtin import from_notes, listings
+from rag.rules.builtin import listings
 from rag.rules.wordings import with_blanks
 
 # The quotes around an address stay, or what is quoted after it would pass for plain words.
@@ -78,8 +79,7 @@ def _is_api_name(word: str, libraries: Sequence[str]) -> bool:
 
 @cache
 def _vocabulary() -> _Vocabulary:
-    kept = from_notes("notes-vocabulary", lambda: tuple(_read_vocabulary()), __file__)
-    return _Vocabulary._make(kept)
+    return _Vocabulary._make(cached("notes-vocabulary", lambda: tuple(_read_vocabulary())))
 
 
 def _read_vocabulary() -> _Vocabulary:
