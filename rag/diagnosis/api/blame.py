@@ -157,5 +157,5 @@ def _remote_code(fact: str) -> Cause:
             "revision of the model."
         ),
         confidence="low",
-        check="This cause fits if its `config.json` has another `transformers_version` than yours.",
+        check="This cause fits if it works with the `transformers_version` in its `config.json`.",
     )

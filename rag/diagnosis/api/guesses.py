@@ -168,7 +168,7 @@ def _other_python(context: Context) -> Cause:
         advice = f"Look it up in Python's documentation of `{owner}`: it was removed, or is newer."
     if asker:
         advice += f" The line is in {asker}, so install a release of that which suits your Python."
-    check = "Run `python --version`: that version's documentation should list the name."
+    check = "Run `python --version`: this cause fits if that version's docs lack the name."
     return _guess(title, advice, check, context)
 
 

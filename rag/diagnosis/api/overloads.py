@@ -9,7 +9,7 @@ from rag.environment.api_changes import Replacement
 from rag.results import Cause
 
 _MOST_FORMS = 4
-_CHECK = "Print the type of each argument before the call: one is not of a type that it takes."
+_CHECK = "Print the type of each argument: this cause fits if one is not what the call takes."
 
 
 def overload_cause(context: Context) -> Cause | None:

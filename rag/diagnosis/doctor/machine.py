@@ -69,7 +69,7 @@ def shadowing_libraries(site: Path, trial: ImportTrial, setup: Setup) -> Cause |
         confidence="high" if seen else "low",
         evidence=[f"{rival} differs from torch's own" for rival in rivals[:3]]
         + ([f"import torch: {trial.failures['torch']}"] if failed else []),
-        check=None if seen else "This cause fits if it works after `env -u LD_LIBRARY_PATH`.",
+        check=None if seen else "This cause fits if it works after `unset LD_LIBRARY_PATH`.",
     )
 
 
