@@ -4,14 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from rag.analysis.answers import answering_part
 from rag.analysis.extraction import completing_code, key_code, key_sentences
-from rag.analysis.sentences import code_in, contains_code
+from rag.analysis.quotable import QuotablePost
+from rag.analysis.sentences import code_in, contains_code, split
+from rag.core.document import Block, Document, parse_markdown
 from rag.results import Answer
 from rag.summary.draft import Draft
 from rag.summary.sources import CitedSource, builtin_cause, cause_source
 
 _SENTENCES, _CODE_LINES, _MOST_NAMES = 2, 6, 3
-_MOST_POSTS, _EXAMPLE_LINES = 4, 12
+_MOST_POSTS, _MOST_CODE_LINES = 4, 15
+# In characters: the part of a post that answers, and how much of its start is quoted.
+_PART, _FIRST_PASSAGE, _OTHER_PASSAGE = 1200, 400, 120
 _EXAMPLE = re.compile(r"^```diff\n(.*?)\n```", re.MULTILINE | re.DOTALL)
 _CALLED = re.compile(r"(?<=\.)[a-z_]\w{2,}(?!\.?\w)")
 
@@ -33,28 +38,46 @@ def add_cause(draft: Draft, answer: Answer) -> None:
 def add_threads(draft: Draft, sources: Sequence[CitedSource], asked: frozenset[str]) -> None:
     """What the threads agree on, and then the gist of each, side by side."""
     _add_agreement(draft, sources)
-    for source in sources[:_MOST_POSTS]:
-        post = source.post
-        assert post
+    question = draft.paste.prose.partition("\n")[0]
+    for at, source in enumerate(sources[:_MOST_POSTS]):
+        assert source.post
         if draft.paste.error:
-            code = key_code(post, _CODE_LINES)
-            sentences = key_sentences(post, asked, _SENTENCES) or source.sentences[:1]
+            pieces = _gist_of_fix(source.post, asked)
         else:
-            best = [source.pieces[at] for at in source.best]
-            short = (each for each in best if each.count("\n") < _EXAMPLE_LINES)
-            code = next((each for each in short if each in source.code), None)
-            sentences = [each for each in best if each not in source.code]
-        # A sentence that runs into another block would seem to lead into this one.
-        sentences = [s for s in sentences if completing_code(post, s) in (None, code)]
-        # Where a question is answered in code, one sentence is enough to lead into it.
-        most = 1 if code and not draft.paste.error else _SENTENCES
-        sentences = sorted(sentences[:most], key=source.pieces.index)
-        if sentences or code:
+            pieces = _passage(source.post, question, _OTHER_PASSAGE if at else _FIRST_PASSAGE)
+        if pieces:
             draft.add("heading", f"{source.heading}:", source)
-        for sentence in sentences:
-            draft.add("quote", sentence, source)
-        if code:
-            draft.add("code", code, source)
+        for piece in pieces:
+            draft.add("code" if piece.kind == "code" else "quote", piece.text, source)
+
+
+def _gist_of_fix(post: QuotablePost, asked: frozenset[str]) -> list[Block]:
+    code = key_code(post, _CODE_LINES)
+    sentences = key_sentences(post, asked, _SENTENCES) or post.sentences[:1]
+    # A sentence that runs into another block would seem to lead into this one.
+    sentences = [each for each in sentences if completing_code(post, each) in (None, code)]
+    return [Block("prose", each) for each in sentences] + ([Block("code", code)] if code else [])
+
+
+def _passage(post: QuotablePost, question: str, characters: int) -> list[Block]:
+    """Sentences picked from all over an explanation make no sense, so these run on."""
+    kept: list[Block] = []
+    for block in parse_markdown(answering_part(post.text, question, _PART)).blocks:
+        if block.kind == "code":
+            if block.text.count("\n") < _MOST_CODE_LINES:
+                kept.append(block)
+            elif kept and kept[-1].kind == "prose" and kept[-1].text.endswith(":"):
+                kept[-1] = Block("prose", f"{kept[-1].text[:-1]} (the code is in the thread).")
+            continue
+        for paragraph in Document((block,)).prose().split("\n\n"):
+            room, said = characters - sum(len(each.text) for each in kept), ""
+            for sentence in split(paragraph):
+                if len(said) < room and sentence != "…":
+                    said = f"{said} {sentence}".lstrip()
+            if room <= 0:
+                return kept
+            kept += [Block("prose", said)] * bool(said)
+    return kept
 
 
 def _add_agreement(draft: Draft, sources: Sequence[CitedSource]) -> None:

@@ -282,3 +282,11 @@ def test_code_too_long_for_the_prompt_keeps_the_call_that_the_post_names(with_mo
     answer = paragraph("You need to flatten the images:") + code("\n".join(lines))
     with_model(model := Scripted(), answered_with(tmp_path, answer))
     assert lines[0] in model.prompts[0] and lines[1] not in model.prompts[0]
+
+
+def test_quoting_for_a_question_keeps_an_explanation_in_one_piece(tmp_path):
+    said = "Two modes exist. The layers differ between them. You should call `net.eval()` first."
+    asked = "Why does dropout change my predictions?"
+    index = index_of(tmp_path, [topic(1, asked, [paragraph(asked), paragraph(said)], accepted=2)])
+    summary = Assistant.open(index).ask(asked, summarize=True).summary
+    assert said in [part.text for part in summary.parts]
