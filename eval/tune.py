@@ -53,6 +53,7 @@ GROUPS = {
     "the context's vector": ["context_meaning"],
     "the fix's vector": ["fix_meaning"],
     "the whole thread's vector": ["thread_meaning"],
+    "the learnt answer space": ["answer_meaning"],
     "whether the thread has an error": ["no_error"],
     "the count of posts": ["posts"],
     "links from similar questions": ["referrals"],

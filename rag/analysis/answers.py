@@ -12,6 +12,7 @@ from rag.core.document import IMAGE, Block, Document
 from rag.core.patterns import lazy
 
 _HEADING = lazy(r"#{1,6} [^\n]*")
+_ENDED = lazy(r"[.!?]\W{0,3}\Z")
 _IMPORT = lazy(r"^(?:from [\w.]+ )?import .*\n", re.MULTILINE)
 # A link is worth its address only where its text says nothing, as "here" does.
 _NAMED_LINK = lazy(
@@ -75,7 +76,7 @@ def _passages(post: str) -> list[list[Block]]:
 
 def _leads_on(paragraph: Block, following: Block) -> bool:
     text = paragraph.text.rstrip("* ")
-    if following.text.startswith(">") and (text.startswith(">") or text[-1:].isalnum()):
+    if following.text.startswith(">") and (text.startswith(">") or not _ENDED.search(text)):
         return True
     return text.endswith(":") or bool(_HEADING.fullmatch(text))
 

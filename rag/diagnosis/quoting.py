@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from rag.analysis.passages import error_words
+from rag.analysis.words import words
 from rag.core.document import Block, Document
 from rag.core.findings import Basis, Finding
 from rag.core.guards import risks, with_risks
@@ -28,7 +29,7 @@ _MEANINGS = ("context_meaning", "fix_meaning")
 
 
 def quoted_cause(paste: Paste, result: Result, others: Sequence[Result]) -> Finding | None:
-    advice = quoted_fix(result, paste.error.signature) if paste.error else _answer(result, paste)
+    advice = _answer(result, paste)
     if result.kind == "note" and result.fix and len(result.fix.text or "") <= _SHORT_NOTE:
         advice = result.fix.text or ""
     if not advice:
@@ -76,7 +77,9 @@ def _answer(result: Result, paste: Paste) -> str:
     from rag.analysis.answers import answering_part
 
     post = (result.fix and result.fix.text) or ""
-    part = answering_part(post, paste.prose.partition("\n")[0], _ANSWER_CHARACTERS)
+    # The passage with an error's words only repeats it, so a fix is quoted from its start.
+    question = "" if paste.error else paste.prose.partition("\n")[0]
+    part = answering_part(post, question, _ANSWER_CHARACTERS)
     return with_risks(part) if result.kind == "thread" else part
 
 
@@ -110,9 +113,17 @@ def error_signal(result: Result, name: str) -> float:
     return (result.explain or {}).get(name, 0) / FITTED.error[name] * sum(FITTED.error.values())
 
 
+def is_too_common(paste: Paste) -> bool:
+    """Any program can raise it, and it names nothing. One stranger's fix is then no lead."""
+    from rag.retrieval.generic_errors import is_generic, named_words
+
+    return paste.error is not None and is_generic(paste.error) and not named_words(paste.error)
+
+
 def _has_same_error(paste: Paste, result: Result) -> bool:
     from rag.retrieval.generic_errors import is_generic
 
-    if paste.error is None or is_generic(paste.error):
+    # Sizes that do not fit have many causes, however few of them the index knows.
+    if paste.error is None or is_generic(paste.error) or "n" in words(paste.error.signature):
         return False
     return error_signal(result, "same_error") >= _SAME_ERROR

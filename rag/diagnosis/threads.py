@@ -9,7 +9,13 @@ from rag.core.findings import Finding
 from rag.core.guards import risks
 from rag.diagnosis.diagnose import consult
 from rag.diagnosis.notes import noted_causes
-from rag.diagnosis.quoting import answering, error_signal, is_only_match, quoted_cause
+from rag.diagnosis.quoting import (
+    answering,
+    error_signal,
+    is_only_match,
+    is_too_common,
+    quoted_cause,
+)
 from rag.diagnosis.rank import MOST_CAUSES, shortlist
 from rag.evidence.failure import Failure, gather_evidence
 from rag.results import Result
@@ -70,6 +76,7 @@ def _quoted_causes(
         # A weak match hardly ever has the fix, nor has a second guess. They stay related threads.
         rest = [each for each in usable if each.id not in taken and each.confidence == "high"]
         guess = [each for each in rest if each.kind == "thread"][:1]
+        guess = [each for each in guess if not is_too_common(failure.paste)]
         guess = [each for each in guess if not known or is_only_match(each, usable)]
         rest = [each for each in rest if each.kind == "note" or each in guess]
     alone = [each for each in rest if is_only_match(each, usable)]

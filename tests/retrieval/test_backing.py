@@ -128,6 +128,28 @@ def test_a_cause_that_only_a_thread_knows_is_a_cause(assistant):
     assert cause.references == [f"{BASE_URL}/t/widgets/6/2"]
 
 
+def test_a_quoted_fix_keeps_the_steps_after_its_opening_remark(tmp_path):
+    steps = [paragraph("I had this error too, and this is how I solved it."), paragraph("Run:")]
+    solved = forum.solved(6, "Widgets", "It fails.", WIDGET, *steps, code("pad(1)\n" * 9))
+    (cause,) = Assistant.open(index_of(tmp_path, [*forum.topics(), solved])).ask(WIDGET).causes
+    assert cause.advice.count("pad(1)") == 9
+
+
+@pytest.mark.parametrize(
+    ("error", "confidences"),
+    [
+        ("ValueError: 7 widgets do not fit the sprocket table of 9", ["low"]),
+        ("ValueError: math domain error", []),
+    ],
+)
+def test_one_thread_proves_no_error_with_many_causes(tmp_path, error, confidences):
+    solved = forum.solved(6, "Widgets", "It fails.", error, paragraph("You need to add a spare."))
+    assistant = Assistant.open(index_of(tmp_path, [*forum.topics(), solved]))
+    answer = assistant.ask(f"import torch\n\n{forum.traceback(error)}")
+    assert ids(answer)[0] == "6"
+    assert [each.confidence for each in answer.causes if each.origin == "thread"] == confidences
+
+
 def test_nothing_matching_gives_no_cause(assistant):
     assert assistant.ask(forum.traceback(forum.UNRELATED)).causes == []
 
