@@ -15,7 +15,7 @@ FORMAT = "rag-index"
 FORMAT_VERSION = 2
 # Raise this when cleaning, chunking, statuses, keywords or the derived files' layout change, or the
 # facts that a thread is diagnosed by.
-DERIVED_VERSION = 16
+DERIVED_VERSION = 17
 
 
 class DamagedIndexError(RagError):

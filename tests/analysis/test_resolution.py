@@ -167,8 +167,17 @@ def test_a_self_answer_where_every_reply_is_an_answer():
     other = replace(ADVICE, url="https://qa.example/a/7", likes=9)
     own = post("ann", "Cast the labels to long.", url="https://qa.example/a/8")
     assert verdict(other, own) == ThreadVerdict("likely", 2)
-    assert verdict(other, replace(own, likes=-1)) == UNRESOLVED
+    assert verdict(other, replace(own, likes=-1)) == ThreadVerdict("likely", 1)
     assert verdict(other, replace(own, body="I still get NaN.")) == UNRESOLVED
+
+
+def test_votes_decide_only_where_every_reply_is_an_answer():
+    def voted(*likes, site="https://qa.example/a"):
+        return verdict(*(replace(ADVICE, url=f"{site}/7", likes=each) for each in likes))
+
+    assert voted(2, 5, 0) == ThreadVerdict("likely", 2)
+    assert voted(1, 0) == UNRESOLVED
+    assert voted(9, site="https://forum.example/t/a/3") == UNRESOLVED
 
 
 def test_marks_decide():

@@ -27,8 +27,10 @@ _EXPIRES_AFTER = {
 }
 # In a longer thread, suggestive evidence ("makes sense") may be about a side topic.
 _MAX_FOCUSED_POSTS = 16
-# Stack Exchange sites link to an answer as /a/ID.
-_STACK_EXCHANGE_ANSWER_URL = re.compile(r"/a/\d+(?:/\d+)?/?$")
+# Stack Exchange sites link to an answer as /a/ID. A forum's topic may be named "a".
+_STACK_EXCHANGE_ANSWER_URL = re.compile(r"(?<!/t)/a/\d+(?:/\d+)?/?$")
+# A vote there says that an answer helped. A single one is often a courtesy.
+_LEAST_VOTES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +57,8 @@ def resolve(thread: Thread, documents: Sequence[Document]) -> ThreadVerdict:
             return ThreadVerdict("unresolved")
         return ThreadVerdict("likely", comment, _correction(posts, documents, by_asker, comment))
     reports = {position: read_report(documents[position]) for position in by_asker}
-    if by_asker and _STACK_EXCHANGE_ANSWER_URL.search(posts[by_asker[0]].url or ""):
-        answer = _self_answer(posts, reports)
+    if len(posts) > 1 and _STACK_EXCHANGE_ANSWER_URL.search(posts[1].url or ""):
+        answer = _self_answer(posts, reports) or _voted_answer(posts, reports)
         return ThreadVerdict("unresolved" if answer is None else "likely", answer)
     confirmation = find_confirmation(thread, documents, reports)
     fix = None if confirmation is None else choose_fix(posts, documents, reports, confirmation)
@@ -115,6 +117,14 @@ def _self_answer(posts: Sequence[Post], reports: Mapping[int, ReportedOutcome]) 
         and (report.evidence is EvidenceStrength.EXPLICIT or not report.open_ended)
     ]
     return max(answers, key=lambda position: posts[position].likes, default=None)
+
+
+def _voted_answer(posts: Sequence[Post], reports: Mapping[int, ReportedOutcome]) -> int | None:
+    if any(report.fails for report in reports.values()):
+        return None
+    others = (position for position in range(1, len(posts)) if position not in reports)
+    best = max(others, key=lambda position: posts[position].likes, default=None)
+    return best if best and posts[best].likes >= _LEAST_VOTES else None
 
 
 def _seeks_help(title: str, question: Document) -> bool:
