@@ -72,7 +72,9 @@ def ask(
     # What is shown of an inspection's values depends on all the causes.
     prints_early = not (json or markdown or inspection)
     summarize = summarize or bool(flags["llm"] or flags["llm_url"])
-    if saved := saved_failure(paste) if len(files) < 2 and opens_as_report(paste) else None:
+    is_report = len(files) < 2 and opens_as_report(paste)
+    saved = saved_failure(paste) if is_report else None
+    if saved:
         say("This is a report, shown as it was written. Read a command in it before you run it.")
     answer = saved or assistant.ask(
         paste,

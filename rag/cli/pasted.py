@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from rag.cli.output import say
 from rag.core.text import without_surrogates
@@ -27,13 +28,13 @@ def read_pasted(words: Sequence[str], files: Sequence[Path]) -> str:
 
 
 def _read_file(file: Path, may_be_empty: bool) -> str:
-    from rag.tracebacks.reading import EMPTY_FILE, read_paste
+    from rag.tracebacks.reading import EMPTY_FILE
 
     if str(file) == "-":
         return _read_input()
     try:
         with file.open("rb") as stream:
-            text = read_paste(stream, may_be_empty=True)
+            text = _read(stream, may_be_empty=True)
     except OSError as error:
         raise RagError(f"Cannot read {file}: {first_line(error)}. Check the path.") from error
     except RagError as error:
@@ -44,10 +45,15 @@ def _read_file(file: Path, may_be_empty: bool) -> str:
 
 
 def _read_input() -> str:
-    from rag.tracebacks import read_paste
-
     if sys.stdin is None:
         raise RagError("There is nothing to ask. Give a text, a pipe or --file.")
     if sys.stdin.isatty():
         say("Paste the traceback, then press Ctrl-D (on Windows, Ctrl-Z and Enter).")
-    return read_paste(sys.stdin.buffer)
+    return _read(sys.stdin.buffer, may_be_empty=False)
+
+
+def _read(stream: BinaryIO, may_be_empty: bool) -> str:
+    from rag.fronts.saved_report import opens_as_report
+    from rag.tracebacks import read_paste
+
+    return read_paste(stream, may_be_empty, stays_whole=opens_as_report)

@@ -12,7 +12,11 @@ from rag.results import Answer
 MOST_REPORT_BYTES = 20_000_000
 # What a chat or an editor puts around it.
 _WRAPPING = lazy(r"\A\s*(?:```|//).*\n|```\s*\Z")
-_OPENING = lazy(r'\s*\{\s*"error"\s*:\s*(?:null\s*,\s*"confidence"|\{[^{}]*"signature")')
+_OPENING = lazy(
+    r'\s*\{\s*"error"\s*:\s*'
+    # The error's message comes before its signature, and may hold braces.
+    r'(?:null\s*,\s*"confidence"|\{(?:[^{}"]|"(?:[^"\\]|\\.)*+")*?"signature")'
+)
 _COPY_AGAIN = "Copy it again, or write a new one with `rag run --report FILE -- COMMAND`."
 
 

@@ -46,6 +46,7 @@ class SourceReader:
         file_set = FileSet(source_root(source), files, base_url, _is_json_dump, tags)
         self._files = files
         self._readers = [source_type.reader(file_set) for source_type in SOURCE_TYPES]
+        # Those that read JSON. The others read whole files, and never go to a worker.
         self.record_readers = [
             each for each in self._readers if type(each).read_record is not Reader.read_record
         ]

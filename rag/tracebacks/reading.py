@@ -1,8 +1,8 @@
 """Bytes from a pipe or file -> text of a bounded size that still holds the errors."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import BinaryIO
 
 from rag.core.patterns import lazy
@@ -17,6 +17,7 @@ GAP = "\n[...]\n"
 EMPTY_FILE = "The file is empty. The job may still be running, or its errors went to another file."
 
 _BLOCK = 1 << 20
+_MOST_WHOLE_BLOCKS = 20
 _MAX_BINARY_SHARE = 0.25
 _BINARY_MAGIC = (b"\x1f\x8b", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"%PDF-", b"\x7fELF")
 _NOT_TEXT = lazy(r"[\x00-\x07\x0e-\x1a\x1c-\x1f\ufffd]")
@@ -27,9 +28,20 @@ _WEAK_MARKERS = ("Error:", "Error\x1b", "Exception:", "error:", "fatal:", "Kille
                  "Bus error", "out of memory", "Watchdog caught", "what():")  # fmt: skip
 
 
-def read_paste(stream: BinaryIO, may_be_empty: bool = False) -> str:
-    """Decode a pipe or file of any size, in bounded memory."""
-    text = _condense(_decoded(stream)).replace("\r\n", "\n")
+def read_paste(
+    stream: BinaryIO, may_be_empty: bool = False, stays_whole: Callable[[str], bool] | None = None
+) -> str:
+    """Decode a pipe or file of any size, in bounded memory.
+
+    `stays_whole` tells from its start that the text is no log, and would be spoilt by a gap.
+    """
+    pieces = _decoded(stream)
+    start = list(islice(pieces, 2))
+    if stays_whole and stays_whole("".join(start)):
+        text = "".join([*start, *islice(pieces, _MOST_WHOLE_BLOCKS)])
+    else:
+        text = _condense(chain(start, pieces))
+    text = text.replace("\r\n", "\n")
     if not text.strip():
         if may_be_empty:
             return ""

@@ -3,11 +3,13 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from io import StringIO
 
 import pytest
 
 from rag.fronts.terminal import Terminal
+from rag.results import Rank
 from support import forum
 from support.answers import FULL
 from support.commands import RAG, assert_one_clear_line, rag
@@ -246,3 +248,17 @@ def test_an_empty_file_and_a_report_are_told_from_a_log(tmp_path):
     file.write_text(json.dumps(FULL.to_dict()))
     shown = rag("ask", "--file", file)
     assert "is a report" in shown.stderr and FULL.causes[0].title in shown.stdout
+
+
+@pytest.mark.parametrize(("message", "ranks"), [('Got {"lr": 1}', 1), ("Timed out", 4096)])
+def test_any_report_comes_back_as_it_was_written(tmp_path, message, ranks):
+    answer = replace(
+        FULL,
+        error=replace(FULL.error, message=message),
+        ranks=[Rank(number, "node", "waiting in all_reduce") for number in range(ranks)],
+    )
+    file = tmp_path / "why.json"
+    file.write_text(json.dumps(answer.to_dict(), indent=2))
+    shown = rag("ask", "--json", "--file", file)
+    assert "is a report" in shown.stderr
+    assert len(json.loads(shown.stdout)["ranks"]) == ranks

@@ -94,9 +94,8 @@ class Screen:
     def _wrapped(self, text: str, width: int, style: str = "") -> list[str]:
         # What is copied from two lines would run as two commands.
         tied = _UNBROKEN.sub(lambda found: found[0].replace(" ", _TIE), text)
-        prose = "\n".join(_filled(line, max(width, 20)) for line in tied.split("\n")).replace(
-            _TIE, " "
-        )
+        lines = (_filled(line, max(width, 20)) for line in tied.split("\n"))
+        prose = "\n".join(lines).replace(_TIE, " ")
         code_style = " ".join(["cyan", *{"bold", "dim"}.intersection(style.split())])
         pieces, done = [], 0
         for found in _INLINE_CODE.finditer(prose):
