@@ -23,8 +23,8 @@ _FOR_FAILURES = Labels(
 _FOR_PROOFS = _FOR_FAILURES._replace(
     others="The same change also mends", observed="What was checked"
 )
-_FOR_QUESTIONS = Labels("No thread clearly answers this.", "Other answers", "Related threads")
-_FOR_NOTES = Labels("No note clearly answers this.", "Other answers", "Related notes")
+_FOR_QUESTIONS = Labels("No clear answer was found.", "Other answers", "Related threads")
+_FOR_NOTES = Labels("No clear answer was found.", "Other answers", "Related notes")
 NOTES_HINT = "To see solved threads too: add --online, or run `rag sync` or `rag build-index`."
 STATUS_HINT = "The index has no thread of that status. Try --status any."
 _FIRST_RESULTS = 3

@@ -135,7 +135,7 @@ def test_a_question_is_answered_as_one(forum_index):
 def test_a_thread_on_the_same_subject_is_no_answer(forum_index):
     answer = Assistant.open(forum_index).ask("Which pretrained network is the most accurate?")
     assert answer.causes == []
-    assert "No thread clearly answers this." in on_terminal(answer)
+    assert "No clear answer was found." in on_terminal(answer)
 
 
 def test_every_front_shows_the_command_of_each_cause():
