@@ -14,9 +14,9 @@ from rag.summary.draft import Draft
 from rag.summary.sources import CitedSource, builtin_cause, cause_source
 
 _SENTENCES, _CODE_LINES, _MOST_NAMES = 2, 6, 3
-_MOST_POSTS, _MOST_CODE_LINES = 4, 15
+_MOST_POSTS, _MOST_CODE_LINES = 4, 25
 # In characters: the part of a post that answers, and how much of its start is quoted.
-_PART, _FIRST_PASSAGE, _OTHER_PASSAGE = 1200, 400, 120
+_PART, _FIRST_PASSAGE, _OTHER_PASSAGE = 1200, 550, 120
 _EXAMPLE = re.compile(r"^```diff\n(.*?)\n```", re.MULTILINE | re.DOTALL)
 _CALLED = re.compile(r"(?<=\.)[a-z_]\w{2,}(?!\.?\w)")
 

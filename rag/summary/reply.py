@@ -21,6 +21,8 @@ _MARKS_AFTER_STOP = re.compile(
 # A line's end, or a sentence's where that is plain, so that a long paragraph is shown as it comes.
 _BREAK = re.compile(r"(?<=\n)|(?:(?<=[a-z]{3}\.)|(?<=[\]`]\.)|(?<=\. \[\d\])) (?=[A-Z])")
 _SOURCE_LIST = re.compile(r"\s*(?:\[\d\]:? [A-Z`]|\W*(?:Sources?|References|Citations)(?::|\W*$))")
+# The code that it announces may not be shown.
+_LEAD_IN = re.compile(r",? (?:e\.g\.|for example|like this|like so|as follows)[,:]$")
 # A heading, or a table's row.
 _LAYOUT = re.compile(r"\s*(?:#+ .*|(?:\d\. |- )?\*\*[^*]+(?<!\.)\*\*:?|\|.*)\s*")
 
@@ -59,7 +61,7 @@ def _punctuated(line: str) -> str:
         numbers = re.findall(r"\d", found[1] or "")
         return " " + "".join(f"[{n}]" for n in numbers) if numbers else found[0]
 
-    text = _OTHER_MARKS.sub(marks, line.rstrip())
+    text = _OTHER_MARKS.sub(marks, _LEAD_IN.sub(":", line.rstrip()))
     text = _MARKS_AFTER_STOP.sub(lambda found: f" {found[2]}{found[1]}", text)
     is_whole = line.endswith("\n") or text.endswith(("]", "`", ":"))
     return f"{text.rstrip(':')}." if is_whole and text and text[-1] not in ".!?" else text

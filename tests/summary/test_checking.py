@@ -169,6 +169,7 @@ TILE, VIEW = "Tile it with `repeat()`, which copies the data.", "`expand` gives 
         f"## Tiling a tensor\n\n{TILE[:-1]} [1].\n\n### A cheaper view\n{VIEW[:-1]} [2].",
         f"**Short answer:** {TILE} [1][2]\n\n---\n\n{VIEW} [1, 2]",
         f"1. **Tile the tensor**\n   - {TILE[:-1]}\n2. **A cheaper view**\n   - {VIEW[:-1]} [2]",
+        f"{TILE[:-1]}, e.g.,\n```\nwipe()\n```\n{VIEW[:-1]} as follows:\n",
         f"- [1] {TILE}\n- [2] {VIEW}",
         f"- {TILE[:-1]}: [2]\n- {VIEW[:-1]}: [1]",
         f"{TILE} Source [1].\n{VIEW} Source [2].",
