@@ -108,6 +108,8 @@ def make_report(run: Run) -> SetReport:
         by_kind.setdefault(row.kind, []).append(outcome)
     largest_first = sorted(by_kind, key=lambda kind: (-len(by_kind[kind]), kind))
     times = np.percentile([1000 * outcome.seconds for outcome in outcomes], [50, 95, 100])
+    # With no index there is no thread to list, and a plain question's cause is itself a thread.
+    lists_threads = run.corpora[0].path and any(each.answer.error for each in outcomes)
     return SetReport(
         version=__version__,
         set=_set_facts(run),
@@ -123,8 +125,7 @@ def make_report(run: Run) -> SetReport:
         fix_is_listed=Share.true_in(
             any(_listed_with_fix(each))
             for each in outcomes
-            # With no index there is no thread to list.
-            if run.corpora[0].path and any(label.grade >= FIX_GRADE for label in each.labels)
+            if lists_threads and any(label.grade >= FIX_GRADE for label in each.labels)
         ),
         latency_ms=dict(zip(("median", "p95", "max"), times.round(1).tolist(), strict=True)),
         queries=rows,
