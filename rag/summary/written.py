@@ -117,7 +117,8 @@ def _add_sentence(draft: Draft, sentence: str, sources: Sequence[CitedSource]) -
     for said in (text, _OWN_EXAMPLE.sub("", text)):
         for group in _backing(unmarked(said), draft, cited, sources):
             if _bears_out(group, said, draft, numbered):
-                _show(draft, said, group, numbered)
+                known = "\n".join([*(each.whole for each in group), draft.paste.text])
+                _show(draft, spelt_as_in(known, said), group, numbered)
                 return
     # It is about a source, but gets a detail wrong. That source's own words stand in.
     quotes = [(each, s) for group in backing for s in group for each in s.sentences]

@@ -290,3 +290,12 @@ def test_quoting_for_a_question_keeps_an_explanation_in_one_piece(tmp_path):
     index = index_of(tmp_path, [topic(1, asked, [paragraph(asked), paragraph(said)], accepted=2)])
     summary = Assistant.open(index).ask(asked, summarize=True).summary
     assert said in [part.text for part in summary.parts]
+
+
+def test_a_name_takes_no_module_from_a_source_that_is_not_cited(with_model, tmp_path):
+    ours = paragraph("You need to enlarge the images with <code>np.tile(images, 3)</code> first.")
+    other = paragraph("You need to avoid <code>torch.tile</code> on labels.")
+    model = Scripted("Enlarge the images with `torch.tile(images, 3)` first.")
+    part = with_model(model, answered_with(tmp_path, ours, other)).parts[0]
+    assert "tile(images, 3)" in part.text
+    assert "torch.tile" not in part.text
