@@ -1,6 +1,6 @@
 """Text to the stemmed words that threads and queries are compared by."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +12,12 @@ Term = str | tuple[str, ...]
 
 def words(text: str) -> list[str]:
     return analyzer().analyze(text)
+
+
+@lru_cache(maxsize=2048)
+def word_set(text: str) -> frozenset[str]:
+    """For a text that one question after another is compared with."""
+    return frozenset(words(text))
 
 
 @cache

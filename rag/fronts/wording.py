@@ -24,7 +24,7 @@ _FOR_PROOFS = _FOR_FAILURES._replace(
     others="The same change also mends", observed="What was checked"
 )
 _FOR_QUESTIONS = Labels("No clear answer was found.", "Other answers", "Related threads")
-_FOR_NOTES = Labels("No clear answer was found.", "Other answers", "Related notes")
+_FOR_NOTES = _FOR_QUESTIONS._replace(related="Related notes")
 NOTES_HINT = "To see solved threads too: add --online, or run `rag sync` or `rag build-index`."
 STATUS_HINT = "The index has no thread of that status. Try --status any."
 _FIRST_RESULTS = 3

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from rag.analysis.words import words
+from rag.analysis.words import word_set, words
 from rag.core.patterns import lazy
 from rag.results import Card
 from rag.retrieval.overlap import Rarity
@@ -25,7 +25,7 @@ def answer_signals(query: Query, best: Sequence[Card], rarity: Rarity) -> dict[s
     apis = list(map(_api_words, answers))
     asked = frozenset(query.headline_words)
     whole = math.fsum(map(rarity, asked)) or 1
-    said = (_words(f"{card.title}\n{answer}") for card, answer in zip(best, answers, strict=True))
+    said = (word_set(f"{card.title}\n{answer}") for card, answer in zip(best, answers, strict=True))
     rarest = rarity("")
     return {
         "missing_word": [max(map(rarity, asked - each), default=0) / rarest for each in said],
@@ -60,8 +60,3 @@ def _shared(apis: Sequence[frozenset[str]], rarity: Rarity) -> list[float]:
 @lru_cache(maxsize=1024)
 def _api_words(answer: str) -> frozenset[str]:
     return frozenset(filter(str.isalpha, words(" ".join(_API.findall(_URL.sub("", answer))))))
-
-
-@lru_cache(maxsize=1024)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(words(text))

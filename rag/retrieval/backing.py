@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from rag.analysis.words import words
+from rag.analysis.words import word_set, words
 from rag.core.document import parse_markdown
 from rag.core.findings import Finding
 from rag.results import Card
@@ -31,7 +31,7 @@ class _Remedy(NamedTuple):
 
 def agreement(finding: Finding, thread: Card, rarity: Rarity) -> float:
     """From 0 to 1: how much of the cause's own words, weighed by rarity, the thread's fix has."""
-    return rare_share(_said(finding.words or finding.cause.advice), _fix_words(thread), rarity)
+    return rare_share(word_set(finding.words or finding.cause.advice), _fix_words(thread), rarity)
 
 
 def cause_of(
@@ -89,7 +89,7 @@ def _remedies(note_id: str, findings: Sequence[Finding]) -> Mapping[str, _Remedy
 
 
 def _remedy(title: str, advice: str, key_words: str, odds: float) -> _Remedy:
-    return _Remedy(_said(key_words or advice), _said(f"{title} {advice} {key_words}"), odds)
+    return _Remedy(word_set(key_words or advice), word_set(f"{title} {advice} {key_words}"), odds)
 
 
 def _fix_words(thread: Card) -> frozenset[str]:
@@ -102,8 +102,3 @@ def _explained(post: str) -> frozenset[str]:
     blocks = parse_markdown(post).blocks
     kept = (b.text for b in blocks if b.kind != "code" or b.text.count("\n") < _MOST_CODE_LINES)
     return frozenset(words(" ".join(kept)))
-
-
-@lru_cache(maxsize=1024)
-def _said(text: str) -> frozenset[str]:
-    return frozenset(words(text))

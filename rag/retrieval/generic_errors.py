@@ -71,6 +71,6 @@ def _names(error: Error) -> list[str]:
 def library_words(paste: Paste) -> list[str]:
     """The packages in the paste's frames and imports."""
     frames = paste.error.frames if paste.error else ()
-    packages = {frame.module.partition(".")[0] for frame in frames if frame.module}
+    packages = {frame.package for frame in frames if frame.package}
     packages.update(_IMPORT.findall(paste.code))
     return words(" ".join(sorted(packages - _PYTHONS_OWN - _HOSTS)))

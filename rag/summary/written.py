@@ -114,8 +114,8 @@ def _add_sentence(draft: Draft, sentence: str, sources: Sequence[CitedSource]) -
         return
     backing = _backing(claim, draft, cited, sources)
     # A sound sentence may end in an example that the model made up.
-    for said in (text, _OWN_EXAMPLE.sub("", text)):
-        for group in _backing(unmarked(said), draft, cited, sources):
+    for said in dict.fromkeys([text, _OWN_EXAMPLE.sub("", text)]):
+        for group in backing if said == text else _backing(unmarked(said), draft, cited, sources):
             if _bears_out(group, said, draft, numbered):
                 known = "\n".join([*(each.whole for each in group), draft.paste.text])
                 _show(draft, spelt_as_in(known, said), group, numbered)

@@ -34,7 +34,7 @@ def search_online(error: Error | None) -> None:
 
 def _libraries(error: Error) -> list[str]:
     """The one that raised, the one that the user called, then others. Failing all, PyTorch."""
-    modules = (frame.module.partition(".")[0] for frame in error.frames if frame.module)
+    modules = (frame.package for frame in error.frames if frame.package)
     passed = list(dict.fromkeys(each for each in reversed(list(modules)) if each in BY_MODULE))
     # A failed import or a wrong keyword has no frame in its library, but names it or its class.
     named = re.findall(r"\w+", f"{error.type or ''} {error.signature}")
